@@ -1,0 +1,36 @@
+"""Failures that a user can act on. Each message is one line that names the cause."""
+
+
+class CrosscamError(Exception):
+    """The base of every expected failure. `exit_code` is what the command line exits with."""
+
+    exit_code = 1
+
+
+class InputError(CrosscamError):
+    """A source, site file or argument cannot be used."""
+
+    exit_code = 2
+
+
+class ModelError(CrosscamError):
+    """Weights are missing, damaged or of the wrong kind."""
+
+    exit_code = 3
+
+
+class StoreError(CrosscamError):
+    """A store cannot be opened, reached or written."""
+
+    exit_code = 4
+
+
+class NotFoundError(CrosscamError):
+    """The identity, track or camera asked for is not in the store."""
+
+    exit_code = 5
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit in a one-line message."""
+    return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

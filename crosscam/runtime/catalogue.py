@@ -1,0 +1,147 @@
+"""Every model's facts: files, addresses, digests, licence and preprocessing."""
+
+import difflib
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from crosscam.errors import ModelError
+
+DEFAULT_DETECTOR = "yolo26n"
+DEFAULT_EMBEDDER = "person-reidentification-retail-0277"
+
+
+class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order."""
+
+    channels: Literal["rgb", "bgr"] = "rgb"
+    mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
+    std: tuple[float, float, float] = (58.395, 57.12, 57.375)
+    height: int = 256
+    width: int = 128
+
+
+IMAGENET = Pixels()
+RAW_BGR = Pixels("bgr", (0, 0, 0), (1, 1, 1))
+UNIT_RGB = Pixels("rgb", (0, 0, 0), (255, 255, 255))
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    name: str
+    sha256: str
+    address: str
+    downloadable: bool = True
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    name: str
+    task: Literal["detect", "embed"]
+    format: Literal["graph", "osnet", "yolo"]
+    """`graph` is what OpenVINO reads as it is. The others are exported from torch once."""
+    files: tuple[WeightsFile, ...]
+    licence: str
+    pixels: Pixels
+    path: Path | None = None
+    """Set for a user's own file."""
+
+    @property
+    def reference(self) -> str:
+        """What `--reid` takes to load this model again."""
+        return str(self.path or self.name)
+
+
+def _intel(number: str, xml_sha256: str, bin_sha256: str) -> ModelCard:
+    name = f"person-reidentification-retail-{number}"
+    folder = f"https://storage.openvinotoolkit.org/repositories/open_model_zoo/2023.0/models_bin/1/{name}/FP16"
+    files = tuple(
+        WeightsFile(name + suffix, sha256, f"{folder}/{name}{suffix}")
+        for suffix, sha256 in ((".xml", xml_sha256), (".bin", bin_sha256))
+    )
+    return ModelCard(name, "embed", "graph", files, "Apache-2.0", RAW_BGR)
+
+
+def _osnet(name: str, sha256: str) -> ModelCard:
+    # The zoo is a page of links to a file-sharing site, so there is no stable address to download from.
+    zoo = "https://kaiyangzhou.github.io/deep-person-reid/MODEL_ZOO"
+    file = WeightsFile(f"{name}.pt", sha256, zoo, downloadable=False)
+    return ModelCard(name, "embed", "osnet", (file,), "MIT; trained on research-only data", IMAGENET)
+
+
+def _ultralytics(name: str, sha256: str) -> tuple[WeightsFile]:
+    address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
+    return (WeightsFile(f"{name}.pt", sha256, address),)
+
+
+CATALOGUE = {
+    card.name: card
+    for card in (
+        ModelCard(
+            "yolo26n",
+            "detect",
+            "yolo",
+            _ultralytics("yolo26n", "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef"),
+            "AGPL-3.0",
+            UNIT_RGB,
+        ),
+        _intel(
+            "0277",
+            "82039b1bb986231c50345550e59def94e63579998e9cddbd1a312f293eb87729",
+            "6bb69e09d07733cc3896b29081d2627f92db7b9aacd50f1a8c3df491cb10f1b7",
+        ),
+        _intel(
+            "0286",
+            "cc547e622d8aeabf97938213f68171bf59ac7d01c910ceadfea984aa96e5d1b5",
+            "d06beb9e2b2661d42b233f64ef623f3518fc46dc11f6b7dd53cda8962d9d1bd9",
+        ),
+        _intel(
+            "0287",
+            "95125bc630208d9a27370b11bd04d220f93f64b60fe4be5bc576e9aebb69603d",
+            "8811b3db2f6ebacbf2c05510593783316026ff779d9b048b6ca2581f17baf86c",
+        ),
+        _osnet("osnet_x1_0_msmt17", "b7d73dc67c016fd044e4027ff856019496392a7aca8fa0ed56d862a1632c1cf2"),
+        _osnet("osnet_x0_25_msmt17", "6f57607fed9f502b9efed546108132ee715df5a5b6e6932c6269bacb47f59f99"),
+    )
+}
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def embedder_card(reference: str) -> ModelCard:
+    """The card for a catalogue name, the number that ends one (`0286`), or a user's own file."""
+    embedders = {name: card for name, card in CATALOGUE.items() if card.task == "embed"}
+    for name, card in embedders.items():
+        if reference in (name, name.rpartition("-")[2]):
+            return card
+    path = Path(reference).expanduser()
+    if path.is_file():
+        return _own_card(path.resolve())
+    nearest = difflib.get_close_matches(reference, embedders, 1, 0)[0]
+    raise ModelError(f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}")
+
+
+def _own_card(path: Path) -> ModelCard:
+    suffix = path.suffix.lower()
+    if suffix not in (".onnx", ".xml", ".pt", ".pth"):
+        raise ModelError(f"{path}: an embedder is an .onnx file, OpenVINO's .xml, or OSNet weights as .pt or .pth")
+    paths = [path, path.with_suffix(".bin")] if suffix == ".xml" else [path]
+    facts = path.with_suffix(".json")
+    try:
+        files = tuple(WeightsFile(each.name, sha256_of(each), str(each), downloadable=False) for each in paths)
+        usual = RAW_BGR if suffix == ".xml" else IMAGENET
+        pixels = msgspec.json.decode(facts.read_text("utf-8-sig"), type=Pixels) if facts.exists() else usual
+    except OSError as error:
+        raise ModelError(f"{error.filename}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ModelError(f"{facts}: {error}") from error
+    # The name keys the stored vectors, so it follows the content and not the file's name.
+    digest = hashlib.sha256(msgspec.json.encode([[file.sha256 for file in files], pixels])).hexdigest()
+    file_format: Literal["graph", "osnet"] = "graph" if suffix in (".onnx", ".xml") else "osnet"
+    return ModelCard(f"own-{digest[:12]}", "embed", file_format, files, "the owner's", pixels, path)

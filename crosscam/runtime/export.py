@@ -1,0 +1,58 @@
+"""Turns torch weights into an OpenVINO graph. `weights.graph` runs it as a process: FORMAT WEIGHTS OUTPUT."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import openvino as ov
+import torch
+
+from crosscam.errors import first_line
+from crosscam.networks.osnet import OSNet
+
+
+class PersonsOnly(torch.nn.Module):
+    """A YOLO detector cut to (batch, 5, anchors): corners in pixels, and the score of the class "person"."""
+
+    def __init__(self, detector: torch.nn.Module) -> None:
+        super().__init__()
+        self.detector = detector
+
+    def forward(self, pictures: torch.Tensor) -> torch.Tensor:
+        return self.detector(pictures)[:, :5]
+
+
+def export_yolo(weights: Path) -> ov.Model:
+    from ultralytics import YOLO
+
+    detector = YOLO(weights).model.float().eval()
+    head = detector.model[-1]
+    head.end2end = False
+    head.export = head.dynamic = head.xyxy = True
+    detector.fuse(verbose=False)
+    example = torch.zeros(1, 3, 384, 640)
+    return ov.convert_model(PersonsOnly(detector).eval(), example_input=example, input=[1, 3, -1, -1])
+
+
+def export_osnet(weights: Path) -> ov.Model:
+    checkpoint = torch.load(weights, map_location="cpu", weights_only=True)
+    network = OSNet.from_checkpoint(checkpoint.get("state_dict", checkpoint))
+    return ov.convert_model(network, example_input=torch.zeros(1, 3, 256, 128))
+
+
+EXPORTERS = {"yolo": export_yolo, "osnet": export_osnet}
+
+
+def main(weights_format: str, weights: Path, output: Path) -> None:
+    model = EXPORTERS[weights_format](weights)
+    # The folder appears whole or not at all, so that a killed export leaves nothing half written.
+    with tempfile.TemporaryDirectory(dir=output.parent.parent) as scratch:
+        ov.save_model(model, Path(scratch, "built", output.name), compress_to_fp16=False)
+        Path(scratch, "built").rename(output.parent)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {first_line(error)}")
