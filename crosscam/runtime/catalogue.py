@@ -12,6 +12,8 @@ from crosscam.errors import ModelError
 
 DEFAULT_DETECTOR = "yolo26n"
 DEFAULT_EMBEDDER = "person-reidentification-retail-0277"
+KEYPOINT_MODEL = "yolo11n-pose"
+MASK_MODEL = "yolo26n-seg"
 
 
 class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,8 +42,8 @@ class WeightsFile:
 @dataclass(frozen=True)
 class ModelCard:
     name: str
-    task: Literal["detect", "embed"]
-    format: Literal["graph", "osnet", "yolo"]
+    task: Literal["detect", "embed", "keypoints", "masks"]
+    format: Literal["graph", "osnet", "yolo", "yolo-whole"]
     """`graph` is what OpenVINO reads as it is. The others are exported from torch once."""
     files: tuple[WeightsFile, ...]
     licence: str
@@ -72,22 +74,18 @@ def _osnet(name: str, sha256: str) -> ModelCard:
     return ModelCard(name, "embed", "osnet", (file,), "MIT; trained on research-only data", IMAGENET)
 
 
-def _ultralytics(name: str, sha256: str) -> tuple[WeightsFile]:
+def _ultralytics(name: str, task: Literal["detect", "keypoints", "masks"], sha256: str) -> ModelCard:
     address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
-    return (WeightsFile(f"{name}.pt", sha256, address),)
+    files = (WeightsFile(f"{name}.pt", sha256, address),)
+    return ModelCard(name, task, "yolo" if task == "detect" else "yolo-whole", files, "AGPL-3.0", UNIT_RGB)
 
 
 CATALOGUE = {
     card.name: card
     for card in (
-        ModelCard(
-            "yolo26n",
-            "detect",
-            "yolo",
-            _ultralytics("yolo26n", "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef"),
-            "AGPL-3.0",
-            UNIT_RGB,
-        ),
+        _ultralytics("yolo26n", "detect", "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef"),
+        _ultralytics(KEYPOINT_MODEL, "keypoints", "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"),
+        _ultralytics(MASK_MODEL, "masks", "361fbfabab285c3237700b6bb91d7ecfa602cd945fffda8dbe1242829b71e73f"),
         _intel(
             "0277",
             "82039b1bb986231c50345550e59def94e63579998e9cddbd1a312f293eb87729",
@@ -124,7 +122,9 @@ def embedder_card(reference: str) -> ModelCard:
     if path.is_file():
         return _own_card(path.resolve())
     nearest = difflib.get_close_matches(reference, embedders, 1, 0)[0]
-    raise ModelError(f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}")
+    raise ModelError(
+        f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}"
+    )
 
 
 def _own_card(path: Path) -> ModelCard:

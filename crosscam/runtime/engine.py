@@ -54,6 +54,10 @@ class Engine:
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         """(height, width, 3) uint8 to the graph's first output, without its batch axis."""
+        return self.outputs(picture)[0]
+
+    def outputs(self, picture: np.ndarray) -> list[np.ndarray]:
+        """The same for all of the graph's outputs."""
         if not hasattr(self._thread, "request"):
             self._thread.request = self._compiled.create_infer_request()
-        return self._thread.request.infer(picture[None])[0][0]
+        return [output[0] for output in self._thread.request.infer(picture[None]).to_tuple()]

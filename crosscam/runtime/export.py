@@ -2,6 +2,8 @@
 
 import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import openvino as ov
@@ -22,7 +24,7 @@ class PersonsOnly(torch.nn.Module):
         return self.detector(pictures)[:, :5]
 
 
-def export_yolo(weights: Path) -> ov.Model:
+def export_yolo(weights: Path, whole: bool = False) -> ov.Model:
     from ultralytics import YOLO
 
     detector = YOLO(weights).model.float().eval()
@@ -31,7 +33,8 @@ def export_yolo(weights: Path) -> ov.Model:
     head.export = head.dynamic = head.xyxy = True
     detector.fuse(verbose=False)
     example = torch.zeros(1, 3, 384, 640)
-    return ov.convert_model(PersonsOnly(detector).eval(), example_input=example, input=[1, 3, -1, -1])
+    network = detector if whole else PersonsOnly(detector).eval()
+    return ov.convert_model(network, example_input=example, input=[1, 3, -1, -1])
 
 
 def export_osnet(weights: Path) -> ov.Model:
@@ -40,7 +43,11 @@ def export_osnet(weights: Path) -> ov.Model:
     return ov.convert_model(network, example_input=torch.zeros(1, 3, 256, 128))
 
 
-EXPORTERS = {"yolo": export_yolo, "osnet": export_osnet}
+EXPORTERS: dict[str, Callable[[Path], ov.Model]] = {
+    "yolo": export_yolo,
+    "yolo-whole": partial(export_yolo, whole=True),
+    "osnet": export_osnet,
+}
 
 
 def main(weights_format: str, weights: Path, output: Path) -> None:
