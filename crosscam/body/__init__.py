@@ -1,0 +1,23 @@
+"""A 3D body fitted to a person's crop, and its views.
+
+fitter = Fitter()
+views = Figure(fitter.body, fitter.fit(crop), crop).views()
+"""
+
+from crosscam.body.fit import Fit, Fitter
+from crosscam.body.model import Body, mannequin
+from crosscam.body.smpl import load_smpl
+from crosscam.body.views import FIXED_VIEWS, VIEWPOINTS, Figure, Look, random_views
+
+__all__ = [
+    "FIXED_VIEWS",
+    "VIEWPOINTS",
+    "Body",
+    "Figure",
+    "Fit",
+    "Fitter",
+    "Look",
+    "load_smpl",
+    "mannequin",
+    "random_views",
+]

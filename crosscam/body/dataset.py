@@ -1,0 +1,159 @@
+"""A folder of crops to its multi-view version, in a way that can be stopped and resumed."""
+
+import collections
+import contextlib
+import hashlib
+import itertools
+import logging
+import shutil
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from crosscam.body.files import picture_bytes, ply_bytes, write_whole
+from crosscam.body.fit import Fitter
+from crosscam.body.model import Body
+from crosscam.body.views import VIEWPOINTS, Figure, Look
+from crosscam.errors import InputError
+from crosscam.pictures import PICTURE_SUFFIXES, read_picture
+from crosscam.runtime.engine import CORES, compute_pool
+
+log = logging.getLogger(__name__)
+
+MANIFEST = "render.json"
+LOCK = ".lock"
+SCRATCH = ".unfinished"
+FORMAT_VERSION = 1
+
+
+class Style(msgspec.Struct, frozen=True):
+    look: Look
+    height: int
+    views: int
+    points: int
+
+    def draw(self, figure: Figure, look: Look | None = None) -> np.ndarray:
+        return figure.views(np.arange(self.views), (self.height, self.height // 2), look or self.look)
+
+
+class Outcome(StrEnum):
+    RENDERED = "rendered"
+    NO_KEYPOINTS = "rendered standing, for lack of keypoints"
+    KEPT = "already there"
+    UNREADABLE = "unreadable and skipped"
+
+
+class DatasetRender:
+    """Mirrors the pictures under `source`, whatever their layout, into `views`, `seen` and `points` under `output`."""
+
+    def __init__(self, source: Path, output: Path, body: Body, style: Style) -> None:
+        self._source, self._output, self._body, self._style = source.resolve(), output.resolve(), body, style
+        if self._source.is_relative_to(self._output):
+            raise InputError(f"--output {output} is or holds the data set; name a new folder")
+        self.pictures = sorted(self._pictures_under(self._source, set()))
+        if not self.pictures:
+            raise InputError(f"{source} holds no pictures")
+        self._namesakes = collections.Counter(path.with_suffix("") for path in self.pictures)
+
+    def run(self) -> Iterator[Outcome]:
+        """Renders what is missing or older than its picture, on all cores. Yields once for each picture."""
+        with self._claim_output():
+            pending = []
+            for picture in self.pictures:
+                if self._is_done(picture):
+                    yield Outcome.KEPT
+                else:
+                    pending.append(picture)
+            if pending:
+                fitter = Fitter(self._body)
+                # In batches, so that an interruption waits for little and the queue stays small.
+                for start in range(0, len(pending), batch := 16 * CORES):
+                    yield from compute_pool().map(
+                        self._render, pending[start : start + batch], itertools.repeat(fitter)
+                    )
+
+    def _pictures_under(self, folder: Path, above: set[Path]) -> Iterator[Path]:
+        """Follows links, since data sets are often put together from them, but not in circles or into a render."""
+        real = folder.resolve()
+        if real in above or real == self._output or (above and (folder / MANIFEST).exists()):
+            return
+        try:
+            paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        except OSError as error:
+            raise InputError(f"{folder}: {error.strerror}") from error
+        for path in paths:
+            if path.is_dir():
+                yield from self._pictures_under(path, above | {real})
+            elif path.suffix.lower() in PICTURE_SUFFIXES:
+                yield path.relative_to(self._source)
+
+    @contextlib.contextmanager
+    def _claim_output(self) -> Iterator[None]:
+        output, scratch = self._output, self._output / SCRATCH
+        facts = {
+            "format": FORMAT_VERSION,
+            "source": str(self._source),
+            "body": hashlib.sha256(self._body.vertices.tobytes()).hexdigest()[:16],
+            **msgspec.structs.asdict(self._style),
+            "viewpoints": VIEWPOINTS[: self._style.views].round(4).tolist(),
+        }
+        manifest = msgspec.json.format(msgspec.json.encode(facts), indent=0)
+        lock = FileLock(output / LOCK, timeout=0)
+        try:
+            output.mkdir(parents=True, exist_ok=True)
+            if (output / MANIFEST).exists():
+                if (output / MANIFEST).read_bytes() != manifest:
+                    raise InputError(f"{output} holds a render of other data or with other options; see its {MANIFEST}")
+            elif any(path.name not in (LOCK, SCRATCH) for path in output.iterdir()):
+                raise InputError(f"{output} is not empty and holds no earlier render; name a new folder")
+            lock.acquire()
+            scratch.mkdir(exist_ok=True)
+        except Timeout as error:
+            raise InputError(f"another render is writing to {output}") from error
+        except OSError as error:
+            raise InputError(f"{output} cannot be used as a folder: {error.strerror}") from error
+        try:
+            write_whole(output / MANIFEST, manifest, scratch)
+            yield
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            lock.release()
+
+    def _files(self, picture: Path) -> dict[str, Path]:
+        stem = picture.with_suffix("")
+        name = stem if self._namesakes[stem] == 1 else picture
+        wanted = {"views": ".jpg"}
+        if self._style.look != Look.GREY:
+            wanted["seen"] = ".png"
+        if self._style.points:
+            wanted["points"] = ".ply"
+        return {kind: self._output / kind / f"{name}{suffix}" for kind, suffix in wanted.items()}
+
+    def _is_done(self, picture: Path) -> bool:
+        try:
+            changed = (self._source / picture).stat().st_mtime
+            return all(
+                (made := file.stat()).st_size and made.st_mtime >= changed for file in self._files(picture).values()
+            )
+        except OSError:
+            return False
+
+    def _render(self, picture: Path, fitter: Fitter) -> Outcome:
+        try:
+            crop = read_picture(self._source / picture)
+        except InputError as error:
+            log.warning("Skipped %s", error)
+            return Outcome.UNREADABLE
+        figure = Figure(self._body, fitter.fit(crop), crop)
+        strip = np.hstack(list(self._style.draw(figure)))
+        for kind, file in self._files(picture).items():
+            if kind == "points":
+                content = ply_bytes(figure.point_cloud(self._style.points, self._style.look))
+            else:
+                content = picture_bytes(strip[..., 3] if kind == "seen" else strip[..., :3], file.suffix)
+            write_whole(file, content, self._output / SCRATCH)
+        return Outcome.RENDERED if figure.fit.found else Outcome.NO_KEYPOINTS

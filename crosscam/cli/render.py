@@ -1,0 +1,41 @@
+"""`crosscam render`."""
+
+import collections
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from crosscam.errors import InputError
+
+
+def render(
+    source: Annotated[Path, typer.Argument(metavar="IMAGE|DATASET", help="One person's crop, or a folder of crops.")],
+    output: Annotated[Path, typer.Option(help="A picture file for a crop's sheet, or a folder for a data set.")],
+    look: Annotated[
+        Literal["textured", "grey", "wrapped"],
+        typer.Option(help="grey is the paper's; wrapped also colours the side that the camera did not see."),
+    ] = "textured",
+    height: Annotated[int, typer.Option(min=32, max=1024, help="Of a view, in pixels. Its width is half.")] = 256,
+    all_views: Annotated[bool, typer.Option("--all-views", help="All twenty views, not the fixed twelve.")] = False,
+    points: Annotated[int, typer.Option(min=0, max=1_000_000, help="In each cloud of a data set; 0 for none.")] = 4096,
+    smpl: Annotated[Path | None, typer.Option(help="Your own SMPL file, to use in place of the mannequin.")] = None,
+) -> None:
+    """Fit a 3D body to each crop, and render it from twelve views. Run it again to resume a data set."""
+    from tqdm import tqdm
+
+    from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Look, load_smpl, mannequin
+    from crosscam.body.dataset import DatasetRender, Outcome, Style
+    from crosscam.body.sheet import write_sheet
+
+    body = load_smpl(smpl) if smpl else mannequin()
+    style = Style(Look(look), height, len(VIEWPOINTS if all_views else FIXED_VIEWS), points)
+    if not source.is_dir():
+        found = write_sheet(source, output, body, style).found
+        typer.echo(f"Wrote {output}" + ("" if found else "; too few keypoints were found, so the body just stands"))
+        return
+    job = DatasetRender(source, output, body, style)
+    outcomes = collections.Counter(tqdm(job.run(), total=len(job.pictures), unit="crop", disable=None, leave=False))
+    if outcomes[Outcome.UNREADABLE] == len(job.pictures):
+        raise InputError(f"none of the pictures in {source} can be read")
+    typer.echo(f"{output}: " + "; ".join(f"{outcomes[each]:,} {each}" for each in Outcome if outcomes[each]))
