@@ -10,9 +10,10 @@ import numpy as np
 
 from crosscam.body import Body, Figure, Fit, Fitter, Look, mannequin, synthetic
 from crosscam.body.fit import STEPS, fit_keypoints, reprojection_errors
-from crosscam.body.projection import ANGLES, SHAPE
+from crosscam.body.projection import ANGLES, CAMERA, SHAPE, project
+from crosscam.body.raster import interpolate, rasterise, vertex_normals
 from crosscam.body.sighting import MASK_HEIGHT, MASK_WIDTH
-from crosscam.body.skeleton import JOINT_COUNT
+from crosscam.body.skeleton import JOINT_COUNT, JOINTS
 from crosscam.pictures import read_picture
 from crosscam.runtime.catalogue import CATALOGUE, DEFAULT_EMBEDDER
 from crosscam.runtime.embedder import Embedder
@@ -20,6 +21,12 @@ from crosscam.runtime.embedder import Embedder
 HELD_OUT_SEED = 1
 """The network was trained on seed 0."""
 SMALL = (64, 32)
+SHIRT = (50, 50, 190)
+CLOTHES = (
+    (("head", "neck", "elbow", "wrist", "hand"), (130, 160, 210)),
+    (("pelvis", "hip", "knee"), (110, 60, 40)),
+    (("ankle", "foot"), (30, 30, 30)),
+)
 
 
 def joint_error(keypoints: np.ndarray, truth: np.ndarray, steps: int = STEPS) -> float:
@@ -31,11 +38,33 @@ def joint_error(keypoints: np.ndarray, truth: np.ndarray, steps: int = STEPS) ->
     return 1000 * float(np.mean(errors))
 
 
-def report_synthetic(count: int) -> None:
+def photograph(parameters: np.ndarray) -> np.ndarray:
+    """A crop of the mannequin in a shirt and trousers."""
+    body, height, width = mannequin(), 192, 112
+    vertices, _ = body.pose(parameters[ANGLES], parameters[SHAPE])
+    points = np.column_stack(
+        [project(vertices, parameters[CAMERA]) * height + (width / 2, height / 2), -vertices[:, 2]]
+    )
+    clothes = [next((colour for parts, colour in CLOTHES if joint.endswith(parts)), SHIRT) for joint in JOINTS]
+    colours = body.weights @ clothes * (0.5 + 0.5 * vertex_normals(vertices, body.faces)[:, 2:].clip(0))
+    covered, values = interpolate(rasterise(points, body.faces, height, width), body.faces, colours)
+    crop = np.full((height, width, 3), 160, np.uint8)
+    crop[covered] = values
+    return cv2.GaussianBlur(crop, (3, 3), 0)
+
+
+def detected_keypoints(fitter: Fitter, truth: np.ndarray) -> np.ndarray:
+    return np.array([fitter.fit(photograph(parameters)).sighting.keypoints for parameters in truth])
+
+
+def report_synthetic(fitter: Fitter, count: int) -> None:
     truth, keypoints = synthetic.samples(mannequin(), np.random.default_rng(HELD_OUT_SEED), count, walkers_only=True)
     for name, shown in (("whole", keypoints), ("legs hidden", synthetic.without_legs(keypoints))):
         refined, guessed = joint_error(shown, truth), joint_error(shown, truth, steps=0)
         print(f"3D joint error, {name}: {refined:.1f} mm ({guessed:.1f} before refinement)")
+    drawn = truth[: count // 10]
+    error = joint_error(detected_keypoints(fitter, drawn), drawn)
+    print(f"3D joint error, from pictures of the mannequin: {error:.1f} mm")
 
 
 def pixel_error(body: Body, fit: Fit, crop: np.ndarray) -> float:
@@ -62,7 +91,7 @@ def report_sweep(fitter: Fitter, name: str, paths: list[Path]) -> None:
 
 
 def occlude(crop: np.ndarray, other: np.ndarray, kind: str, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The crop with 35 to 55% covered by a passer-by or by the ground of another crop, and which pixels those are."""
+    """The crop with 35 to 55% covered by the person or the scenery of another crop, and which pixels those are."""
     height, width = crop.shape[:2]
     share, covered, result = random.uniform(0.35, 0.55), np.zeros((height, width), bool), crop.copy()
     if kind == "passer-by":
@@ -70,7 +99,14 @@ def occlude(crop: np.ndarray, other: np.ndarray, kind: str, random: np.random.Ge
         region = np.s_[:, :columns] if random.random() < 0.5 else np.s_[:, -columns:]
         patch = other[:, : width // 2] if region[1].start else other[:, width // 2 :]
     else:
-        region, patch = np.s_[-round(share * height) :, :], other[-height // 4 :, : width // 6]
+        rows = round(share * height)
+        top = height - rows if random.random() < 0.7 else height // 3
+        edge = other[:rows, : width // 6]
+        scenery = np.pad(edge, ((0, 0), (0, width - edge.shape[1]), (0, 0)), "symmetric")
+        region, patch = (
+            np.s_[top : top + rows, :],
+            scenery if kind == "clutter" else other[-height // 4 :, : width // 6],
+        )
     covered[region] = True
     result[region] = cv2.resize(patch, result[region].shape[1::-1])
     return result, covered
@@ -92,7 +128,7 @@ def behind_occluders(fitter: Fitter, crops: list[np.ndarray], kind: str) -> np.n
 
 
 def report_occluders(fitter: Fitter, crops: list[np.ndarray]) -> None:
-    for kind in ("scenery", "passer-by"):
+    for kind in ("ground", "clutter", "passer-by"):
         painted, kept = behind_occluders(fitter, crops, kind)
         print(
             f"Behind {kind}: {painted.mean():.1%} of seen pixels are the occluder's (median {np.median(painted):.1%}, "
@@ -143,7 +179,7 @@ def main() -> None:
     paths = paths[:: max(1, len(paths) // options.crops)][: options.crops]
     crops = [read_picture(path) for path in paths]
     report_speed(fitter, crops[:100])
-    report_synthetic(2000)
+    report_synthetic(fitter, 2000)
     report_sweep(fitter, "Training crops", paths)
     report_occluders(fitter, crops)
 

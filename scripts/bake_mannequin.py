@@ -98,7 +98,7 @@ def clothed(vertices: np.ndarray, faces: np.ndarray, weights: np.ndarray) -> np.
 
 def turns_to_t_pose(joints: np.ndarray) -> np.ndarray:
     """anny rests in an A-pose with bent elbows and its feet apart. These turns straighten its limbs."""
-    aims = {}
+    aims: dict[str, tuple[float, float, float]] = {}
     for side, outwards in (("left", 1), ("right", -1)):
         aims[f"{side}_shoulder"] = aims[f"{side}_elbow"] = (outwards, 0, 0)
         aims[f"{side}_hip"] = aims[f"{side}_knee"] = (-0.02 * outwards, -1, -0.03)

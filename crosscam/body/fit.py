@@ -7,7 +7,7 @@ import numpy as np
 
 from crosscam.body.model import Body, mannequin
 from crosscam.body.prior import CONFIDENT, pose_prior
-from crosscam.body.projection import ANGLES, CAMERA, PARAMETER_COUNT, SHAPE, project_keypoints
+from crosscam.body.projection import PARAMETER_COUNT, SHAPE, project_keypoints
 from crosscam.body.sighting import MASK_HEIGHT, MASK_WIDTH, PersonFinder, Sighting
 from crosscam.body.skeleton import HIGHEST_ANGLES, KEYPOINTS, LOWEST_ANGLES, SHAPE_COUNT, place
 from crosscam.body.synthetic import walking
@@ -22,6 +22,8 @@ FAINT = 0.3
 """Keypoints with less confidence do not pull at the body."""
 STANDING_CAMERA = (np.log(0.55), 0.0, 0.0, -0.04)
 """Makes a person of average height fill the crop."""
+LOWEST = np.concatenate([LOWEST_ANGLES, np.full(SHAPE_COUNT, -3), (-3, -0.4, -3, -3)])
+HIGHEST = np.concatenate([HIGHEST_ANGLES, np.full(SHAPE_COUNT, 3), (2, 0.4, 3, 3)])
 
 RECORD = np.dtype(
     [
@@ -79,7 +81,7 @@ def fit_keypoints(body: Body, keypoints: np.ndarray, steps: int = STEPS) -> np.n
     guess, spread = pose_prior()(keypoints)
     guess[SHAPE] = _shape_from_mannequin(body) @ guess[SHAPE]
     confidence = np.where(keypoints[:, 2] >= FAINT, keypoints[:, 2], 0)
-    parameters = guess = _within_limits(guess)
+    parameters = guess = guess.clip(LOWEST, HIGHEST)
     for _ in range(steps):
         projected, slopes = project_keypoints(parameters, body.landmarks, body.to_t_pose)
         misses = keypoints[:, :2] - projected
@@ -89,7 +91,7 @@ def fit_keypoints(body: Body, keypoints: np.ndarray, steps: int = STEPS) -> np.n
         target = ((misses + slopes @ (parameters - guess)) * trust[:, None]).ravel()
         # The ridge solution in its dual form, since there are fewer coordinates than parameters.
         pull = np.linalg.solve(design @ design.T + np.eye(len(design)), target)
-        parameters = _within_limits(guess + spread * (pull @ design))
+        parameters = (guess + spread * (pull @ design)).clip(LOWEST, HIGHEST)
     return parameters
 
 
@@ -102,15 +104,6 @@ def reprojection_errors(body: Body, fit: Fit) -> np.ndarray:
 
 def _enough(keypoints: np.ndarray) -> bool:
     return bool((keypoints[:, 2] >= CONFIDENT).sum() >= FEWEST_KEYPOINTS)
-
-
-def _within_limits(parameters: np.ndarray) -> np.ndarray:
-    return parameters.clip(_LOWEST, _HIGHEST)
-
-
-_LOWEST, _HIGHEST = np.empty((2, PARAMETER_COUNT))
-_LOWEST[ANGLES], _LOWEST[SHAPE], _LOWEST[CAMERA] = LOWEST_ANGLES, -3, (-3, -0.4, -3, -3)
-_HIGHEST[ANGLES], _HIGHEST[SHAPE], _HIGHEST[CAMERA] = HIGHEST_ANGLES, 3, (2, 0.4, 3, 3)
 
 
 @functools.lru_cache(4)

@@ -29,8 +29,8 @@ PEDESTRIAN_ASPECT = 0.41
 """The usual width to height of a pedestrian's box, which data sets stretch to `RESIZED_SHAPES`."""
 LOWEST_SCORE = 0.05
 SAME_THING_IOU = 0.6
-MASK_MARGIN = 0.5
-"""A logit above zero keeps the blurred rim of a mask, where the background shows, off the body."""
+MASK_MARGIN = 1.0
+"""A logit above zero keeps a mask's blurred rim, and much of what it spills over occluders, off the body."""
 
 
 class Sighting(NamedTuple):

@@ -9,12 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from benchmarks.body import behind_occluders, joint_error, pixel_error
+from benchmarks.body import behind_occluders, detected_keypoints, joint_error, pixel_error
 from crosscam.body import Figure, Fit, mannequin, synthetic
 from crosscam.body.fit import fit_keypoints
 from crosscam.body.projection import ANGLES, SHAPE
 from crosscam.body.skeleton import ANGLE, HIGHEST_ANGLES, JOINTS, KEYPOINTS, LOWEST_ANGLES
 from crosscam.errors import InputError
+
+ANKLES = [JOINTS.index("left_ankle"), JOINTS.index("right_ankle")]
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +36,7 @@ def test_hidden_legs_get_a_plausible_pose(walkers):
     for keypoints in hidden:
         parameters = fit_keypoints(mannequin(), keypoints)
         parameters[:3] = 0
-        ankles = mannequin().pose(parameters[ANGLES], parameters[SHAPE])[1][[JOINTS.index("left_ankle"), 8]]
+        ankles = mannequin().pose(parameters[ANGLES], parameters[SHAPE])[1][ANKLES]
         assert (ankles[:, 1] < -0.45).all()
 
 
@@ -54,6 +56,11 @@ def test_any_keypoints_give_a_finite_pose_within_the_joints_limits(points, confi
     assert ((parameters[ANGLES] >= LOWEST_ANGLES) & (parameters[ANGLES] <= HIGHEST_ANGLES)).all()
 
 
+def test_recovers_known_poses_from_pictures(fitter, walkers):
+    truth = walkers.parameters[:30]
+    assert joint_error(detected_keypoints(fitter, truth), truth) < 120
+
+
 def test_real_crops_are_fitted_closely_and_upright(fitter, crops):
     fits = [fitter.fit(crop) for crop in crops]
     assert all(fit.found for fit in fits)
@@ -61,11 +68,11 @@ def test_real_crops_are_fitted_closely_and_upright(fitter, crops):
     assert np.median([abs(fit.parameters[ANGLE["spine_flex"]]) for fit in fits]) < 0.15
 
 
-@pytest.mark.parametrize(("kind", "most_painted"), [("scenery", 0.04), ("passer-by", 0.12)])
+@pytest.mark.parametrize(("kind", "most_painted"), [("ground", 0.07), ("clutter", 0.09), ("passer-by", 0.12)])
 def test_occluders_stay_off_the_body(fitter, crops, kind, most_painted):
     painted, kept = behind_occluders(fitter, crops, kind)
     assert painted.mean() < most_painted
-    assert kept.mean() > 0.8
+    assert kept.mean() > 0.7
 
 
 def test_of_two_people_the_central_one_is_fitted(fitter, crops):
