@@ -1,0 +1,32 @@
+"""Boxes as rows of left, top, right, bottom."""
+
+import numpy as np
+
+
+def areas(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(n, 4) and (m, 4) to the (n, m) areas that they share."""
+    sides = np.minimum(first[:, None, 2:], second[None, :, 2:]) - np.maximum(first[:, None, :2], second[None, :, :2])
+    return sides.clip(0).prod(axis=-1)
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(n, 4) and (m, 4) to (n, m) intersections over unions."""
+    shared = intersections(first, second)
+    return shared / (areas(first)[:, None] + areas(second)[None] - shared + 1e-12)
+
+
+def centre_and_size(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]], axis=-1)
+
+
+def corners(centred: np.ndarray) -> np.ndarray:
+    return np.concatenate([centred[..., :2] - centred[..., 2:] / 2, centred[..., :2] + centred[..., 2:] / 2], axis=-1)
+
+
+def interpolate(at: np.ndarray, known_at: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Boxes at the times `at`, on straight lines between the known ones."""
+    return np.stack([np.interp(at, known_at, side) for side in boxes.T], axis=-1)

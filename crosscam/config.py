@@ -1,0 +1,203 @@
+"""The site file: what it may hold, and reading it."""
+
+import difflib
+import re
+import typing
+import unicodedata
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import tzlocal
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+
+from crosscam.errors import InputError
+from crosscam.times import parse_time
+
+MAX_SITE_BYTES = 1_000_000
+MAX_SITE_DEPTH = 10
+MAX_CAMERA_NAME = 200
+
+
+def camera_name(name: str) -> str:
+    """One spelling for a name, whichever way the system that saved it composes accents."""
+    name = unicodedata.normalize("NFC", name.strip())
+    if not 0 < len(name) <= MAX_CAMERA_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise ValueError(f"a camera's name has 1 to {MAX_CAMERA_NAME} printable characters, unlike {name[:40]!r}")
+    return name
+
+
+def _duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) *(s|m|h|d|seconds?|minutes?|hours?|days?)", value.strip().lower())
+    if not match:
+        raise ValueError("write a number and its unit, such as 72h or 30 days")
+    return timedelta(seconds=float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]])
+
+
+CameraName = Annotated[str, AfterValidator(camera_name)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_blanks(cls, value: object) -> object:
+        """A key with nothing after it means the default."""
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item != "" or key not in cls.model_fields}
+        return {} if value in ("", None) else value
+
+
+class Camera(Section):
+    source: SecretStr | None = Field(None, description="What to read when the command names no source.")
+    start: str | None = Field(None, description="When its first frame was taken.")
+    fps: float | None = Field(None, gt=0, le=1000, description="Its true frame rate, where the file's is wrong.")
+    masks: tuple[Polygon, ...] = Field((), description="Areas to blank, as fractions of the width and height.")
+
+
+class Link(Section):
+    between: tuple[CameraName, CameraName]
+    min_seconds: float = Field(0, ge=0, description="Nobody gets from one to the other faster.")
+    max_seconds: float | None = Field(None, gt=0, description="The walk usually takes no longer.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "Link":
+        if self.between[0] == self.between[1]:
+            raise ValueError("a link joins two different cameras")
+        if self.max_seconds is not None and self.max_seconds <= self.min_seconds:
+            raise ValueError("max_seconds must be more than min_seconds")
+        return self
+
+
+class Stores(Section):
+    redis: SecretStr | None = Field(None, description="redis:// or rediss:// address of an outside Redis.")
+    milvus: SecretStr | None = Field(None, description="http:// or https:// address of an outside Milvus.")
+
+    @model_validator(mode="after")
+    def _known_schemes(self) -> "Stores":
+        for name, schemes in (("redis", ("redis", "rediss", "unix")), ("milvus", ("http", "https"))):
+            address = getattr(self, name)
+            try:
+                parts = urlsplit(address.get_secret_value()) if address else None
+                valid = parts is None or (parts.scheme in schemes and parts.port != 0)
+            except ValueError:  # Its text could quote the password.
+                valid = False
+            if not valid:
+                raise ValueError(f"{name} must look like {schemes[0]}://USER:PASSWORD@HOST:PORT, percent-encoded")
+        return self
+
+
+class Site(Section):
+    name: str = Field("default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in shared servers.")
+    timezone: ZoneInfo | None = Field(None, description="For times without an offset. The default is this machine's.")
+    retention: Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))] | None = Field(
+        None, description="How long to keep what live cameras saw."
+    )
+    file_pattern: str | None = Field(None, description="How a recorder names its files.")
+    cameras: dict[CameraName, Camera] = {}
+    links: tuple[Link, ...] = ()
+    stores: Stores = Stores()
+    _folder: Path = Path()
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.timezone or tzlocal.get_localzone()
+
+    @property
+    def folder(self) -> Path:
+        """What the file's own paths are relative to."""
+        return self._folder
+
+    def camera(self, name: str) -> Camera:
+        return self.cameras.get(name, Camera())
+
+
+def load_site(path: Path) -> Site:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_SITE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if len(data) > MAX_SITE_BYTES:
+        raise InputError(f"{path}: over the limit of 1 MB for a site file")
+    try:
+        _check_shape(data)
+        # Every value stays text until its field is known, or YAML makes `no` false and `010` eight.
+        site = Site.model_validate(yaml.load(data, _UniqueKeyLoader))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from None
+    for name, camera in site.cameras.items():
+        try:
+            if camera.start:
+                parse_time(camera.start, site.zone)
+        except InputError as error:
+            raise InputError(f"{path}: cameras.{name}.start: {error}") from None
+    site._folder = path.resolve().parent
+    return site
+
+
+class _UniqueKeyLoader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def _check_shape(data: bytes) -> None:
+    """Refuses what would take unbounded time or memory to build."""
+    depth = 0
+    for event in yaml.parse(data, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_SITE_DEPTH:
+            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_SITE_DEPTH} deep", problem_mark=event.start_mark)
+        if isinstance(event, yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="a value that starts with * needs quotes", problem_mark=event.start_mark)
+
+
+def _explain(error: ValidationError) -> str:
+    faults = error.errors()
+    fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
+    place = ".".join(map(str, fault["loc"])) or "the top level"
+    if fault["type"] == "extra_forbidden":
+        nearest = difflib.get_close_matches(str(fault["loc"][-1]).lower(), _keys_at(fault["loc"][:-1]), 1, 0)[0]
+        return f"{place} is not a valid key; did you mean {nearest}?"
+    if fault["type"] in ("model_type", "dict_type"):
+        return f"{place}: expected lines of `key: value`"
+    return f"{place}: {fault['msg'].removeprefix('Value error, ')}"
+
+
+def _keys_at(place: tuple[int | str, ...]) -> list[str]:
+    section: type[Section] = Site
+    steps = iter(place)
+    for step in steps:
+        annotation = section.model_fields[str(step)].annotation
+        if typing.get_origin(annotation) in (dict, tuple):
+            next(steps)
+        options = (annotation, *typing.get_args(annotation))
+        section = next(each for each in options if isinstance(each, type) and issubclass(each, Section))
+    return list(section.model_fields)

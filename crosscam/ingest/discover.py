@@ -1,0 +1,161 @@
+"""What the user named, to checked recordings with their cameras."""
+
+import configparser
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from crosscam import video
+from crosscam.config import Site, camera_name
+from crosscam.errors import InputError
+from crosscam.ingest import crops_csv
+from crosscam.ingest.file_pattern import FilePattern
+
+log = logging.getLogger(__name__)
+
+VIDEO_SUFFIXES = frozenset(
+    (".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg",
+     ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv")
+)  # fmt: skip
+MAX_CAMERAS = 1000
+
+
+@dataclass
+class Recording:
+    path: Path
+    kind: Literal["video", "frames", "crops"]
+    camera: str
+    named: bool
+    """The user or the recorder chose the camera. Otherwise it is only the file's name."""
+    fingerprint: str
+    footage: video.Footage | None = None
+    fps: float | None = None
+    clock: datetime | None = None
+    """The start time in its name."""
+    rows: list[crops_csv.Row] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        if self.footage is None:
+            return self.rows[-1].time - self.rows[0].time
+        return self.footage.seconds / (self.footage.codec.interval * self.fps if self.fps else 1)
+
+
+def discover(sources: Sequence[str], site: Site) -> dict[str, list[Recording]]:
+    """Each camera's recordings. With no sources, those of the site file."""
+    named = [_split_name(source) for source in sources] or [
+        (name, site.folder / Path(camera.source.get_secret_value().replace("\\", "/")).expanduser())
+        for name, camera in site.cameras.items()
+        if camera.source
+    ]
+    if not named:
+        raise InputError("nothing to read: name a source, or give the site file's cameras one")
+    found = {(each.camera, each.path): each for name, path in named for each in _recordings(path, name, site)}
+    _tell_namesakes_apart([each for each in found.values() if not each.named], site)
+    cameras: dict[str, dict[str, Recording]] = defaultdict(dict)
+    for recording in found.values():
+        try:
+            recording.camera = camera_name(recording.camera)
+        except ValueError as error:
+            raise InputError(f"{recording.path}: {error}") from None
+        recording.fps = site.camera(recording.camera).fps or recording.fps
+        if recording.kind == "frames" and not recording.fps:
+            log.warning(
+                "%s: taken as %d frames a second; set fps in a site file if not", recording.path, video.USUAL_FPS
+            )
+        kept = cameras[recording.camera].setdefault(recording.fingerprint + str(recording.clock), recording)
+        if kept is not recording:
+            log.warning("%s: skipped, as it is a copy of %s", recording.path, kept.path)
+    if len(cameras) > MAX_CAMERAS:
+        raise InputError(
+            f"{len(cameras)} cameras are over the limit of {MAX_CAMERAS}; a recorder's files need file_pattern"
+        )
+    return {camera: list(recordings.values()) for camera, recordings in sorted(cameras.items())}
+
+
+def _split_name(source: str) -> tuple[str | None, Path]:
+    """`NAME=SOURCE`, unless the whole of it is a path."""
+    splits = [(None, source)] + [
+        (source[:at], source[at + 1 :]) for at in range(1, len(source) - 1) if source[at] == "="
+    ]
+    paths = [(name, Path(rest).expanduser()) for name, rest in splits]
+    return next(((name, path) for name, path in paths if os.path.exists(path)), paths[min(1, len(paths) - 1)])  # noqa: PTH110
+
+
+def _recordings(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
+        raise InputError(f"{path}: no such file or folder")
+    path = Path(os.path.abspath(path))  # noqa: PTH100 - a link's own name is the camera's, so links stay unresolved
+    pattern = FilePattern(site.file_pattern) if site.file_pattern else None
+    if path.is_file() and path.suffix.lower() in (".csv", ".tsv"):
+        yield from _from_csv(path, name, site)
+    elif path.is_file():
+        yield _from_video(path, name, pattern)
+    elif not path.is_dir():
+        raise InputError(f"{path}: neither a file nor a folder")
+    elif videos := _videos_in(path):
+        for file in videos:
+            if pattern and not pattern.read(file):
+                raise InputError(f"{file}: its name does not fit file_pattern {pattern.pattern}")
+            yield _from_video(file, name, pattern)
+    elif (path / "crops.csv").is_file():
+        yield from _from_csv(path / "crops.csv", name, site)
+    elif video.frame_files(path):
+        content = video.fingerprint(path)
+        yield Recording(path, "frames", name or path.name, bool(name), content, video.probe(path), _stated_fps(path))
+    else:
+        raise InputError(f"{path}: holds no videos, numbered frames or crops.csv")
+
+
+def _videos_in(folder: Path) -> list[Path]:
+    files = (path for path in folder.rglob("*") if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file())
+    shown = (path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    return sorted(shown, key=video.natural_order)
+
+
+def _from_video(path: Path, name: str | None, pattern: FilePattern | None) -> Recording:
+    footage = video.probe(path)
+    in_name = pattern.read(path) if pattern else None
+    camera, clock = (in_name[0] or path.parent.name, in_name[1]) if in_name else (path.stem, None)
+    return Recording(
+        path, "video", name or camera, bool(name or in_name), video.fingerprint(path), footage, clock=clock
+    )
+
+
+def _from_csv(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
+    if name:
+        raise InputError(f"{path}: names its own cameras, so it cannot be called {name}")
+    for camera, rows in crops_csv.read_rows(path, site.zone).items():
+        yield Recording(path, "crops", camera, True, crops_csv.fingerprint(rows), rows=rows)
+
+
+def _stated_fps(frames: Path) -> float | None:
+    """MOTChallenge keeps the rate beside the frames' folder."""
+    facts = configparser.ConfigParser()
+    try:
+        facts.read(frames.parent / "seqinfo.ini", "utf-8-sig")
+        return facts.getfloat("Sequence", "frameRate", fallback=None)
+    except (configparser.Error, ValueError) as error:
+        raise InputError(f"{frames.parent / 'seqinfo.ini'}: its frameRate cannot be read") from error
+
+
+def _tell_namesakes_apart(recordings: list[Recording], site: Site) -> None:
+    """Two files called `video.mp4` are two cameras: `north/video` and `south/video`."""
+    namesakes = defaultdict(list)
+    for recording in recordings:
+        namesakes[recording.camera].append(recording)
+    for name, group in namesakes.items():
+        if len(group) == 1:
+            continue
+        if name in site.cameras:
+            raise InputError(f"{group[0].path} and {group[1].path} could both be the site's {name}; write NAME=FILE")
+        common = os.path.commonpath([each.path.parent for each in group])
+        paths = [each.path.relative_to(common) for each in group]
+        stems = [path.with_name(name) for path in paths]
+        for recording, path in zip(group, stems if len(set(stems)) == len(stems) else paths, strict=True):
+            recording.camera = path.as_posix()

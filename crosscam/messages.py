@@ -1,0 +1,189 @@
+"""What travels between the stages, and its encoding.
+
+    ingest -> VideoChunk -> detect -> TrackBatch -> reid_worker -> TrackBatch with embeddings -> matcher
+
+Times are seconds on a timeline: since 1970 on the site's, since the files' start on any other.
+"""
+
+import hashlib
+from typing import Literal
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from crosscam.errors import InputError
+
+FORMAT_VERSION = 1
+SITE_TIMELINE = "site"
+BATCH_SECONDS = 0.5
+
+TRAIL_ROW = np.dtype([("frame", "<u4"), ("time", "<f8"), ("box", "<f4", 4)])
+"""A person in one frame. The box is left, top, right, bottom, in displayed pixels."""
+
+Mask = tuple[tuple[float, float], ...]
+
+
+def stable_id(*parts: object) -> str:
+    """Sixteen hex digits that depend on the parts alone."""
+    return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=8).hexdigest()
+
+
+class Source(Struct, frozen=True):
+    """One file, folder of frames, camera of a crops.csv, or connection to a live camera."""
+
+    id: str
+    kind: Literal["video", "frames", "crops", "live"]
+    camera: str
+    location: str
+    """Its path, or its address without credentials."""
+    timeline: str
+    start: float
+    view: str
+    """Shared by the sources that continue each other. Only tracks of one view can be seen together."""
+    fps: float | None = None
+    """The true frame rate, where the timestamps are not to be believed."""
+    masks: tuple[Mask, ...] = ()
+    fingerprint: str = ""
+
+
+class Run(Struct, frozen=True):
+    """The cameras that the matcher orders against each other."""
+
+    id: str
+    cameras: int
+
+
+class Checkpoint(Struct, frozen=True):
+    """All that detect needs to carry on from the start of a chunk."""
+
+    source: str
+    chunk: int
+    frames: int
+    time: float
+    tracker: bytes
+
+
+class Progress(Struct, frozen=True):
+    """How far the matcher has got through a source."""
+
+    source: Source
+    position: int = 0
+    time: float = 0.0
+    done: bool = False
+    checkpoint: Checkpoint | None = None
+
+
+class Codec(Struct, frozen=True):
+    name: str
+    interval: float
+    """Nominal seconds between frames, for packets that have no time."""
+    extradata: bytes = b""
+    width: int = 0
+    height: int = 0
+    pixel_format: str = ""
+    rotation: int = 0
+    """Degrees anticlockwise that turn a frame upright."""
+
+
+class Packet(Struct, frozen=True, array_like=True):
+    data: bytes
+    time: float | None
+
+
+class VideoChunk(Struct, frozen=True, tag="video"):
+    """A short run of a camera's own compressed packets, in decoding order."""
+
+    run: Run
+    source: Source
+    number: int
+    time: float
+    codec: Codec
+    packets: list[Packet]
+    keyframe: bool
+    """Its first packet is a keyframe, so a reader can begin here."""
+    last: bool = False
+    """The source ends here."""
+    continues_in: str | None = None
+    """The source that carries on from this one's end without a break."""
+    pause_until: float | None = None
+    """The view ends or pauses here, and the camera has nothing before this time. Infinity ends the camera."""
+    resume: Checkpoint | None = None
+
+
+class Crop(Struct, frozen=True):
+    time: float
+    image: bytes
+    clear: bool = True
+    """Shows the whole person and nobody else."""
+    embedding: bytes = b""
+    """Float32, from the model that its batch names."""
+
+
+class Segment(Struct, frozen=True):
+    """What a track gained since its previous segment."""
+
+    track: str
+    number: int
+    source: str
+    start: float
+    end: float
+    held_until: float
+    """The track may yet turn out to last this long, so nobody who appears before then is this person."""
+    closed: bool
+    crops: list[Crop] = []
+    trail: bytes = b""
+    """Rows of TRAIL_ROW."""
+    doubts: list[tuple[float, float]] = []
+    """When the tracker could have jumped to another person, and how strong the doubt is."""
+    name: str | None = None
+    """The name that the user's own tracker gave. Such a track is never cut."""
+
+    def rows(self) -> np.ndarray:
+        return np.frombuffer(self.trail, TRAIL_ROW)
+
+
+class TrackBatch(Struct, frozen=True, tag="tracks"):
+    """About half a second of one camera. From video, it has a segment for every open track."""
+
+    run: Run
+    source: Source
+    position: int
+    """Grows within a source, so that a batch delivered twice is applied once. Zero only announces the camera."""
+    time: float
+    watermark: float
+    """No later batch of this camera is earlier than this. Infinity ends the camera."""
+    segments: list[Segment] = []
+    frames: int = 0
+    last: bool = False
+    checkpoint: Checkpoint | None = None
+    model: str = ""
+
+
+class Correction(Struct, frozen=True, tag="correction"):
+    """An operator's command to the matcher, which stays the only writer."""
+
+    id: str
+    action: Literal["merge", "split", "undo"]
+    identities: tuple[int, ...] = ()
+    tracks: tuple[str, ...] = ()
+    undoes: int | None = None
+
+
+Message = VideoChunk | TrackBatch | Correction
+
+_decoder = msgspec.msgpack.Decoder(Message)
+
+
+def encode(message: Message) -> bytes:
+    """One byte of format version, then MessagePack."""
+    return bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(message)
+
+
+def decode(data: bytes) -> Message:
+    if data[:1] != bytes([FORMAT_VERSION]):
+        raise InputError(f"a message has format version {data[0] if data else 'none'}, not {FORMAT_VERSION}")
+    try:
+        return _decoder.decode(memoryview(data)[1:])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"a message cannot be read: {error}") from error

@@ -1,0 +1,62 @@
+"""Times as users type and read them."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from crosscam.errors import InputError
+
+FIRST_DATED_SECOND = 100_000_000
+"""Plain seconds from here on (1973) are Unix times. Smaller ones count from the start of undated files."""
+
+LAST_SECOND = 10_000_000_000
+
+
+def readings(local: datetime, zone: tzinfo) -> list[float]:
+    """The moments that a clock reading can mean: two as daylight saving ends, none in the hour that it skips."""
+    if local.tzinfo:
+        return [local.timestamp()]
+    first, second = (local.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    return sorted({first, second}) if first <= second else []
+
+
+def parse_time(text: str, zone: tzinfo) -> float:
+    """Seconds, or an ISO 8601 date and time. One without an offset is read in `zone`."""
+    text = text.strip()
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = _parse_date(text, zone)
+    if not (math.isfinite(seconds) and abs(seconds) < LAST_SECOND):
+        raise InputError(f"{text!r} is out of range for a time; times are in seconds, not milliseconds")
+    return seconds
+
+
+def _parse_date(text: str, zone: tzinfo) -> float:
+    try:
+        moments = readings(datetime.fromisoformat(text.upper()), zone)
+    except (ValueError, OverflowError):
+        raise InputError(f"{text!r} is not a time; write seconds, or a date such as 2027-01-31T09:30:00") from None
+    if len(moments) != 1:
+        fault = "happens twice" if moments else "does not exist"
+        raise InputError(f"{text} {fault} in {zone} because the clocks change; add its offset, such as +01:00")
+    return moments[0]
+
+
+def is_dated(seconds: float) -> bool:
+    return seconds >= FIRST_DATED_SECOND
+
+
+def as_datetime(seconds: float, zone: tzinfo) -> datetime:
+    return datetime.fromtimestamp(round(seconds, 3), UTC).astimezone(zone)
+
+
+def for_programs(seconds: float, zone: tzinfo) -> str:
+    """ISO 8601 with its offset for dated footage, seconds for undated."""
+    return as_datetime(seconds, zone).isoformat(timespec="milliseconds") if is_dated(seconds) else f"{seconds:.3f}"
+
+
+def for_people(seconds: float, zone: tzinfo) -> str:
+    if is_dated(seconds):
+        return as_datetime(seconds, zone).isoformat(" ", "seconds")
+    whole, tenths = divmod(round(abs(seconds) * 10), 10)
+    return f"{'-' * (seconds < 0)}{timedelta(seconds=whole)}.{tenths}"
