@@ -37,6 +37,12 @@ def export_yolo(weights: Path, whole: bool = False) -> ov.Model:
     return ov.convert_model(network, example_input=example, input=[1, 3, -1, -1])
 
 
+def export_detector(weights: Path) -> ov.Model:
+    from crosscam.runtime.quantise import quantised
+
+    return quantised(export_yolo(weights))
+
+
 def export_osnet(weights: Path) -> ov.Model:
     checkpoint = torch.load(weights, map_location="cpu", weights_only=True)
     network = OSNet.from_checkpoint(checkpoint.get("state_dict", checkpoint))
@@ -44,7 +50,7 @@ def export_osnet(weights: Path) -> ov.Model:
 
 
 EXPORTERS: dict[str, Callable[[Path], ov.Model]] = {
-    "yolo": export_yolo,
+    "yolo": export_detector,
     "yolo-whole": partial(export_yolo, whole=True),
     "osnet": export_osnet,
 }

@@ -1,0 +1,126 @@
+"""The detect stage: chunks of video to batches of tracks."""
+
+import logging
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from crosscam.detect.look import Look, Sampler, look_at
+from crosscam.detect.tracker import Stamp, Tracker
+from crosscam.messages import BATCH_SECONDS, Checkpoint, TrackBatch, VideoChunk
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.engine import CORES, compute_pool
+from crosscam.state import pack, unpack
+from crosscam.video import Decoder, Frame
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 5.0
+
+
+class DetectStage:
+    """Takes each camera's chunks in order. One thread calls it; the detector runs on all cores behind it."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._cameras: dict[tuple[str, str], CameraFeed] = {}
+
+    def handle(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
+        key = (chunk.run.id, chunk.source.camera)
+        if key not in self._cameras:
+            self._cameras[key] = CameraFeed(self._detector)
+        yield from self._cameras[key].feed(chunk, looks_ahead=2 * CORES // len(self._cameras))
+        if chunk.last and not chunk.continues_in:
+            del self._cameras[key]
+
+
+class Pending(NamedTuple):
+    stamp: Stamp
+    look: Future[Look] | None
+    checkpoint_at_chunk: int | None
+
+
+class CameraFeed:
+    """One view. Frames are decoded and looked at ahead of the tracker, which takes them in order."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+        self._sampler = Sampler()
+        self._tracker = Tracker()
+        self._pending: deque[Pending] = deque()
+        self._latest_look: Future[Look] | None = None
+        self._decoder: Decoder | None = None
+
+    def feed(self, chunk: VideoChunk, looks_ahead: int) -> Iterator[TrackBatch]:
+        if self._decoder is None or self._decoder.source.id != chunk.source.id:
+            self._open(chunk)
+        assert self._decoder
+        self._chunk = chunk
+        for index, packet in enumerate(chunk.packets):
+            self._queue(self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None))
+            yield from self._track(looks_ahead)
+        if chunk.last or chunk.pause_until is not None:
+            self._queue(self._decoder.drain())
+            yield from self._track(0)
+            yield self._finish(chunk)
+
+    def _open(self, chunk: VideoChunk) -> None:
+        resume = chunk.resume
+        if resume:
+            self._tracker = unpack(resume.tracker, Tracker)
+        resumed_at = resume.time if resume and resume.frames else None
+        self._decoder = Decoder(chunk.source, chunk.codec, resume.frames if resume else 0, resumed_at)
+        self._checkpointed_at = -float("inf")
+        self._frames = self._sent_frames = self._decoder.frames
+        self._time = self._sent_time = resumed_at or chunk.source.start
+        self._sampler.reset()
+
+    def _queue(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            checkpoint = frame.opens_chunk if frame.time - self._checkpointed_at >= CHECKPOINT_SECONDS else None
+            if checkpoint is not None:
+                self._checkpointed_at = frame.time
+                self._sampler.reset()  # So that a checkpoint need not hold the sampler.
+            look = None
+            if self._sampler.is_due(frame):
+                if self._sampler.has_changed(frame):
+                    self._latest_look = compute_pool().submit(look_at, frame, self._detector)
+                look = self._latest_look
+            self._pending.append(
+                Pending(Stamp(frame.source.id, frame.number, frame.time, frame.height), look, checkpoint)
+            )
+
+    def _track(self, looks_ahead: int) -> Iterator[TrackBatch]:
+        while self._pending:
+            stamp, look, checkpoint_at_chunk = self._pending[0]
+            if look and not look.done() and sum(each.look is not None for each in self._pending) <= looks_ahead:
+                return
+            self._pending.popleft()
+            unsent = self._frames > self._sent_frames
+            if unsent and (checkpoint_at_chunk is not None or stamp.time - self._sent_time >= BATCH_SECONDS):
+                yield self._batch(stamp.time, stamp.source, checkpoint_at_chunk)
+            if self._frames == self._sent_frames:
+                self._sent_time = stamp.time
+            self._tracker.update(stamp, look.result() if look else None)
+            self._frames, self._time = stamp.number, stamp.time
+
+    def _finish(self, chunk: VideoChunk) -> TrackBatch:
+        assert self._decoder
+        if chunk.last and self._decoder.undecodable:
+            log.warning("%s: %d frames could not be decoded", chunk.source.location, self._decoder.undecodable)
+        if chunk.continues_in:
+            return self._batch(self._time, chunk.continues_in, 0, last=True)
+        self._tracker.close_all()
+        self._sampler.reset()
+        return self._batch(max(self._time, chunk.pause_until or 0), chunk.source.id, None, last=chunk.last)
+
+    def _batch(self, watermark: float, resume_in: str, resume_chunk: int | None, *, last: bool = False) -> TrackBatch:
+        run, source = self._chunk.run, self._chunk.source
+        segments = self._tracker.take_segments(source.id)
+        checkpoint = None
+        if resume_chunk is not None:
+            frames = 0 if last else self._frames
+            checkpoint = Checkpoint(resume_in, resume_chunk, frames, self._time, pack(self._tracker))
+        frames, self._sent_frames = self._frames - self._sent_frames, self._frames
+        return TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
