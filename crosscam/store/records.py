@@ -1,0 +1,127 @@
+"""What the history holds. docs/redis.md describes these fields for readers in other languages."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec import Struct
+
+from crosscam.messages import Correction, Progress, Segment
+
+STORE_FORMAT = 1
+
+EventType = Literal["new", "linked", "moved", "split", "merged"]
+
+
+class Reasons(Struct, kw_only=True, omit_defaults=True):
+    """Why a track has its identity."""
+
+    probability: float | None = None
+    """That this is the person of the identity's earlier tracks. The first has none."""
+    similarity: float | None = None
+    appearance_odds: float | None = None
+    travel_from: str | None = None
+    travel_seconds: float | None = None
+    travel_odds: float | None = None
+    runner_up: int | None = None
+    runner_up_probability: float | None = None
+
+
+class TrackRecord(Reasons):
+    """One person, in one camera, without a break."""
+
+    id: str
+    camera: str
+    start: float
+    end: float
+    timeline: str
+    view: str
+    source: str
+    serial: int
+    """The order in which the matcher met the tracks."""
+    name: str | None = None
+    open: bool = False
+    weight: float = 0.0
+    """How many clear crops its crops are worth."""
+    identity: int | None = None
+    correction: int | None = None
+    """The correction that gave it its identity."""
+
+    @property
+    def label(self) -> str:
+        return self.id if self.name is None else self.name
+
+    def take_reasons(self, reasons: Reasons | None) -> None:
+        for name in Reasons.__struct_fields__:
+            setattr(self, name, getattr(reasons, name, None))
+
+
+def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackRecord] | None:
+    """Two of these tracks that one view shows at once, and which therefore are two people."""
+    latest: dict[str, TrackRecord] = {}
+    for track in sorted(tracks, key=lambda each: each.start):
+        before = latest.get(track.view)
+        if before and (before.open or track.start <= before.end):
+            return before, track
+        latest[track.view] = track
+    return None
+
+
+class Event(Struct, omit_defaults=True):
+    type: EventType
+    time: float
+    identity: int | None = None
+    previous: int | None = None
+    track: str | None = None
+    camera: str | None = None
+    probability: float | None = None
+    correction: int | None = None
+
+
+class CorrectionRecord(Struct):
+    number: int
+    action: Literal["merge", "split"]
+    identity: int
+    """Where it put the tracks."""
+    before: list[TrackRecord]
+    undone: bool = False
+
+
+class Reply(Struct):
+    """The matcher's answer to a command."""
+
+    correction: int | None = None
+    identity: int | None = None
+    error: str | None = None
+    not_found: bool = False
+
+
+@dataclass
+class Changes:
+    """All that one atomic commit writes."""
+
+    tracks: dict[str, TrackRecord] = field(default_factory=dict)
+    stored_identities: dict[str, int | None] = field(default_factory=dict)
+    """For tracks whose identity changed, the one that the history still has."""
+    successors: dict[int, int | None] = field(default_factory=dict)
+    """Identities left without tracks, and where most of them went."""
+    events: list[Event] = field(default_factory=list)
+    progress: dict[str, Progress] = field(default_factory=dict)
+    open_segments: dict[str, list[Segment]] = field(default_factory=lambda: defaultdict(list))
+    """To append to open tracks. A track gets its file only when it closes."""
+    closed_segments: dict[str, list[Segment]] = field(default_factory=dict)
+    vectors: dict[str, bytes] = field(default_factory=dict)
+    memory: dict[str, bytes | None] = field(default_factory=dict)
+    """The matcher's own notes on recent tracks. None removes one."""
+    learned: dict[str, bytes] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
+    corrections: list[CorrectionRecord] = field(default_factory=list)
+    replies: dict[Correction, Reply] = field(default_factory=dict)
+
+    def reassign(self, track: TrackRecord, identity: int | None) -> None:
+        self.stored_identities.setdefault(track.id, track.identity)
+        track.identity = identity
+        self.tracks[track.id] = track
+        if identity is not None:
+            self.successors.pop(identity, None)

@@ -1,0 +1,146 @@
+"""Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
+
+import logging
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crosscam.errors import StoreError, first_line
+from crosscam.messages import stable_id
+from crosscam.store.records import TrackRecord
+
+# pymilvus would read a .env file from the working folder, and gRPC would write to the terminal.
+os.environ.setdefault("PYTHON_DOTENV_DISABLED", "1")
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+import grpc
+from pymilvus import DataType, MilvusClient, MilvusException
+
+logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
+
+TIMEOUT_SECONDS = 120
+ROWS_PER_REQUEST = 2000
+FLUSH_ROWS = 2000
+"""Milvus Lite searches rows that are not flushed very slowly. A server flushes by itself."""
+
+
+@contextmanager
+def _milvus_errors() -> Iterator[None]:
+    try:
+        yield
+    except (MilvusException, grpc.RpcError) as error:
+        raise StoreError(f"Milvus failed: {first_line(error)}") from None
+
+
+class Hit(NamedTuple):
+    track: str
+    cosine: float
+    vector: np.ndarray
+
+
+class Vectors:
+    def __init__(self, address: str, token: str, site: str, *, lite: bool) -> None:
+        self._site, self._lite = site, lite
+        self._loaded: set[str] = set()
+        self._unflushed = 0
+        with _milvus_errors():
+            self._client = MilvusClient(address, token=token, timeout=10, dedicated=True)
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _name(self, model: str) -> str:
+        return f"crosscam_{self._site}_{re.sub(r'[^A-Za-z0-9]', '_', model)}"
+
+    def _call(self, method: str, model: str, **arguments: Any) -> Any:
+        with _milvus_errors():
+            if model not in self._loaded:
+                self._client.load_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+                self._loaded.add(model)
+            return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
+
+    def exists(self, model: str) -> bool:
+        with _milvus_errors():
+            return self._client.has_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+
+    def drop(self, model: str) -> None:
+        self._loaded.discard(model)
+        with _milvus_errors():
+            self._client.drop_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+
+    def create(self, model: str, dimensions: int) -> None:
+        schema = MilvusClient.create_schema()
+        schema.add_field("track", DataType.VARCHAR, max_length=16, is_primary=True)
+        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=dimensions)
+        schema.add_field("camera", DataType.VARCHAR, max_length=16)  # A digest, so that no name enters a filter.
+        schema.add_field("since", DataType.DOUBLE)
+        schema.add_field("until", DataType.DOUBLE)
+        schema.add_field("serial", DataType.INT64)
+        index = MilvusClient.prepare_index_params()
+        # Lite spends more on each row than the comparison costs, so there an exact search is as fast as any.
+        index.add_index("vector", "FLAT" if self._lite else "AUTOINDEX", metric_type="COSINE")
+        with _milvus_errors():
+            self._client.create_collection(
+                self._name(model),
+                schema=schema,
+                index_params=index,
+                consistency_level="Strong",
+                timeout=TIMEOUT_SECONDS,
+            )
+
+    def upsert(self, model: str, tracks: Iterable[tuple[TrackRecord, np.ndarray]]) -> None:
+        rows = [
+            {
+                "track": track.id,
+                "vector": vector,
+                "camera": stable_id(track.camera),
+                "since": track.start,
+                "until": track.end,
+                "serial": track.serial,
+            }
+            for track, vector in tracks
+        ]
+        for first in range(0, len(rows), ROWS_PER_REQUEST):
+            self._call("upsert", model, data=rows[first : first + ROWS_PER_REQUEST])
+        self._unflushed += len(rows)
+        if self._lite and self._unflushed >= FLUSH_ROWS:
+            self._call("flush", model)
+            self._unflushed = 0
+
+    def delete(self, model: str, tracks: Sequence[str]) -> None:
+        if tracks:
+            self._call("delete", model, ids=list(tracks))
+
+    def get(self, model: str, tracks: Sequence[str]) -> dict[str, np.ndarray]:
+        rows = self._call("get", model, ids=list(tracks), output_fields=["vector"]) if tracks else []
+        return {row["track"]: np.array(row["vector"], np.float32) for row in rows}
+
+    def search(
+        self,
+        model: str,
+        queries: np.ndarray,
+        limit: int,
+        *,
+        cameras: Sequence[str] = (),
+        period: tuple[float, float] = (-math.inf, math.inf),
+        up_to_serial: int | None = None,
+    ) -> list[list[Hit]]:
+        """For each query, the nearest tracks, best first."""
+        clauses = {
+            f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),
+            f"until >= {period[0]:f}": math.isfinite(period[0]),
+            f"since <= {period[1]:f}": math.isfinite(period[1]),
+            f"serial <= {up_to_serial}": up_to_serial is not None,
+        }
+        condition = " and ".join(clause for clause, applies in clauses.items() if applies)
+        found = self._call("search", model, data=list(queries), limit=limit, filter=condition, output_fields=["vector"])
+        return [
+            [Hit(hit["track"], hit["distance"], np.array(hit["entity"]["vector"], np.float32)) for hit in hits]
+            for hits in found
+        ]
