@@ -1,0 +1,1 @@
+"""Tracks to identities. docs/linking.md explains the method."""

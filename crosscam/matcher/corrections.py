@@ -1,0 +1,134 @@
+"""Carries out an operator's merge, split or undo.
+
+Every track that a correction touches is settled. Settled tracks never move and settled identities never merge, so
+nothing overrides it.
+"""
+
+import copy
+from collections import defaultdict
+from typing import Literal
+
+from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher.linker import Linker
+from crosscam.messages import Correction
+from crosscam.store.history import History
+from crosscam.store.records import CorrectionRecord, Event, EventType, Reply, TrackRecord, seen_together
+
+
+class Corrector:
+    """The history must hold all of the linker's changes. A command that is refused changes nothing."""
+
+    def __init__(self, linker: Linker, history: History) -> None:
+        self._linker, self._history = linker, history
+
+    def carry_out(self, command: Correction) -> Reply:
+        try:
+            done = {"merge": self._merge, "split": self._split, "undo": self._undo}[command.action](command)
+        except (InputError, NotFoundError) as error:
+            return Reply(error=str(error), not_found=isinstance(error, NotFoundError))
+        self._linker.changes.corrections.append(done)
+        return Reply(done.number, done.identity)
+
+    def _merge(self, command: Correction) -> CorrectionRecord:
+        kept, *absorbed = sorted({self._history.current(identity) for identity in command.identities})
+        if not absorbed:
+            raise InputError(f"those are all identity {kept} already")
+        staying = self._tracks_of(kept)
+        moving = [track for identity in absorbed for track in self._tracks_of(identity)]
+        _refuse_if_together([*staying, *moving])
+        done = self._move(moving, staying, kept, "merge")
+        for identity in absorbed:
+            self._linker.retire(identity, kept, done.number)
+        return done
+
+    def _split(self, command: Correction) -> CorrectionRecord:
+        identity = self._history.current(command.identities[0])
+        tracks = self._tracks_of(identity)
+        chosen = set()
+        for name in command.tracks:
+            matches = [track.id for track in tracks if name in (track.id, track.name)]
+            if not matches:
+                raise NotFoundError(
+                    f"identity {identity} has no track {name}; `crosscam history {identity}` lists them"
+                )
+            if len(matches) > 1:
+                raise InputError(f"several cameras have a track {name}; give one of {', '.join(matches)}")
+            chosen.add(matches[0])
+        if not 0 < len(chosen) < len(tracks):
+            raise InputError(f"a split takes some of identity {identity}'s tracks, not none or all of them")
+        moving, staying = ([track for track in tracks if (track.id in chosen) == side] for side in (True, False))
+        return self._move(moving, staying, self._linker.new_identity(), "split")
+
+    def _undo(self, command: Correction) -> CorrectionRecord:
+        done = self._history.last_correction() if command.undoes is None else self._history.correction(command.undoes)
+        if done is None or done.undone:
+            raise NotFoundError(f"there is no correction {f'{command.undoes} ' if command.undoes else ''}to undo")
+        before = {track.id: track for track in done.before}
+        moved = [self._latest(track) for track in self._history.tracks(before)]
+        homes: dict[int, list[TrackRecord]] = defaultdict(list)
+        for track in moved:
+            home = before[track.id].identity or 0
+            if track.correction != done.number:
+                raise InputError(f"correction {track.correction} has moved these tracks again; undo that first")
+            homes[home if done.action == "merge" else self._history.resolve(home) or home].append(track)
+        for home, tracks in homes.items():
+            _refuse_if_together([*tracks, *(each for each in self._tracks_of(home) if each.id not in before)])
+        others = [track for track in self._tracks_of(done.identity) if track.id not in before]
+        for home, tracks in homes.items():
+            self._linker.counters.people += self._history.resolve(home) != home
+            for track in tracks:
+                track.take_reasons(before[track.id])
+                track.correction = before[track.id].correction
+                self._reassign(track, home, "moved", done.number)
+            self._keep_apart(done.identity, home)
+        for track in others:
+            self._settle(track)
+        if homes and not others:
+            self._linker.retire(done.identity, min(homes), done.number)
+        done.undone = True
+        return done
+
+    def _move(
+        self, moving: list[TrackRecord], staying: list[TrackRecord], identity: int, action: Literal["merge", "split"]
+    ) -> CorrectionRecord:
+        number = self._history.count_corrections() + 1
+        done = CorrectionRecord(number, action, identity, copy.deepcopy(moving))
+        for origin in {track.identity or 0 for track in moving}:
+            self._keep_apart(origin, identity)
+        for track in moving:
+            track.take_reasons(None)
+            track.correction = number
+            self._reassign(track, identity, "moved" if action == "merge" else "split", number)
+        for track in staying:
+            self._settle(track)
+        return done
+
+    def _reassign(self, track: TrackRecord, identity: int, kind: EventType, number: int) -> None:
+        event = Event(kind, self._linker.clock.now, identity, track.identity, track.id, track.camera, correction=number)
+        self._linker.changes.events.append(event)
+        self._linker.changes.reassign(track, identity)
+        self._settle(track)
+
+    def _keep_apart(self, origin: int, destination: int) -> None:
+        """Whoever was seen together with the first identity may have been seen with the tracks that now leave it."""
+        for track in self._linker.memory.tracks:
+            if origin in track.apart:
+                track.apart.add(destination)
+                self._linker.note(track)
+
+    def _settle(self, record: TrackRecord) -> None:
+        if track := self._linker.memory.get(record.id):
+            self._linker.settle(track)
+
+    def _latest(self, record: TrackRecord) -> TrackRecord:
+        track = self._linker.memory.get(record.id)
+        return track.record if track else record
+
+    def _tracks_of(self, identity: int) -> list[TrackRecord]:
+        return [self._latest(track) for track in self._history.tracks_of(identity)]
+
+
+def _refuse_if_together(tracks: list[TrackRecord]) -> None:
+    if pair := seen_together(tracks):
+        first, second = (track.label for track in pair)
+        raise InputError(f"camera {pair[0].camera} shows tracks {first} and {second} at once, so they are two people")
