@@ -1,0 +1,27 @@
+"""Crosscam keeps one identity on a person across cameras whose views need not overlap.
+
+summary = crosscam.run(["door.mp4", "hall.mp4"], "store")
+with crosscam.open_store("store") as store:
+    for sighting in store.history(1):
+        print(sighting.camera, sighting.start)
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crosscam.api import Store, open_store
+    from crosscam.errors import CrosscamError
+    from crosscam.results import Candidate, Identity, Link, Sighting
+    from crosscam.running import Summary, run
+
+__all__ = ["Candidate", "CrosscamError", "Identity", "Link", "Sighting", "Store", "Summary", "open_store", "run"]
+
+_MODULES = {"Store": "api", "open_store": "api", "CrosscamError": "errors", "Summary": "running", "run": "running"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `crosscam --help` and plain queries do not wait for the models' libraries."""
+    if name not in __all__:
+        raise AttributeError(f"module 'crosscam' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"crosscam.{_MODULES.get(name, 'results')}"), name)

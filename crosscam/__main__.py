@@ -1,0 +1,3 @@
+from crosscam.cli import main
+
+main()

@@ -1,0 +1,57 @@
+"""The commands that correct identities."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import crosscam
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from crosscam.cli.printing import print_json, say
+from crosscam.errors import InputError
+
+if TYPE_CHECKING:
+    from crosscam.results import Corrected
+
+
+def merge(
+    identities: Annotated[list[int], typer.Argument(metavar="IDENTITY IDENTITY...")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Declare identities to be one person."""
+    if len(identities) < 2:
+        raise InputError("merge takes two identities or more")
+    with crosscam.open_store(store) as opened:
+        _report(opened.merge(*identities), "Merged into", json)
+
+
+def split(
+    identity: int,
+    tracks: Annotated[list[str], typer.Argument(metavar="TRACK...", help="As `crosscam history` lists them.")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Move some of an identity's tracks to a new identity."""
+    with crosscam.open_store(store) as opened:
+        _report(opened.split(identity, tracks), "Split off as", json)
+
+
+def undo(
+    correction: Annotated[
+        int | None, typer.Argument(min=1, max=2**31, help="Its number. The default is the latest.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Take back a merge or a split."""
+    with crosscam.open_store(store) as opened:
+        done = opened.undo(correction)
+    if json:
+        return print_json(done)
+    say(f"Undid correction {done.correction}.")
+
+
+def _report(done: "Corrected", action: str, json: bool) -> None:
+    if json:
+        return print_json(done)
+    say(f"{action} identity {done.identity}. `crosscam undo {done.correction}` takes it back.")

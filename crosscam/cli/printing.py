@@ -1,0 +1,58 @@
+"""Tables for people and JSON for programs, on standard output. Notices and progress go to standard error."""
+
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+
+def printable(text: object) -> str:
+    """A file's name may hold control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
+
+
+def say(text: str = "") -> None:
+    typer.echo(printable(text))
+
+
+class Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        sys.stderr.write(f"{prefix}{printable(record.getMessage())}\n")
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    typer.echo(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from tabulate import tabulate
+
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    typer.echo(tabulate(cells, header, disable_numparse=True))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float], None]]:
+    """Appears with the first report, and only on a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    bar = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("Tracking", total=1)
+
+    def report(share: float) -> None:
+        bar.start()
+        bar.update(task, completed=share)
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()

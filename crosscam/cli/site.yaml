@@ -1,0 +1,28 @@
+# A Crosscam site. Every key is optional; docs/site-file.md describes them all.
+
+name: default
+timezone: UTC
+
+# How long to keep what live cameras saw. Results from files stay until you delete them.
+retention: 72h
+
+# How a video recorder names its files, so that they run as continuous cameras.
+# file_pattern: "{camera}_%Y%m%d_%H%M%S"
+
+cameras:
+#  door:
+#    source: recordings/door.mp4
+#    start: 2027-01-31T09:30:00
+#    fps: 12.5
+#    masks:  # polygons to blank, as fractions of the width and height from the top left
+#      - [[0, 0], [0.25, 0], [0.25, 0.4], [0, 0.4]]
+
+# Travel times are learned. State only what you are sure of.
+links:
+#  - between: [door, hall]
+#    min_seconds: 10
+
+# Outside servers, in place of those that Crosscam starts in the store's folder.
+stores:
+#  redis: redis://:PASSWORD@localhost:6379
+#  milvus: http://USER:PASSWORD@localhost:19530

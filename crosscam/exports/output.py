@@ -1,0 +1,58 @@
+"""Where exports go. A file appears whole or not at all, and never replaces a source."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from crosscam.errors import InputError
+from crosscam.messages import Source
+from crosscam.store.site_store import SiteStore
+
+
+@contextmanager
+def replacing(store: SiteStore, path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` when the block ends well."""
+    if path.is_char_device() or path.is_fifo() or path.parts[:2] == ("/", "dev"):
+        yield path
+        return
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if path.exists():
+        sources = (Path(source.location) for source in store.history.sources())
+        if any(source.exists() and path.samefile(source) for source in sources):
+            raise InputError(f"{path}: is one of the store's sources, which are never changed")
+        if path.resolve() == store.folder / "store.json":
+            raise InputError(f"{path}: is part of the store")
+    path = path.resolve()
+    draft = path.with_name(f".unfinished-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def file_for_each(sources: list[Source], output: Path, suffix: str) -> list[tuple[Source, Path]]:
+    """In the folder `output`, by camera. Where `output` names a file, that file, or files named like it."""
+    names_file = output.suffix.lower() in (suffix, ".csv" if suffix == ".txt" else ".mkv") and not output.is_dir()
+    if names_file and len(sources) == 1:
+        return [(sources[0], output)]
+    files_of_camera = Counter(source.camera for source in sources)
+    used: Counter[str] = Counter()
+    paths = []
+    for source in sources:
+        name = source.camera + (f"-{Path(source.location).stem}" if files_of_camera[source.camera] > 1 else "")
+        name = re.sub(r'[\\/:*?"<>|]|^\.', "_", name).encode()[:160].decode(errors="ignore")
+        while used[name.casefold()]:
+            used[name.casefold()] += 1
+            name = f"{name}-{used[name.casefold()]}"
+        used[name.casefold()] += 1
+        paths.append((source, output.with_stem(f"{output.stem}-{name}") if names_file else output / f"{name}{suffix}"))
+    return paths

@@ -1,0 +1,71 @@
+"""Wires the stages to the in-process bus. No stage knows of another; only this module does."""
+
+import functools
+import time
+from collections.abc import Callable
+
+from crosscam.bus.local import LocalBus, Topic
+from crosscam.detect.stage import DetectStage
+from crosscam.ingest.plan import Job
+from crosscam.ingest.stage import read_recordings
+from crosscam.matcher.stage import MatcherStage
+from crosscam.messages import Run, TrackBatch, VideoChunk
+from crosscam.reid_worker.stage import ReidStage
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.engine import CORES
+
+QUEUE_SIZE = 32
+COMMIT_SECONDS = 1.0
+
+
+def run_embedded(
+    run: Run,
+    cameras: list[list[Job]],
+    detector: Detector | None,
+    embedder: Embedder,
+    matcher: MatcherStage,
+    on_batch: Callable[[TrackBatch], None],
+) -> None:
+    """Returns when everything is durable. The matcher runs in the calling thread, so Ctrl-C reaches it."""
+    with LocalBus() as bus:
+        # A camera stays with one worker, which keeps its messages in order.
+        video = [Topic[VideoChunk | TrackBatch](bus, QUEUE_SIZE) for _ in range(min(CORES, len(cameras)))]
+        worker_of = {jobs[0].source.camera: video[index % len(video)] for index, jobs in enumerate(cameras)}
+        tracks = Topic[TrackBatch](bus, QUEUE_SIZE, writers=len(video))
+        embedded = Topic[TrackBatch](bus, 4 * QUEUE_SIZE)
+
+        def ingest() -> None:
+            for message in read_recordings(run, cameras):
+                worker_of[message.source.camera].put(message)
+
+        def detect(topic: Topic[VideoChunk | TrackBatch]) -> None:
+            stage = DetectStage(detector) if detector else None
+            for message in (message for messages in topic.read() for message in messages):
+                if isinstance(message, TrackBatch):
+                    tracks.put(message)
+                elif stage:
+                    for batch in stage.handle(message):
+                        tracks.put(batch)
+
+        def embed() -> None:
+            stage = ReidStage(embedder)
+            for batches in tracks.read(QUEUE_SIZE):
+                for batch in stage.handle(batches):
+                    embedded.put(batch)
+
+        bus.start("ingest", ingest, *video)
+        for topic in video:
+            bus.start("detect", functools.partial(detect, topic), tracks)
+        bus.start("reid_worker", embed, embedded)
+
+        committed_at = time.monotonic()
+        for batches in embedded.read(QUEUE_SIZE):
+            for batch in batches:
+                matcher.handle(batch)
+                on_batch(batch)
+            if time.monotonic() - committed_at >= COMMIT_SECONDS:
+                matcher.commit()
+                matcher.serve_commands()
+                committed_at = time.monotonic()
+        matcher.commit()
