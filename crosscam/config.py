@@ -65,6 +65,9 @@ class Section(BaseModel):
         return {} if value in ("", None) else value
 
 
+AnySection = typing.TypeVar("AnySection", bound=Section)
+
+
 class Camera(Section):
     source: SecretStr | None = Field(None, description="What to read when the command names no source.")
     start: str | None = Field(None, description="When its first frame was taken.")
@@ -129,25 +132,34 @@ class Site(Section):
         return self.cameras.get(name, Camera())
 
 
-def load_site(path: Path) -> Site:
+def read_yaml(path: Path) -> Any:
+    """Every value stays text until its field is known, or YAML makes `no` false and `010` eight."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SITE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     if len(data) > MAX_SITE_BYTES:
-        raise InputError(f"{path}: over the limit of 1 MB for a site file")
+        raise InputError(f"{path}: over the limit of 1 MB for a site file or a recipe")
     try:
         _check_shape(data)
-        # Every value stays text until its field is known, or YAML makes `no` false and `010` eight.
-        site = Site.model_validate(yaml.load(data, _UniqueKeyLoader))
+        return yaml.load(data, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def validated(section: type[AnySection], content: object, origin: object) -> AnySection:
+    try:
+        return section.model_validate(content)
     except ValidationError as error:
-        raise InputError(f"{path}: {_explain(error)}") from None
+        raise InputError(f"{origin}: {_explain(error, section)}") from None
+
+
+def load_site(path: Path) -> Site:
+    site = validated(Site, read_yaml(path), path)
     for name, camera in site.cameras.items():
         try:
             if camera.start:
@@ -179,20 +191,19 @@ def _check_shape(data: bytes) -> None:
             raise yaml.MarkedYAMLError(problem="a value that starts with * needs quotes", problem_mark=event.start_mark)
 
 
-def _explain(error: ValidationError) -> str:
+def _explain(error: ValidationError, top: type[Section]) -> str:
     faults = error.errors()
     fault = next((each for each in faults if each["type"] == "extra_forbidden"), faults[0])
     place = ".".join(map(str, fault["loc"])) or "the top level"
     if fault["type"] == "extra_forbidden":
-        nearest = difflib.get_close_matches(str(fault["loc"][-1]).lower(), _keys_at(fault["loc"][:-1]), 1, 0)[0]
+        nearest = difflib.get_close_matches(str(fault["loc"][-1]).lower(), _keys_at(fault["loc"][:-1], top), 1, 0)[0]
         return f"{place} is not a valid key; did you mean {nearest}?"
     if fault["type"] in ("model_type", "dict_type"):
         return f"{place}: expected lines of `key: value`"
     return f"{place}: {fault['msg'].removeprefix('Value error, ')}"
 
 
-def _keys_at(place: tuple[int | str, ...]) -> list[str]:
-    section: type[Section] = Site
+def _keys_at(place: tuple[int | str, ...], section: type[Section]) -> list[str]:
     steps = iter(place)
     for step in steps:
         annotation = section.model_fields[str(step)].annotation
