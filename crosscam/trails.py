@@ -6,11 +6,11 @@ from scipy.ndimage import gaussian_filter1d
 from crosscam import boxes
 from crosscam.messages import TRAIL_ROW
 
-LONGEST_FILL_SECONDS = 2.5
+LONGEST_FILL_SECONDS = 3.5
 FILL_REACH = 1.5
 """In heights of the person. Further apart, they left and came back."""
-CENTRE_SMOOTHING_SECONDS = 0.1
-SIZE_SMOOTHING_SECONDS = 0.3
+CENTRE_SMOOTHING_SECONDS = 0.15
+SIZE_SMOOTHING_SECONDS = 0.5
 
 
 def smoothed(rows: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from crosscam.messages import Crop, Segment, Source, TrackBatch, stable_id
 from crosscam.store.records import TrackRecord
 
 POOR_CROP_WEIGHT = 0.4
-CUT_AT_DOUBT = 1.0
+CUT_AT_DOUBT = 1.5
 CUT_WITHOUT_DOUBT = -2.0
 """Log-odds of being the same person, below which a new crop cuts its track."""
 END_SEGMENTS = 4
@@ -128,9 +128,9 @@ class Assembler:
             track.halves = (
                 np.array([weighted_mean(half)[0] for half in (clear[:middle], clear[middle:])]) if middle else None
             )
-            track.fresh = True
             linker.clock.news += 1
             linker.changes.vectors[record.id] = track.vector.tobytes()
+        track.fresh = record.weight > 0 and not record.identity
         linker.changes.tracks[record.id] = record
         linker.note(track, new_look=new_crops)
 

@@ -8,13 +8,14 @@ CROP_NOISE = 0.5
 HALVES_TO_TRACKS = 0.75
 """Two tracks of a person are less alike than two halves of one track, by about this factor."""
 PRIOR_PAIRS = 3.0
-LINK_WEIGHT = 1.0
-PRESUMED_STRANGER_WEIGHT = 0.05
-MIDPOINT = 0.5
-PERSISTENT_SHARE = 0.4
+PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.05
+"""What a pair counts for when only the linker's own judgement says what it is."""
+MIDPOINT = 0.52
+"""Where, from strangers to one person, a similarity says nothing either way."""
+PERSISTENT_SHARE = 0.8
 """The share of the variance that more tracks do not average away."""
-SHARPNESS = 1.0
-SAME_SPREAD_SHARE = 0.5
+SHARPNESS = 0.6
+"""Look-alikes are commoner than a Gaussian allows, so its odds are tempered."""
 SMALLEST_SPREAD = 0.06
 
 
@@ -46,9 +47,8 @@ class Calibration(Struct):
         self.strangers, stranger_variance = _moments((together, 1), (unlinked, PRESUMED_STRANGER_WEIGHT), (expected, 1))
         anchor = self.strangers + HALVES_TO_TRACKS * (alike - self.strangers) + np.array([-0.15, 0.15])
         anchor_weight = (PRIOR_PAIRS + len(halves)) / 2
-        self.same, same_variance = _moments((linked, LINK_WEIGHT), (anchor, anchor_weight))
-        variance = SAME_SPREAD_SHARE * same_variance + (1 - SAME_SPREAD_SHARE) * stranger_variance
-        self.spread = max(SMALLEST_SPREAD, float(np.sqrt(variance)))
+        self.same, same_variance = _moments((linked, PRESUMED_SAME_WEIGHT), (anchor, anchor_weight))
+        self.spread = max(SMALLEST_SPREAD, float(np.sqrt((same_variance + stranger_variance) / 2)))
         self.same = max(self.same, self.strangers + self.spread)
 
 

@@ -13,14 +13,11 @@ from crosscam.matcher.routes import BINS, Routes, bin_of
 SIMILARITY, CHANCE, CONTINUITY, FORBIDDEN = range(4)
 """The layers of a table of evidence."""
 
-CHANCE_POWER = 2.0
-"""Above one, a group's best-timed pair counts for more than its others."""
 COMMONNESS_NEIGHBOURS = 20
-COMMONNESS_PRIOR_PEOPLE = 30
-COMMONNESS_WEIGHT = 1.0
+COMMONNESS_PRIOR_PEOPLE = 100
+COMMONNESS_WEIGHT = 1.7
 RETURN_CHANCE = 0.3
-PRIOR_BIAS = 0.0
-CHANCE_WEIGHT = 1.0
+"""That someone from long ago is one of the people known, shared among all of them."""
 
 
 class Sizes(NamedTuple):
@@ -49,12 +46,10 @@ def weigh(table: np.ndarray, rows: Sizes, columns: Sizes, calibration: Calibrati
     weight = rows.weights * columns.weights
     similarity = table[..., SIMILARITY] / np.maximum(weight, 1e-6)
     appearance = calibration.log_odds(similarity, rows.weights, columns.weights)
-    chance = (table[..., CHANCE] / np.maximum(rows.tracks * columns.tracks, 1)) ** (1 / CHANCE_POWER)
+    # A root mean square, so that a group's best-timed pair counts for more than its others.
+    chance = np.sqrt(table[..., CHANCE] / np.maximum(rows.tracks * columns.tracks, 1))
     # With no crop to go by, only a trail that carries on can link: likely timing is no reason to believe.
-    prior = (
-        np.where(weight > 1e-6, (chance / calibration.newcomers) ** CHANCE_WEIGHT * np.exp(PRIOR_BIAS), 0)
-        + table[..., CONTINUITY]
-    )
+    prior = np.where(weight > 1e-6, chance / calibration.newcomers, 0) + table[..., CONTINUITY]
     total = np.where((table[..., FORBIDDEN] > 0) | (columns.tracks == 0), -np.inf, appearance + np.log(prior + 1e-30))
     return Odds(total, appearance, similarity)
 
@@ -82,7 +77,7 @@ class Evidence:
         self.chance = np.where(
             distant, RETURN_CHANCE / (people + 1), routes.chance(columns["camera"], rows["camera"], self.bins)
         )
-        self.table[..., CHANCE] = self.chance**CHANCE_POWER
+        self.table[..., CHANCE] = self.chance**2
         self.table[..., FORBIDDEN] = self.timed & routes.too_fast(columns["camera"], rows["camera"], self.gaps)
         self._compare_trails()
         for row, slot in enumerate(slots):

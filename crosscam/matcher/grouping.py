@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from crosscam.matcher.evidence import FORBIDDEN, Evidence, Sizes, sum_columns, weigh
+from crosscam.matcher.evidence import Evidence, Sizes, sum_columns, weigh
 from crosscam.matcher.memory import NOBODY
-
-MOVE_ROUNDS = 2
-MOVE_MARGIN = 0.5
 
 
 def group(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
@@ -19,11 +16,7 @@ def group(evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     anchors, labels = np.unique(np.append(identities, NOBODY), return_inverse=True)
     labels = labels[:-1]  # Group 0 holds the tracks that have no identity and are not being placed.
     labels[evidence.slots] = len(anchors) + np.arange(len(evidence.slots))
-    labels = _agglomerate(evidence, labels, len(anchors))
-    for _ in range(MOVE_ROUNDS if len(evidence.slots) > 1 else 0):
-        if not _move_misfits(evidence, labels):
-            break
-    return labels, anchors
+    return _agglomerate(evidence, labels, len(anchors)), anchors
 
 
 def _agglomerate(evidence: Evidence, labels: np.ndarray, anchored: int) -> np.ndarray:
@@ -50,18 +43,3 @@ def _agglomerate(evidence: Evidence, labels: np.ndarray, anchored: int) -> np.nd
         by_row = sum_columns(sum_columns(table, relabel, groups).swapaxes(0, 1), relabel[free], groups)
         table = by_row[anchored:].swapaxes(0, 1)
     return labels
-
-
-def _move_misfits(evidence: Evidence, labels: np.ndarray) -> bool:
-    """Moves single tracks that, now the groups are known, fit another better."""
-    odds = evidence.against_groups(labels).total
-    odds[0] = -np.inf
-    rows = np.arange(len(evidence.slots))
-    gains = odds.max(axis=0) - np.maximum(odds[labels[evidence.slots], rows], 0)
-    left = set()
-    for row in sorted(np.flatnonzero(gains > MOVE_MARGIN), key=lambda row: -gains[row]):
-        slot, target = evidence.slots[row], odds[:, row].argmax()
-        if target not in left and not evidence.table[labels == target, row, FORBIDDEN].any():
-            left.add(labels[slot])
-            labels[slot] = target
-    return bool(left)

@@ -34,7 +34,7 @@ class Learned(Struct):
         newer = evidence.columns["serial"][:, None] < evidence.rows["serial"]
         once = final[:, None] | newer
         self._calibrate(memory, evidence, once & same, once & identified & ~same)
-        self.calibration.newcomers = (len(memory.members) + 1) / (np.count_nonzero(identities != NOBODY) + 2)
+        self.calibration.newcomers = (len(memory.members) + 1) / (int(np.count_nonzero(identities != NOBODY)) + 2)
         self.people = len(memory.members)
 
         counted = once & identified & evidence.timed & ~evidence.columns["recalled"][:, None]

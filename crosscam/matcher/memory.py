@@ -38,7 +38,7 @@ class Track(Struct, omit_defaults=True):
     """Centre x and y, height, and velocity x and y, as it began."""
     exit: tuple[float, ...] | None = None
     fresh: bool = False
-    """It has a crop that has not been compared yet."""
+    """It has a crop and no identity, and has grown since it was last compared."""
     settled: bool = False
     """Its identity is final, but for an operator's correction."""
     recalled: bool = False

@@ -7,9 +7,9 @@ import numpy as np
 
 from crosscam.matcher.memory import Track
 
-ENOUGH_WEIGHT = 1.0
-ENOUGH_SECONDS = 5.0
-"""A group is a visitor if it has a clear crop, or a poor one and stays this long."""
+CLEAR_SECONDS = 1.4
+POOR_SECONDS = 5.0
+"""How long someone must be seen to count as a visitor, with a clear crop and without."""
 
 
 def number_groups(
@@ -23,21 +23,18 @@ def number_groups(
         members[label].append(track)
         if track.record.identity:
             shares[track.record.identity][label] += 1
-    visitors = [label for label, own in members.items() if label not in numbers and _identifiable(own)]
     # Each number follows most of its tracks. Where several meet, the oldest stays.
     for identity in sorted(shares.keys() - set(numbers.values())):
-        label = shares[identity].most_common(1)[0][0]
-        if label in visitors:
-            numbers.setdefault(label, identity)
-    for label in visitors:
-        if label not in numbers:
+        numbers.setdefault(shares[identity].most_common(1)[0][0], identity)
+    for label, own in members.items():
+        if label not in numbers and _identifiable(own):
             numbers[label] = new_number()
     return numbers
 
 
 def _identifiable(tracks: list[Track]) -> bool:
+    """Whether a group is enough to count as a new visitor."""
     weight = sum(track.record.weight for track in tracks)
     seconds = sum(track.record.end - track.record.start for track in tracks)
-    # Once announced, a visitor stays one: a number that was given out must keep resolving.
-    announced = any(track.record.identity for track in tracks)
-    return weight >= ENOUGH_WEIGHT or (weight > 0 and (seconds >= ENOUGH_SECONDS or announced))
+    given = any(track.record.name is not None for track in tracks)  # The user's own tracker vouches for it.
+    return weight > 0 and (given or seconds >= (CLEAR_SECONDS if weight >= 1 else POOR_SECONDS))

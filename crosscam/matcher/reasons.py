@@ -8,8 +8,8 @@ from scipy.special import logsumexp
 from crosscam.matcher.evidence import Evidence
 from crosscam.store.records import Reasons
 
-TEMPERATURE = 1.0
-CAUTION = 0.0
+CAUTION = 0.5
+"""Log-odds taken off, because a link was chosen as the best of many."""
 SUREST = 0.999
 SMALLEST_RIVAL = 0.001
 
@@ -25,7 +25,7 @@ def explain(
     mates = labels[:, None] == own
     earlier = mates & (columns["serial"][:, None] < evidence.rows["serial"])
     odds = evidence.against_groups(labels, earlier | ~mates)
-    totals = (odds.total - CAUTION) / TEMPERATURE
+    totals = odds.total - CAUTION
     totals[[label for label in range(len(totals)) if label not in identities]] = -np.inf
     chances = np.exp(totals - np.logaddexp(0, logsumexp(totals, axis=0)))
     rows = np.arange(len(own))
