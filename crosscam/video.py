@@ -142,6 +142,14 @@ def read_packets(source: Source) -> Iterator[tuple[Packet, bool]]:
             yield from _timed(container.demux(video_stream(container)), source)
         except av.InvalidDataError:
             log.warning("%s: damaged part-way; only what comes before the damage was used", path)
+        else:
+            if _is_cut_short(path, container):
+                log.warning("%s: is cut short; it was used as far as it goes", path)
+
+
+def _is_cut_short(path: Path, container: av.container.InputContainer) -> bool:
+    """A transport stream has no index to miss, but a whole one is made of whole packets."""
+    return container.format.name == "mpegts" and all(path.stat().st_size % size for size in (188, 192, 204))
 
 
 def _timed(packets: Iterable[av.Packet], source: Source) -> Iterator[tuple[Packet, bool]]:

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import crosscam
+from tests import film
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 if (SHARED / "models").is_dir():
     os.environ.setdefault("CROSSCAM_MODELS", str(SHARED / "models"))
@@ -31,3 +34,22 @@ def models():
             weights.fetch(catalogue.CATALOGUE[name])
     except ModelError as error:
         pytest.skip(f"needs the default weights: {error}")
+
+
+@pytest.fixture(scope="session")
+def videos(tmp_path_factory):
+    """Two people pass the door, one soon after the other, and later the hall in the other order."""
+    folder = tmp_path_factory.mktemp("film")
+    return [
+        film.write_video(folder / "door.mp4", film.frames([("light", 0), ("dark", 2)], 14)),
+        film.write_video(folder / "hall.mp4", film.frames([("dark", 7), ("light", 9)], 14)),
+    ]
+
+
+@pytest.fixture(scope="session")
+def filmed_store(models, videos, tmp_path_factory):
+    """The store of those videos, with its servers kept running. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("filmed") / "store"
+    crosscam.run(videos, folder)
+    with crosscam.open_store(folder):
+        yield folder

@@ -19,6 +19,7 @@ for command in (
     queries.search,
     queries.export,
     queries.learned,
+    queries.hold,
     corrections.merge,
     corrections.split,
     corrections.undo,

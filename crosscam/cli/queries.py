@@ -1,6 +1,9 @@
 """The commands that read a store."""
 
 import enum
+import shlex
+import signal
+import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +12,7 @@ import typer
 import crosscam
 from crosscam.cli.options import DEFAULT_STORE, CamerasOption, JsonOption, SinceOption, StoreOption, UntilOption
 from crosscam.cli.printing import print_json, print_table, say
+from crosscam.errors import InputError
 from crosscam.times import for_people
 
 if TYPE_CHECKING:
@@ -155,3 +159,18 @@ def learned(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> Non
         for each in site.routes
     )
     print_table(("From", "To", "Linked pairs", "Travel time"), rows)
+
+
+def hold(
+    command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this, then stop.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Keep a store's Redis running, for redis-cli and other programs."""
+    with crosscam.open_store(store):
+        if command:
+            try:
+                raise typer.Exit(subprocess.run(command, check=False).returncode)
+            except OSError as error:
+                raise InputError(f"{command[0]}: {error.strerror}") from error
+        say(f"Holding {store} open until Ctrl-C. Try: redis-cli -s {shlex.quote(str(store / 'run' / 'redis.sock'))}")
+        signal.pause()

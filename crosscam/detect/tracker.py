@@ -60,12 +60,14 @@ class Track(Struct):
 class Tracker(Struct):
     tracks: list[Track] = []
     stamps: list[Stamp] = []
+    looked_at: float = -np.inf
 
     def update(self, stamp: Stamp, look: Look | None) -> None:
         """Takes every frame in order, with a look at some."""
         self.stamps.append(stamp)
         if look is None:
             return
+        self.looked_at = stamp.time
         for track in self.tracks:
             track.closed |= stamp.time - track.start > LONGEST_TRACK_SECONDS
         active = [track for track in self.tracks if not track.closed]
@@ -86,7 +88,11 @@ class Tracker(Struct):
                 taken.append(index)
 
     def close_all(self) -> None:
+        """Ends the view. Whoever was there at the last look stays until its last frame."""
         for track in self.tracks:
+            time, box = track.sightings[-1]
+            if not track.closed and time == self.looked_at < self.stamps[-1].time:
+                track.sightings.append((self.stamps[-1].time, box))
             track.closed = True
 
     def take_segments(self, source: str) -> list[Segment]:

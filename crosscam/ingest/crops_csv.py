@@ -13,7 +13,7 @@ from typing import NamedTuple
 from crosscam.config import camera_name
 from crosscam.errors import InputError
 from crosscam.messages import BATCH_SECONDS, Crop, Run, Segment, Source, TrackBatch, stable_id
-from crosscam.pictures import read_crop
+from crosscam.pictures import read_crop, read_picture
 from crosscam.times import is_dated, parse_time
 
 COLUMNS = ("camera", "track", "time", "image")
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def read_rows(path: Path, zone: tzinfo) -> dict[str, list[Row]]:
-    """Each camera's rows in order of time, checked as far as can be without opening the images."""
+    """Each camera's rows in order of time, with every image proved readable."""
     cameras: dict[str, list[Row]] = defaultdict(list)
     dated = set()
     for line, (camera, track, time, image) in _records(path):
@@ -46,7 +46,10 @@ def read_rows(path: Path, zone: tzinfo) -> dict[str, list[Row]]:
             raise InputError(f"{path}, line {line}: {error}") from None
     if not cameras:
         raise InputError(f"{path}: has no rows below its header")
-    return {camera: _thinned(sorted(set(rows))) for camera, rows in cameras.items()}
+    thinned = {camera: _thinned(sorted(set(rows))) for camera, rows in cameras.items()}
+    for image in sorted({row.image for rows in thinned.values() for row in rows}):
+        read_picture(Path(image))  # Now, because mending an image part-way would make the file a new source.
+    return thinned
 
 
 def _records(path: Path) -> Iterator[tuple[int, list[str]]]:

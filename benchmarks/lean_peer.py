@@ -1,0 +1,61 @@
+"""The fastest pipeline that a user would assemble today; prints its frames a second.
+
+    python lean_peer.py VIDEO...
+
+YOLO26n on OpenVINO at every frame, BoxMOT's ByteTrack, and one 0277 embedding a second for each track. Its clock
+leaves out start-up and linking. It needs ultralytics, boxmot and openvino, and CROSSCAM_MODELS.
+"""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.modules["openvino_telemetry"] = None
+os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ULTRALYTICS_SAFE_LOAD="1")
+
+import cv2  # noqa: E402
+import openvino as ov  # noqa: E402
+from boxmot import ByteTrack  # noqa: E402
+from ultralytics import YOLO  # noqa: E402
+
+MODELS = Path(os.environ["CROSSCAM_MODELS"])
+
+
+def timed(video: str, embedder: ov.AsyncInferQueue, scratch: str) -> tuple[int, float]:
+    capture = cv2.VideoCapture(video)
+    fps, (_, picture) = round(capture.get(cv2.CAP_PROP_FPS)), capture.read()
+    scale = min(1, 640 / max(picture.shape))
+    settings = {"imgsz": [32 * math.ceil(side * scale / 32) for side in picture.shape[:2]]}
+    detector = YOLO(
+        YOLO(shutil.copy(MODELS / "yolo26n.pt", scratch)).export(format="openvino", **settings), task="detect"
+    )
+    settings |= {"conf": 0.1, "classes": [0]}
+    detector(picture, **settings)
+    tracker, due, frames, began = ByteTrack(frame_rate=fps), {}, 0, time.perf_counter()
+    while picture is not None:
+        for left, top, right, bottom, track, *_ in tracker.update(
+            detector(picture, **settings)[0].boxes.data.numpy(), picture
+        ):
+            crop = picture[max(0, int(top)) : int(bottom) + 1, max(0, int(left)) : int(right) + 1]
+            if frames >= due.get(track, 0) and crop.size:
+                due[track] = frames + fps
+                embedder.start_async([cv2.dnn.blobFromImage(crop, size=(128, 256))])
+                embedder.wait_all()
+        frames, (_, picture) = frames + 1, capture.read()
+    return frames, time.perf_counter() - began
+
+
+def main() -> None:
+    graph = MODELS / "person-reidentification-retail-0277.xml"
+    embedder = ov.AsyncInferQueue(ov.Core().compile_model(graph, "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"}))
+    with tempfile.TemporaryDirectory() as scratch:
+        frames, seconds = map(sum, zip(*(timed(video, embedder, scratch) for video in sys.argv[1:]), strict=True))
+    print(round(frames / seconds, 1))
+
+
+if __name__ == "__main__":
+    main()

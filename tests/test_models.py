@@ -1,0 +1,96 @@
+import dataclasses
+import functools
+import hashlib
+import http.server
+import json
+import shutil
+import threading
+
+import numpy as np
+import pytest
+
+from crosscam.errors import ModelError
+from crosscam.runtime import catalogue, weights
+from crosscam.runtime.embedder import Embedder
+from tests import film
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A model on a local server, an empty cache, and the file that the server reads."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CROSSCAM_MODELS", str(tmp_path / "own"))
+    (tmp_path / "tiny.onnx").write_bytes(b"weights")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        address = f"http://127.0.0.1:{server.server_port}/tiny.onnx"
+        file = catalogue.WeightsFile("tiny.onnx", hashlib.sha256(b"weights").hexdigest(), address)
+        yield dataclasses.replace(catalogue.embedder_card("0277"), files=(file,)), tmp_path / "tiny.onnx"
+        server.shutdown()
+
+
+def test_weights_are_downloaded_once(served):
+    card, original = served
+    path = weights.fetch(card)
+    original.unlink()
+    assert (weights.fetch(card), path.read_bytes()) == (path, b"weights")
+
+
+def test_a_damaged_download_is_not_kept(served):
+    card, original = served
+    original.write_bytes(b"weigh")
+    with pytest.raises(ModelError, match="damaged"):
+        weights.fetch(card)
+    assert not list(weights.cache_folder("models").iterdir())
+
+
+def test_missing_weights_are_named_with_their_address_and_place(served):
+    card, original = served
+    original.unlink()
+    with pytest.raises(ModelError, match=rf"tiny\.onnx .*{card.files[0].address}.*CROSSCAM_MODELS"):
+        weights.fetch(card)
+
+
+def test_the_named_folder_comes_first_and_is_checked(served):
+    card, original = served
+    own = original.parent / "own" / "tiny.onnx"
+    own.parent.mkdir()
+    original.rename(own)
+    assert weights.fetch(card) == own
+    own.write_bytes(b"other")
+    with pytest.raises(ModelError, match="wrong sha256"):
+        weights.fetch(card)
+
+
+def test_an_unknown_name_gets_the_nearest():
+    with pytest.raises(ModelError, match="nearest is osnet_x1_0_msmt17"):
+        catalogue.embedder_card("osnet_x1_0")
+
+
+@pytest.mark.parametrize("name", ["0277", "0286", "0287", "osnet_x0_25_msmt17"])
+def test_each_embedder_tells_two_people_apart(shared, name):
+    embedder = Embedder(catalogue.embedder_card(name))
+    light, mirrored, dark = map(
+        embedder.embed, (film.person("light"), film.person("light")[:, ::-1], film.person("dark"))
+    )
+    assert light @ mirrored > light @ dark + 0.2
+
+
+def test_a_users_own_file_works_and_its_preprocessing_can_be_stated(models, tmp_path):
+    known = catalogue.embedder_card("0277")
+    for suffix in (".xml", ".bin"):
+        shutil.copy(weights.fetch(known).with_suffix(suffix), tmp_path / f"mine{suffix}")
+    own, crop = catalogue.embedder_card(str(tmp_path / "mine.xml")), film.person("light")
+    expected = Embedder(known).embed(crop)
+    assert np.allclose(Embedder(own).embed(crop), expected)
+    (tmp_path / "mine.json").write_text(json.dumps({"channels": "rgb", "mean": [0, 0, 0], "std": [1, 1, 1]}))
+    swapped = catalogue.embedder_card(str(tmp_path / "mine.xml"))
+    assert swapped.name != own.name
+    assert Embedder(swapped).embed(crop[..., ::-1]) @ expected > 0.999
+
+
+def test_a_file_that_is_no_model_is_named(tmp_path):
+    (tmp_path / "bad.onnx").write_text("not a model")
+    with pytest.raises(ModelError, match=r"bad\.onnx is not a network"):
+        Embedder(catalogue.embedder_card(str(tmp_path / "bad.onnx")))
