@@ -1,5 +1,7 @@
 """Learns what a similarity means for this model at this site."""
 
+from typing import NamedTuple
+
 import numpy as np
 from msgspec import Struct
 
@@ -8,7 +10,7 @@ CROP_NOISE = 0.5
 HALVES_TO_TRACKS = 0.75
 """Two tracks of a person are less alike than two halves of one track, by about this factor."""
 PRIOR_PAIRS = 3.0
-PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.05
+PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
 MIDPOINT = 0.52
 """Where, from strangers to one person, a similarity says nothing either way."""
@@ -40,20 +42,27 @@ class Calibration(Struct):
 
     def learn(self, halves: np.ndarray, linked: np.ndarray, together: np.ndarray, unlinked: np.ndarray) -> None:
         """From similarities of pairs. `halves` and `together` are certain; the other two are the linker's own view."""
-        prior = Calibration()
-        alike = _moments((halves, 1), (np.array([prior.same + 0.15]), 1))[0]
+        alike, _ = Belief(0.85, 0.1, 1).updated((halves, 1))
         # Until strangers have been seen, the more alike a model finds one person, the more alike it finds everyone.
-        expected = np.clip(1 - 3 * (1 - alike), 0.2, 0.6) + np.array([-0.1, 0.1])
-        self.strangers, stranger_variance = _moments((together, 1), (unlinked, PRESUMED_STRANGER_WEIGHT), (expected, 1))
-        anchor = self.strangers + HALVES_TO_TRACKS * (alike - self.strangers) + np.array([-0.15, 0.15])
-        anchor_weight = (PRIOR_PAIRS + len(halves)) / 2
-        self.same, same_variance = _moments((linked, PRESUMED_SAME_WEIGHT), (anchor, anchor_weight))
+        expected = Belief(float(np.clip(1 - 3 * (1 - alike), 0.2, 0.6)), 0.1, 1)
+        self.strangers, stranger_variance = expected.updated((together, 1), (unlinked, PRESUMED_STRANGER_WEIGHT))
+        expected = Belief(self.strangers + HALVES_TO_TRACKS * (alike - self.strangers), 0.15, PRIOR_PAIRS + len(halves))
+        self.same, same_variance = expected.updated((linked, PRESUMED_SAME_WEIGHT))
         self.spread = max(SMALLEST_SPREAD, float(np.sqrt((same_variance + stranger_variance) / 2)))
         self.same = max(self.same, self.strangers + self.spread)
 
 
-def _moments(*samples: tuple[np.ndarray, float]) -> tuple[float, float]:
-    """The mean and variance of several samples, each with the weight of one of its values."""
-    total = sum(len(values) * weight for values, weight in samples)
-    mean = sum(float(values.sum()) * weight for values, weight in samples) / total
-    return mean, sum(float(np.square(values - mean).sum()) * weight for values, weight in samples) / total
+class Belief(NamedTuple):
+    """What similarities are expected to be, held as firmly as if seen in so many pairs."""
+
+    mean: float
+    spread: float
+    pairs: float
+
+    def updated(self, *samples: tuple[np.ndarray, float]) -> tuple[float, float]:
+        """The mean and variance after these samples, each given with the weight of one of its values."""
+        seen = sum(len(values) * weight for values, weight in samples)
+        total = sum(float(values.sum()) * weight for values, weight in samples)
+        scatter = sum(float(np.square(values - total / seen).sum()) * weight for values, weight in samples if seen)
+        pairs = self.pairs + seen
+        return (self.pairs * self.mean + total) / pairs, (self.pairs * self.spread**2 + scatter) / pairs
