@@ -67,6 +67,7 @@ class Assembler:
         if track.vector is not None:
             changes.vectors[record.id] = track.vector.tobytes()
         record.open, track.held_until, track.touched = False, record.end, self._linker.counters.last_serial
+        track.fresh = record.weight > 0 and not record.identity
         self._linker.clock.news += 1
         self._linker.note(track)
 

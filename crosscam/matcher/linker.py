@@ -13,7 +13,7 @@ from crosscam.matcher.evidence import Evidence
 from crosscam.matcher.grouping import group
 from crosscam.matcher.learning import Learned, learn_appearance
 from crosscam.matcher.memory import Memory, Track
-from crosscam.matcher.numbering import number_groups
+from crosscam.matcher.numbering import CLEAR_SECONDS, number_groups
 from crosscam.matcher.reasons import explain
 from crosscam.matcher.routes import Routes
 from crosscam.state import pack, unpack
@@ -98,7 +98,8 @@ class Linker:
 
     def announce(self) -> None:
         """Places the tracks that have just become identifiable, and leaves all others as they are."""
-        if waiting := [track for track in self._take_fresh() if not track.record.identity and not track.settled]:
+        waiting = [track for track in self._take_fresh() if not track.record.identity and not track.settled]
+        if waiting := [track for track in waiting if not _too_young(track.record)]:
             self._link(waiting)
 
     def revision_due(self) -> bool:
@@ -115,7 +116,7 @@ class Linker:
         """Groups the whole window afresh, learns from the result, and settles what has left the window."""
         self._take_fresh()
         self.clock.revised_at, self.clock.news = self.clock.now, 0
-        tracks = self.unsettled()
+        tracks = [track for track in self.unsettled() if not _too_young(track.record)]
         if not tracks:
             return
         evidence = self._link(tracks)
@@ -217,6 +218,11 @@ class Linker:
                 if record.identity and other.record.start <= record.end and record.start <= other.held_until:
                     other.apart.add(record.identity)
                     self.note(other)
+
+
+def _too_young(record: TrackRecord) -> bool:
+    """A first link waits a moment for the second crop, sooner than be taken back."""
+    return record.open and not record.identity and record.name is None and record.end - record.start < CLEAR_SECONDS
 
 
 def _differ(record: TrackRecord, reasons: Reasons | None) -> bool:
