@@ -1,5 +1,6 @@
 """`crosscam.open_store`: queries and corrections on a store."""
 
+import contextlib
 import functools
 import math
 import os
@@ -12,10 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 from zoneinfo import ZoneInfo
 
+from redis.exceptions import NoPermissionError
+
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.messages import Correction
 from crosscam.results import Candidate, Corrected, Identity, Sighting, SiteKnowledge
 from crosscam.store import DEFAULT_STORE
+from crosscam.store.expiry import Expiry
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.store.writer import BusyError, Writer
@@ -32,7 +36,25 @@ CORRECTION_SECONDS = 60
 
 def open_store(path: str | os.PathLike[str] = DEFAULT_STORE) -> "Store":
     """Opens a store, also while a run is writing to it. Close it, or use it in a `with` block."""
-    return Store(SiteStore(Path(path)))
+    store = SiteStore(Path(path))
+    try:
+        _enforce_retention(store)
+    except BaseException:
+        store.close()
+        raise
+    return Store(store)
+
+
+@store_errors()
+def _enforce_retention(store: SiteStore) -> None:
+    """What expired while no matcher ran must not be shown."""
+    if Expiry(store.history).overdue():
+        with contextlib.suppress(BusyError, NoPermissionError), Writer(store.history) as writer:
+            from crosscam.matcher.stage import MatcherStage
+
+            matcher = MatcherStage(store, writer)
+            while matcher.expire():
+                pass
 
 
 class Store:

@@ -1,12 +1,14 @@
 """The site file: what it may hold, and reading it."""
 
 import difflib
+import os
 import re
 import typing
 import unicodedata
+from collections.abc import Collection
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -48,6 +50,26 @@ def _duration(value: object) -> object:
     return timedelta(seconds=float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]])
 
 
+def _from_environment(value: object) -> object:
+    """Fills in ${NAME}, so that the file itself need hold no password."""
+
+    def lookup(match: re.Match[str]) -> str:
+        if not os.environ.get(match[1]):
+            raise ValueError(f"the environment variable {match[1]} is not set")
+        return os.environ[match[1]]
+
+    return re.sub(r"\$\{([A-Za-z_]\w*)\}", lookup, value) if isinstance(value, str) else value
+
+
+def broker_addresses(text: str) -> str:
+    addresses = [each.strip() for each in text.split(",")]
+    if not all(re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", each) for each in addresses):
+        raise ValueError("write Kafka's address as HOST:PORT, or several with commas between them")
+    return ",".join(addresses)
+
+
+Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
+Text = Annotated[str, BeforeValidator(_from_environment)]
 CameraName = Annotated[str, AfterValidator(camera_name)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
@@ -69,7 +91,7 @@ AnySection = typing.TypeVar("AnySection", bound=Section)
 
 
 class Camera(Section):
-    source: SecretStr | None = Field(None, description="What to read when the command names no source.")
+    source: Secret | None = Field(None, description="What to read when the command names no source.")
     start: str | None = Field(None, description="When its first frame was taken.")
     fps: float | None = Field(None, gt=0, le=1000, description="Its true frame rate, where the file's is wrong.")
     masks: tuple[Polygon, ...] = Field((), description="Areas to blank, as fractions of the width and height.")
@@ -90,20 +112,52 @@ class Link(Section):
 
 
 class Stores(Section):
-    redis: SecretStr | None = Field(None, description="redis:// or rediss:// address of an outside Redis.")
-    milvus: SecretStr | None = Field(None, description="http:// or https:// address of an outside Milvus.")
+    redis: Secret | None = Field(None, description="redis:// or rediss:// address of an outside Redis.")
+    milvus: Secret | None = Field(None, description="http:// or https:// address of an outside Milvus.")
+    s3: Secret | None = Field(None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for crops and trails.")
+    s3_region: Text = "us-east-1"
+    ca_file: Text | None = Field(None, description="The authority that signed these servers' certificates.")
+
+    @property
+    def all_outside(self) -> bool:
+        return bool(self.redis and self.milvus and self.s3)
 
     @model_validator(mode="after")
     def _known_schemes(self) -> "Stores":
-        for name, schemes in (("redis", ("redis", "rediss", "unix")), ("milvus", ("http", "https"))):
+        web = ("http", "https")
+        for name, schemes in (("redis", ("redis", "rediss", "unix")), ("milvus", web), ("s3", web)):
             address = getattr(self, name)
             try:
                 parts = urlsplit(address.get_secret_value()) if address else None
                 valid = parts is None or (parts.scheme in schemes and parts.port != 0)
+                # An unescaped / ? or # in a password would make part of it the host, which errors name.
+                valid = valid and not (parts and parts.scheme != "unix" and "@" in "".join(parts[2:]))
             except ValueError:  # Its text could quote the password.
                 valid = False
             if not valid:
                 raise ValueError(f"{name} must look like {schemes[0]}://USER:PASSWORD@HOST:PORT, percent-encoded")
+        if self.s3 and not urlsplit(self.s3.get_secret_value()).path.strip("/"):
+            raise ValueError("s3 must end in its bucket, as in https://KEY:SECRET@HOST/BUCKET")
+        return self
+
+
+class Kafka(Section):
+    servers: Annotated[Text, AfterValidator(broker_addresses)] | None = Field(None, description="HOST:PORT,...")
+    partitions: int = Field(12, ge=1, le=1000, description="Of each topic: the most copies of a service that get work.")
+    replicas: int | None = Field(None, ge=1, le=10, description="Of each partition. The default is the broker's.")
+    tls: bool = False
+    ca_file: Text | None = None
+    cert_file: Text | None = Field(None, description="This client's certificate and key, where brokers ask for one.")
+    sasl: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    username: Text | None = None
+    password: Secret | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> "Kafka":
+        if bool(self.username) != bool(self.password):
+            raise ValueError("username and password go together")
+        if (self.ca_file or self.cert_file) and not self.tls:
+            raise ValueError("ca_file and cert_file need `tls: true`")
         return self
 
 
@@ -117,6 +171,8 @@ class Site(Section):
     cameras: dict[CameraName, Camera] = {}
     links: tuple[Link, ...] = ()
     stores: Stores = Stores()
+    kafka: Kafka = Kafka()
+    metrics_token: Secret | None = Field(None, description="The bearer token that /metrics asks for.")
     _folder: Path = Path()
 
     @property
@@ -128,8 +184,24 @@ class Site(Section):
         """What the file's own paths are relative to."""
         return self._folder
 
+    def file(self, name: str | None) -> str | None:
+        """The full path of a certificate that the site file names."""
+        path = name and self.folder / Path(name).expanduser()
+        if path and not path.is_file():
+            raise InputError(f"{path}: no such file")
+        return str(path.absolute()) if path else None
+
     def camera(self, name: str) -> Camera:
         return self.cameras.get(name, Camera())
+
+    def check_masks_apply(self, cameras: Collection[str], source: str) -> None:
+        unused = [name for name, camera in self.cameras.items() if camera.masks and name not in cameras]
+        if unused and (unknown := [name for name in cameras if name not in self.cameras]):
+            # Most likely one camera under two names, and running on would store what was to be hidden.
+            raise InputError(
+                f"the site file has masks for {unused[0]} and nothing for {unknown[0]}: "
+                f"write {unused[0]}={source} if they are one camera, or list {unknown[0]} under cameras"
+            )
 
 
 def read_yaml(path: Path) -> Any:

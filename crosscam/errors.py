@@ -31,6 +31,12 @@ class NotFoundError(CrosscamError):
     exit_code = 5
 
 
+class BusError(CrosscamError):
+    """Kafka cannot be reached or used, or the services behind it do not answer."""
+
+    exit_code = 6
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, cut to fit in a one-line message."""
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

@@ -17,6 +17,8 @@ from crosscam.errors import InputError
 FORMAT_VERSION = 1
 SITE_TIMELINE = "site"
 BATCH_SECONDS = 0.5
+LIVE_VIEW = "live:"
+"""Starts the view of a live camera, which stays the same from one connection to the next."""
 
 TRAIL_ROW = np.dtype([("frame", "<u4"), ("time", "<f8"), ("box", "<f4", 4)])
 """A person in one frame. The box is left, top, right, bottom, in displayed pixels."""
@@ -52,6 +54,10 @@ class Run(Struct, frozen=True):
 
     id: str
     cameras: int
+
+
+LIVE_RUN = Run("live", 0)
+"""Live cameras are not ordered, so that none waits for another."""
 
 
 class Checkpoint(Struct, frozen=True):
@@ -109,6 +115,17 @@ class VideoChunk(Struct, frozen=True, tag="video"):
     pause_until: float | None = None
     """The view ends or pauses here, and the camera has nothing before this time. Infinity ends the camera."""
     resume: Checkpoint | None = None
+    sequence: int = 0
+    """Counts a camera's messages in a run through Kafka, so that their sender can tell how many have arrived."""
+    packets_before: int = 0
+    """Live only. Keeps frame numbers growing where chunks were skipped."""
+    arrived: float = 0.0
+    """Live only. When its last packet reached ingest."""
+
+    @property
+    def feed(self) -> tuple[str, str]:
+        """The chunks that share this go through one tracker."""
+        return self.run.id, self.source.camera
 
 
 class Crop(Struct, frozen=True):
@@ -158,6 +175,10 @@ class TrackBatch(Struct, frozen=True, tag="tracks"):
     last: bool = False
     checkpoint: Checkpoint | None = None
     model: str = ""
+    sequence: int = 0
+    """That of the latest chunk that went into it."""
+    sent: float = 0.0
+    """Live only. When it left detect."""
 
 
 class Correction(Struct, frozen=True, tag="correction"):

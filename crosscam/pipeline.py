@@ -1,7 +1,6 @@
-"""Wires the stages to the in-process bus. No stage knows of another; only this module does."""
+"""Wires the stages to the in-process bus for recordings. No stage knows of another."""
 
 import functools
-import time
 from collections.abc import Callable
 
 from crosscam.bus.local import LocalBus, Topic
@@ -16,7 +15,6 @@ from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.engine import CORES
 
 QUEUE_SIZE = 32
-COMMIT_SECONDS = 1.0
 
 
 def run_embedded(
@@ -48,24 +46,23 @@ def run_embedded(
                     for batch in stage.handle(message):
                         tracks.put(batch)
 
-        def embed() -> None:
-            stage = ReidStage(embedder)
-            for batches in tracks.read(QUEUE_SIZE):
-                for batch in stage.handle(batches):
-                    embedded.put(batch)
-
         bus.start("ingest", ingest, *video)
         for topic in video:
             bus.start("detect", functools.partial(detect, topic), tracks)
-        bus.start("reid_worker", embed, embedded)
+        bus.start("reid_worker", lambda: embed_all(embedder, tracks, embedded), embedded)
 
-        committed_at = time.monotonic()
         for batches in embedded.read(QUEUE_SIZE):
             for batch in batches:
                 matcher.handle(batch)
                 on_batch(batch)
-            if time.monotonic() - committed_at >= COMMIT_SECONDS:
+            if matcher.tick():
                 matcher.commit()
                 matcher.serve_commands()
-                committed_at = time.monotonic()
         matcher.commit()
+
+
+def embed_all(embedder: Embedder, tracks: Topic[TrackBatch], embedded: Topic[TrackBatch]) -> None:
+    stage = ReidStage(embedder)
+    for batches in tracks.read(QUEUE_SIZE):
+        for batch in stage.handle(batches):
+            embedded.put(batch)

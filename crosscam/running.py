@@ -1,52 +1,35 @@
 """`crosscam.run`: from sources to a store that holds their history."""
 
 import os
-import time
+import threading
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from crosscam.config import Site, camera_name, load_site
+from crosscam.config import Site, broker_addresses, camera_name, load_site
 from crosscam.errors import InputError
+from crosscam.extras import extra
 from crosscam.ingest import plan
+from crosscam.ingest.cameras import LiveCamera, is_address, live_cameras
 from crosscam.ingest.discover import discover
-from crosscam.matcher.reindex import adopt_model
+from crosscam.live_pipeline import run_live
+from crosscam.matcher.reindex import site_embedder, start_matcher
 from crosscam.matcher.stage import MatcherStage
-from crosscam.messages import SITE_TIMELINE, Run, TrackBatch
+from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.embedder import Embedder
+from crosscam.services.crew import Crew
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.site_store import SiteStore, store_errors
-from crosscam.store.writer import Writer
+from crosscam.store.writer import ServedError, Writer
+from crosscam.summary import Meter, Summary
 
 Start = str | float | datetime
-
-
-@dataclass(frozen=True)
-class Summary:
-    store: str
-    cameras: list[str]
-    sources: int
-    already_stored: int
-    """Sources that an earlier run had finished."""
-    undated: list[str]
-    """Cameras whose files have no start time, and so were taken to begin together."""
-    frames: int
-    """Frames, or crops from a crops.csv, that this run read."""
-    tracks: int
-    identities: int
-    """Like `tracks`, in the whole store."""
-    model: str
-    startup_seconds: float
-    seconds: float
-    """From the first frame to durable results."""
-    frames_per_second: float
 
 
 def run(
@@ -56,62 +39,185 @@ def run(
     site: str | os.PathLike[str] | None = None,
     start: Start | Mapping[str | None, Start] | None = None,
     reid: str | os.PathLike[str] | None = None,
+    kafka: str | None = None,
+    pace: bool = False,
+    listen: str | None = None,
+    stop: threading.Event | None = None,
     on_progress: Callable[[float], None] | None = None,
 ) -> Summary:
     """Finds and links the people in recordings, and adds them to a store. Running it again duplicates nothing.
 
     `start` is one time for all cameras, or one for each by name. `on_progress` gets the share done, from 0 to 1.
+    `kafka` is a broker's HOST:PORT to go through, and `pace` sends recordings there at their own pace.
+    Live cameras run until Ctrl-C, or until `stop` is set. `listen` is the [HOST:]PORT for their health and metrics.
     """
-    began = time.perf_counter()
     settings = load_site(Path(site)) if site else Site()
-    named = [sources] if isinstance(sources, str | os.PathLike) else sources
-    placed = plan.place(discover([os.fspath(source) for source in named], settings), settings, _starts(start))
-    card = embedder_card(os.fspath(reid)) if reid else None
-    with (
-        store_errors(),
-        SiteStore(Path(store), settings) as opened,
-        Writer(opened.history) as writer,
-        threadpool_limits(1),
-    ):
-        history = opened.history
-        cameras = plan.resume(placed, history.progress)
-        jobs = [job for own in cameras for job in own]
-        pending = [own for own in ([job for job in own if not job.done] for own in cameras) if own]
-        opened.start_milvus()
-        embedder = Embedder(card or embedder_card(history.fact("model_reference") or DEFAULT_EMBEDDER))
-        detector = _detector_for(pending)
-        adopt_model(opened, writer, embedder)
-        matcher = MatcherStage(opened, writer, settings.links)
-        for job in jobs:
-            matcher.relocate(job.source)
-        meter = _Meter(pending, on_progress)
-        ready = time.perf_counter()
-        if pending:
-            run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedder, matcher, meter.count)
+    named = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    servers, model = kafka_servers(kafka), embedder_card(os.fspath(reid)).reference if reid else None
+    if cameras := cameras_to_watch(named, settings):
+        if start or pace:
+            raise InputError("live cameras keep their own time, so --start and --pace are for recordings only")
+        return _watch(cameras, store, settings, model, servers, listen, stop)
+    if listen or (pace and not servers):
+        raise InputError("--listen is for live cameras" if listen else "--pace needs --kafka")
+    meter = Meter(on_progress)
+    placed = plan.place(discover(named, settings), settings, _starts(start))
+    with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
+        try:
+            writer = Writer(opened.history)
+        except ServedError:
+            if not servers or model not in (None, opened.history.fact("model_reference")):
+                raise
+            _replay(placed, opened, settings, servers, pace, meter)
         else:
-            matcher.last_pass()
-            matcher.commit()
-        seconds = time.perf_counter() - ready
-        return Summary(
-            store=os.fspath(store),
-            cameras=[own[0].source.camera for own in cameras],
-            sources=len(jobs),
-            already_stored=sum(job.done for job in jobs),
-            undated=sorted(
-                {
-                    job.source.camera
-                    for job in jobs
-                    if job.source.timeline != SITE_TIMELINE and job.source.kind != "crops"
-                }
-            ),
-            frames=meter.frames,
-            tracks=history.count_tracks(),
-            identities=history.count_identities(),
-            model=embedder.card.reference,
-            startup_seconds=round(ready - began, 2),
-            seconds=round(seconds, 2),
-            frames_per_second=round(meter.frames / seconds, 1),
-        )
+            with writer:
+                _read(placed, opened, writer, settings, model, servers, pace, meter)
+        return meter.summary(store, opened.history)
+
+
+def replay(
+    sources: Sequence[str],
+    store: Path,
+    site: Site,
+    start: Mapping[str | None, Start],
+    kafka: str | None,
+    *,
+    pace: bool,
+    on_progress: Callable[[float], None],
+) -> Summary:
+    """Sends recordings to a site's services, and returns when they have stored them."""
+    meter = Meter(on_progress)
+    placed = plan.place(discover(sources, site), site, _starts(start))
+    with store_errors(), SiteStore(store, site) as opened:
+        _replay(placed, opened, site, kafka_servers(kafka), pace, meter)
+        return meter.summary(store, opened.history)
+
+
+def cameras_to_watch(sources: Sequence[str], site: Site) -> list[LiveCamera]:
+    """Empty if the sources are recordings."""
+    cameras = live_cameras(sources, site)
+    named = sources or [each.source.get_secret_value() for each in site.cameras.values() if each.source]
+    if cameras and not all(map(is_address, named)):
+        raise InputError("live cameras and recordings need a command each; name the ones that this one is to read")
+    return cameras
+
+
+def kafka_servers(given: str | None) -> str | None:
+    try:
+        return None if given is None else broker_addresses(given)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+@contextmanager
+def long_running(site: Site, listen: str | None, stop: threading.Event | None = None) -> Iterator[Crew]:
+    crew = Crew(stop)
+    with ExitStack() as stack:
+        if listen:
+            with extra("metrics"):
+                from crosscam.services.monitoring import listening
+
+            stack.enter_context(listening(listen, crew, site))
+        with store_errors(), threadpool_limits(1), crew:
+            yield crew
+
+
+def _read(
+    placed: list[list[plan.Job]],
+    store: SiteStore,
+    writer: Writer,
+    site: Site,
+    model: str | None,
+    servers: str | None,
+    pace: bool,
+    meter: Meter,
+) -> None:
+    history = store.history
+    cameras = plan.resume(placed, history.progress)
+    pending = plan.unfinished(cameras)
+    store.start_milvus()
+    embedder, detector = site_embedder(history, model), _detector_for(pending)
+    matcher = start_matcher(store, writer, embedder, site, live=False)
+    for job in (job for jobs in cameras for job in jobs):
+        matcher.relocate(job.source)
+    if pending and servers:
+        with extra("kafka"):
+            from crosscam.services.replay import OwnPace, Replay, full_speed
+            from crosscam.services.serving import private_topics, start_stages
+
+        with private_topics(site, servers, live=False) as broker, Crew() as crew:
+            start_stages(crew, broker, history, (detector or Detector(), embedder), matcher)
+            meter.begin(cameras)
+            Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
+            meter.end()
+        return
+    meter.begin(cameras)
+    if pending:
+        run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedder, matcher, meter.count)
+    else:
+        matcher.last_pass()
+        matcher.commit()
+    meter.end()
+
+
+def _replay(
+    placed: list[list[plan.Job]], store: SiteStore, site: Site, servers: str | None, pace: bool, meter: Meter
+) -> None:
+    with extra("kafka"):
+        from crosscam.services.replay import OwnPace, Replay, full_speed
+        from crosscam.services.serving import Deployment
+
+    broker = Deployment(site.model_copy(update={"name": store.manifest.site}), store.folder, servers).broker
+    broker.create_topics()
+    cameras = plan.resume(placed, store.history.progress)
+    meter.begin(cameras)
+    Replay(broker, store.history, plan.unfinished(cameras), meter.count).send(
+        Crew().duty("ingest"), OwnPace() if pace else full_speed
+    )
+    meter.end()
+
+
+def _watch(
+    cameras: list[LiveCamera],
+    store: str | os.PathLike[str],
+    site: Site,
+    model: str | None,
+    servers: str | None,
+    listen: str | None,
+    stop: threading.Event | None,
+) -> Summary:
+    meter = Meter(None)
+    with store_errors(), SiteStore(Path(store), site) as opened:
+        history = opened.history
+        Writer(history).close()  # Refuses a busy store now. Later on, losing it is something to wait out.
+        opened.start_milvus()
+        models = (Detector(), site_embedder(history, model))
+
+        def with_matcher(work: Callable[[MatcherStage], None]) -> None:
+            """Opening the store again starts any of its servers that has died."""
+            with SiteStore(Path(store), site) as again, Writer(again.history) as writer:
+                work(start_matcher(again, writer, models[1], site, live=True))
+
+        def through_kafka(matcher: MatcherStage) -> None:
+            with extra("kafka"):
+                from crosscam.services.ingest import serve_cameras
+                from crosscam.services.serving import private_topics, start_stages
+
+            with private_topics(site, servers or "", live=True) as broker, long_running(site, listen, stop) as crew:
+                start_stages(crew, broker, history, models, matcher, meter.count)
+                crew.start("ingest", lambda duty: serve_cameras(duty, broker, cameras, share=False))
+                crew.wait()
+            matcher.finish_live()
+
+        with_matcher(lambda _: meter.begin_live(cameras))  # So that nothing slow is left for when video flows.
+        if servers:
+            with_matcher(through_kafka)
+        else:
+            with long_running(site, listen, stop) as crew:
+                crew.start("run", lambda duty: run_live(duty, cameras, models, with_matcher, meter.count), retry=False)
+                crew.wait()
+        meter.end()
+        return meter.summary(store, history)
 
 
 def _starts(start: Start | Mapping[str | None, Start] | None) -> dict[str | None, str]:
@@ -130,24 +236,3 @@ def _detector_for(cameras: list[list[plan.Job]]) -> Detector | None:
     for size in sizes:
         detector.engine_for(*size)
     return detector
-
-
-class _Meter:
-    """Progress, as the share of the recordings' seconds that has reached the matcher."""
-
-    def __init__(self, cameras: list[list[plan.Job]], report: Callable[[float], None] | None) -> None:
-        self.frames = 0
-        self._report = report
-        self._lengths = {job.source.id: job.recording.seconds + 1e-3 for jobs in cameras for job in jobs}
-        self._reached = dict.fromkeys(self._lengths, 0.0)
-        self._done, self._total = 0.0, sum(self._lengths.values())
-
-    def count(self, batch: TrackBatch) -> None:
-        self.frames += batch.frames
-        source = batch.source
-        length = self._lengths[source.id]
-        reached = length if batch.last else min(length, batch.time - source.start)
-        self._done += reached - self._reached[source.id]
-        self._reached[source.id] = reached
-        if self._report:
-            self._report(min(1.0, self._done / self._total))

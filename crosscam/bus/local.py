@@ -67,6 +67,18 @@ class Topic(Generic[Item]):
             except queue.Full:
                 continue
 
+    def offer(self, item: Item) -> bool:
+        """Never waits. False if there was no room."""
+        try:
+            self._queue.put_nowait(item)
+        except queue.Full:
+            return False
+        return True
+
+    @property
+    def depth(self) -> int:
+        return self._queue.qsize()
+
     def end(self) -> None:
         self.put(None)
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from crosscam.cli import corrections, queries, render, run, setup
+from crosscam.cli import corrections, queries, render, run, services, setup
 
 app = typer.Typer(
     help="Keep one identity on a person across cameras.",
@@ -23,6 +23,10 @@ for command in (
     corrections.merge,
     corrections.split,
     corrections.undo,
+    services.ingest,
+    services.detect,
+    services.reid_worker,
+    services.matcher,
     setup.init,
     setup.models,
     render.render,

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,27 +17,61 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+StartOption = Annotated[
+    list[str] | None, typer.Option(metavar="[CAMERA=]TIME", help="When the first frame was taken. Repeatable.")
+]
+ReidOption = Annotated[
+    str | None, typer.Option(metavar="NAME|PATH", help="The embedder. The default is the store's, or Intel's 0277.")
+]
+KafkaOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Kafka broker to go through.")]
+PaceOption = Annotated[bool, typer.Option("--pace", help="Send recordings to Kafka at their own pace.")]
+ListenOption = Annotated[
+    str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /healthz, /readyz and /metrics here while it runs.")
+]
+
 
 def run(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME=]SOURCE...", help="Videos, folders of videos or of frames, or a crops.csv."),
+        typer.Argument(
+            metavar="[NAME=]SOURCE...", help="Videos, folders of videos or of frames, a crops.csv, or live addresses."
+        ),
     ] = None,
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="A site file; `crosscam init` writes one.")] = None,
     store: StoreOption = DEFAULT_STORE,
-    start: Annotated[
-        list[str] | None, typer.Option(metavar="[CAMERA=]TIME", help="When the first frame was taken. Repeatable.")
-    ] = None,
-    reid: Annotated[
-        str | None, typer.Option(metavar="NAME|PATH", help="The embedder. The default is the store's, or Intel's 0277.")
-    ] = None,
+    start: StartOption = None,
+    reid: ReidOption = None,
+    kafka: KafkaOption = None,
+    pace: PaceOption = False,
+    listen: ListenOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Find the people in recordings, and link them across cameras."""
-    starts = {camera or None: time for camera, _, time in (each.rpartition("=") for each in start or ())}
+    """Find the people in recordings or live cameras, and link them across cameras."""
+
+    def work(report: Callable[[float], None]) -> "Summary":
+        return crosscam.run(
+            sources or (),
+            store,
+            site=site,
+            start=start_times(start),
+            reid=reid,
+            kafka=kafka,
+            pace=pace,
+            listen=listen,
+            on_progress=report,
+        )
+
+    report_run(work, json)
+
+
+def start_times(given: list[str] | None) -> dict[str | None, str]:
+    return {camera or None: time for camera, _, time in (each.rpartition("=") for each in given or ())}
+
+
+def report_run(work: Callable[[Callable[[float], None]], "Summary"], json: bool) -> None:
     try:
         with progress_bar() as report:
-            summary = crosscam.run(sources or (), store, site=site, start=starts, reid=reid, on_progress=report)
+            summary = work(report)
     except KeyboardInterrupt:
         log.info("Stopped. What was done is stored; the same command carries on from there.")
         raise

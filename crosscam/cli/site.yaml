@@ -10,6 +10,8 @@ retention: 72h
 # file_pattern: "{camera}_%Y%m%d_%H%M%S"
 
 cameras:
+#  gate:
+#    source: rtsp://viewer:${GATE_PASSWORD}@gate.example/stream
 #  door:
 #    source: recordings/door.mp4
 #    start: 2027-01-31T09:30:00
@@ -26,3 +28,8 @@ links:
 stores:
 #  redis: redis://:PASSWORD@localhost:6379
 #  milvus: http://USER:PASSWORD@localhost:19530
+#  s3: http://KEY:SECRET@localhost:9000/BUCKET
+
+# For the stages as services; see docs/operations.md.
+kafka:
+#  servers: localhost:9092

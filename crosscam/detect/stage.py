@@ -1,12 +1,18 @@
 """The detect stage: chunks of video to batches of tracks."""
 
 import logging
+import math
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from crosscam import metrics
 from crosscam.detect.look import Look, Sampler, look_at
+from crosscam.detect.throttle import Throttle
 from crosscam.detect.tracker import Stamp, Tracker
 from crosscam.messages import BATCH_SECONDS, Checkpoint, TrackBatch, VideoChunk
 from crosscam.runtime.detector import Detector
@@ -17,6 +23,9 @@ from crosscam.video import Decoder, Frame
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 5.0
+REPEATED_SECONDS = 2 * CHECKPOINT_SECONDS
+"""So much after a checkpoint may have been sent before a restart, and must come out the same again."""
+HANDOVER_SECONDS = 5.0
 
 
 class DetectStage:
@@ -25,13 +34,58 @@ class DetectStage:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self._cameras: dict[tuple[str, str], CameraFeed] = {}
+        self._throttle = Throttle()
 
     def handle(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
-        key = (chunk.run.id, chunk.source.camera)
+        key = chunk.feed
+        if chunk.source.kind == "live":
+            yield from self._handle_live(chunk)
+            return
         if key not in self._cameras:
             self._cameras[key] = CameraFeed(self._detector)
         yield from self._cameras[key].feed(chunk, looks_ahead=2 * CORES // len(self._cameras))
         if chunk.last and not chunk.continues_in:
+            del self._cameras[key]
+
+    def flush(self, key: tuple[str, str]) -> Iterator[TrackBatch]:
+        """Waits for a camera's looks under way, instead of leaving them until its next chunk."""
+        if feed := self._cameras.get(key):
+            yield from feed.track(0)
+
+    def latest(self, key: tuple[str, str]) -> VideoChunk | None:
+        """The chunk that a camera's tracker has reached, if it has one."""
+        return self._cameras[key].chunk if key in self._cameras else None
+
+    def forget(self, key: tuple[str, str]) -> None:
+        self._cameras.pop(key, None)
+
+    def _handle_live(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
+        key, camera = chunk.feed, chunk.source.camera
+        latest, delay = self.latest(key), time.time() - chunk.arrived
+        same_source = latest is not None and latest.source.id == chunk.source.id
+        if latest and same_source and chunk.number <= latest.number:
+            return
+        if latest and not same_source and chunk.number and abs(chunk.arrived - latest.arrived) < HANDOVER_SECONDS:
+            return  # The end of a connection that a newer one has replaced.
+        admitted = self._throttle.admits(camera, delay)
+        if latest and not (admitted and same_source and chunk.number == latest.number + 1):
+            yield from self._cameras.pop(key).interrupt()
+        if not admitted or (key not in self._cameras and not chunk.keyframe):
+            metrics.FRAMES_SKIPPED.add(len(chunk.packets), camera, "late")
+            return
+        if key not in self._cameras:
+            feed = self._cameras[key] = CameraFeed(self._detector)
+            if chunk.resume:
+                feed.unthinned_until = chunk.resume.time + REPEATED_SECONDS
+            else:
+                afresh = Checkpoint(chunk.source.id, chunk.number, chunk.packets_before, chunk.time, pack(Tracker()))
+                chunk = replace(chunk, resume=afresh)
+        feed = self._cameras[key]
+        seconds = chunk.time - latest.time if latest and same_source else 0.0
+        share = self._throttle.share(delay, seconds / len(self._cameras))
+        feed.thin(1.0 if chunk.time < feed.unthinned_until else share, seconds, camera)
+        yield from feed.feed(chunk, looks_ahead=2 * CORES)
+        if chunk.last:
             del self._cameras[key]
 
 
@@ -51,18 +105,30 @@ class CameraFeed:
         self._pending: deque[Pending] = deque()
         self._latest_look: Future[Look] | None = None
         self._decoder: Decoder | None = None
+        self._full_rate = self._sampler.looks_per_second
+        self.unthinned_until = -math.inf
+
+    def thin(self, share: float, seconds: float, camera: str) -> None:
+        """Takes this share of the usual looks from now on."""
+        self._sampler.looks_per_second = share * self._full_rate
+        metrics.FRAMES_SKIPPED.add((1 - share) * self._full_rate * seconds, camera, "thinned")
+
+    def interrupt(self) -> Iterator[TrackBatch]:
+        """Ends the tracks where the video breaks off."""
+        yield from self.feed(replace(self.chunk, packets=[], pause_until=0.0), 0)
 
     def feed(self, chunk: VideoChunk, looks_ahead: int) -> Iterator[TrackBatch]:
         if self._decoder is None or self._decoder.source.id != chunk.source.id:
             self._open(chunk)
         assert self._decoder
-        self._chunk = chunk
+        self.chunk = chunk
+        metrics.FRAMES.add(len(chunk.packets), chunk.source.camera)
         for index, packet in enumerate(chunk.packets):
             self._queue(self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None))
-            yield from self._track(looks_ahead)
+            yield from self.track(looks_ahead)
         if chunk.last or chunk.pause_until is not None:
             self._queue(self._decoder.drain())
-            yield from self._track(0)
+            yield from self.track(0)
             yield self._finish(chunk)
 
     def _open(self, chunk: VideoChunk) -> None:
@@ -91,7 +157,7 @@ class CameraFeed:
                 Pending(Stamp(frame.source.id, frame.number, frame.time, frame.height), look, checkpoint)
             )
 
-    def _track(self, looks_ahead: int) -> Iterator[TrackBatch]:
+    def track(self, looks_ahead: int) -> Iterator[TrackBatch]:
         while self._pending:
             stamp, look, checkpoint_at_chunk = self._pending[0]
             if look and not look.done() and sum(each.look is not None for each in self._pending) <= looks_ahead:
@@ -116,11 +182,12 @@ class CameraFeed:
         return self._batch(max(self._time, chunk.pause_until or 0), chunk.source.id, None, last=chunk.last)
 
     def _batch(self, watermark: float, resume_in: str, resume_chunk: int | None, *, last: bool = False) -> TrackBatch:
-        run, source = self._chunk.run, self._chunk.source
+        run, source = self.chunk.run, self.chunk.source
         segments = self._tracker.take_segments(source.id)
         checkpoint = None
         if resume_chunk is not None:
             frames = 0 if last else self._frames
             checkpoint = Checkpoint(resume_in, resume_chunk, frames, self._time, pack(self._tracker))
         frames, self._sent_frames = self._frames - self._sent_frames, self._frames
-        return TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
+        batch = TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
+        return replace(batch, sequence=self.chunk.sequence, sent=time.time() if source.kind == "live" else 0.0)

@@ -35,13 +35,7 @@ def place(cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str |
     """Each camera's jobs in order. `starts` maps a camera, or None for all, to its start time."""
     for name in starts.keys() - cameras.keys() - {None}:
         raise InputError(f"a start time is given for {name}, but the cameras are {', '.join(cameras)}")
-    unused = [name for name, camera in site.cameras.items() if camera.masks and name not in cameras]
-    if unused and (unknown := [name for name in cameras if name not in site.cameras]):
-        # Most likely one camera under two names, and running on would store what was to be hidden.
-        raise InputError(
-            f"the site file has masks for {unused[0]} and nothing for {unknown[0]}: "
-            f"write {unused[0]}=FILE if they are one camera, or list {unknown[0]} under cameras"
-        )
+    site.check_masks_apply(cameras, "FILE")
     undated = stable_id(sorted(each.fingerprint for recordings in cameras.values() for each in recordings))
     plan = []
     for camera, recordings in cameras.items():
@@ -149,6 +143,10 @@ def resume(plan: list[list[Job]], progress_of: Callable[[str], Progress | None])
             handed_over = progress.checkpoint if progress and progress.done else None
         resumed.append(own)
     return resumed
+
+
+def unfinished(plan: list[list[Job]]) -> list[list[Job]]:
+    return [own for own in ([job for job in jobs if not job.done] for jobs in plan) if own]
 
 
 def _check_unchanged(source: Source, stored: Source) -> None:

@@ -59,7 +59,7 @@ def _read_video(run: Run, job: Job, codec: Codec, continues_in: str | None, then
 
 
 def group_packets(
-    source: Source, codec: Codec, packets: Iterable[tuple[Packet, bool]]
+    source: Source, codec: Codec, packets: Iterable[tuple[Packet, bool]], seconds: float = CHUNK_SECONDS
 ) -> Iterator[tuple[float, list[Packet], bool, tuple[float, bool] | None]]:
     """Short runs of packets: (time, packets, starts with a keyframe, the next run's time and the same of it).
 
@@ -70,7 +70,7 @@ def group_packets(
     began, size, opens_with_key, previous_key = source.start, 0, True, False
     for count, (packet, key) in enumerate(packets):
         time = source.start + count * interval if packet.time is None or source.fps else packet.time
-        if group and ((key and not previous_key) or time - began >= CHUNK_SECONDS or size >= CHUNK_BYTES):
+        if group and ((key and not previous_key) or time - began >= seconds or size >= CHUNK_BYTES):
             yield began, group, opens_with_key, (time, key)
             group, size, began, opens_with_key = [], 0, time, key
         group.append(packet)

@@ -6,17 +6,19 @@ import math
 from collections.abc import Iterator
 
 from crosscam.messages import TrackBatch
+from crosscam.store.records import RunState
 
 
 class RunOrder:
     """One run's batches. A batch is let through when no camera can still send an earlier one."""
 
-    def __init__(self, cameras: int) -> None:
-        self._cameras = cameras
-        self._watermarks: dict[str, float] = {}
+    def __init__(self, state: RunState) -> None:
+        self.state = state
+        self._cameras = state.cameras
+        self._watermarks = {camera: watermark for camera, (_, watermark) in state.applied.items()}
         self._waiting: list[tuple[float, str, int, TrackBatch]] = []
         self._arrivals = itertools.count()
-        self._latest: dict[str, float] = {}
+        self._latest = {camera: time for camera, (time, _) in state.applied.items()}
 
     def add(self, batch: TrackBatch) -> None:
         camera = batch.source.camera
@@ -24,13 +26,23 @@ class RunOrder:
         time = self._latest[camera] = max(batch.time, self._latest.get(camera, -math.inf))
         self._watermarks[camera] = max(time, batch.watermark, self._watermarks.get(camera, -math.inf))
         heapq.heappush(self._waiting, (time, camera, next(self._arrivals), batch))
+        self.state.received[camera] = max(batch.sequence, self.state.received.get(camera, 0))
 
     def ready(self) -> Iterator[TrackBatch]:
         if len(self._watermarks) < self._cameras:
             return
         safe = min(self._watermarks.values())
         while self._waiting and self._waiting[0][0] < safe:
-            yield heapq.heappop(self._waiting)[-1]
+            time, camera, _, batch = self._waiting[0]
+            yield batch
+            # Only now, because the caller may commit before it has applied the batch.
+            heapq.heappop(self._waiting)
+            _, before = self.state.applied.get(camera, (time, time))
+            self.state.applied[camera] = (time, max(time, batch.watermark, before))
+
+    @property
+    def waiting(self) -> list[TrackBatch]:
+        return [batch for *_, batch in self._waiting]
 
     @property
     def finished(self) -> bool:

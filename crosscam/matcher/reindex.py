@@ -6,9 +6,14 @@ import logging
 import numpy as np
 from msgspec.structs import replace
 
+from crosscam.config import Site
 from crosscam.errors import InputError
 from crosscam.matcher.assembly import weighted_mean
+from crosscam.matcher.stage import MatcherStage
+from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.embedder import Embedder
+from crosscam.store.expiry import Expiry
+from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 
@@ -17,19 +22,38 @@ log = logging.getLogger(__name__)
 PAGE = 500
 
 
+def site_embedder(history: History, chosen: str | None = None, loaded: Embedder | None = None) -> Embedder:
+    """The chosen model, or else the store's. One that is loaded already is kept if it is that model."""
+    reference = chosen or history.fact("model_reference") or DEFAULT_EMBEDDER
+    return loaded if loaded and loaded.card.reference == reference else Embedder(embedder_card(reference))
+
+
+def start_matcher(store: SiteStore, writer: Writer, embedder: Embedder, site: Site, *, live: bool) -> MatcherStage:
+    """Brings the store in line with the model and with the site's retention first."""
+    adopt_model(store, writer, embedder)
+    if site.retention and (live or store.history.fact("retention")):
+        writer.set_facts({"retention": site.retention.total_seconds()})
+    matcher = MatcherStage(store, writer, site.links)
+    while not live and matcher.expire():  # A live matcher does this as it goes.
+        pass
+    return matcher
+
+
 def adopt_model(store: SiteStore, writer: Writer, embedder: Embedder) -> None:
     """Safe to interrupt: the model counts as indexed only when all of it is."""
     history, model = store.history, embedder.card.name
     previous = history.fact("model")
     if previous != model and previous:
         notes = history.matcher_state(previous, "memory")
-        if any(track.open for track in history.tracks(notes)):
+        if any(track.open and not track.live for track in history.tracks(notes)):
             raise InputError(
                 f"a run with {history.fact('model_reference')} is unfinished; run it again before changing model"
             )
+        MatcherStage(store, writer).finish_live()
     if previous != model or not history.fact("indexed") or not store.vectors.exists(model):
         writer.set_facts({"indexed": ""})
         store.vectors.drop(model)
+        Expiry(history).add_model(model)
         store.vectors.create(model, embedder.dimensions)
         if count := history.count_tracks():
             log.info("Embedding the %d stored tracks with %s", count, embedder.card.reference)

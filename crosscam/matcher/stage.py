@@ -1,11 +1,13 @@
 """The matcher stage: embedded tracks in, durable history out."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import fields, replace
 
+from crosscam import metrics
 from crosscam.config import Link
 from crosscam.errors import InputError
 from crosscam.matcher import recall
@@ -14,16 +16,33 @@ from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.linker import Counters, Linker
 from crosscam.matcher.memory import Track
 from crosscam.matcher.order import RunOrder
-from crosscam.messages import BATCH_SECONDS, Progress, Source, TrackBatch
+from crosscam.matcher.retention import Retention
+from crosscam.messages import BATCH_SECONDS, TRAIL_ROW, Progress, Source, TrackBatch
 from crosscam.state import unpack
+from crosscam.store.expiry import Expiry
+from crosscam.store.records import RunState
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 
+SILENT_SECONDS = 60.0
+"""A live camera that sends nothing for so long has its open tracks closed."""
+COMMIT_SECONDS = 1.0
+NEWS_COMMIT_SECONDS = 0.1
+CHORE_SECONDS = 5.0
+
+
+class RefusedError(InputError):
+    """A batch cannot be used. It has changed nothing, so the matcher can carry on."""
+
+
+class GapError(InputError):
+    """A recording's batch went missing on the way, so its run must start again from the last commit."""
+
 
 class MatcherStage:
-    """Its results depend on the batches alone: not on their arrival, nor on when it commits or restarts.
+    """For recordings, its results depend on the batches alone: not on their arrival, nor on commits or restarts.
 
-    After any error it must be thrown away. A new one carries on from the last commit.
+    After any error but the two above it must be thrown away. A new one carries on from the last commit.
     """
 
     def __init__(self, store: SiteStore, writer: Writer, links: Sequence[Link] = ()) -> None:
@@ -32,27 +51,79 @@ class MatcherStage:
         self.model = history.fact("model") or ""
         counters = Counters(**{field.name: int(history.fact(field.name) or 0) for field in fields(Counters)})
         learned = history.matcher_state(self.model, "learned")
-        self._linker = Linker(int(history.fact("dimensions") or 0), links, counters, learned)
+        self._dimensions = int(history.fact("dimensions") or 0)
+        self._linker = Linker(self._dimensions, links, counters, learned)
         self._assembler = Assembler(self._linker)
         tracks = (unpack(data, Track) for data in history.matcher_state(self.model, "memory").values())
         for track in sorted(tracks, key=lambda track: track.record.serial):
             self._linker.restore(track)
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
-        self._runs: dict[str, RunOrder] = {}
+        self.runs = {run: RunOrder(state) for run, state in history.runs().items()}
+        self.applying: TrackBatch | None = None
+        """After an error, the batch that it came with."""
         self._progress: dict[str, Progress] = {}
+        self._retention = Retention(store, self._linker)
+        self._started = self._committed = self._chores_done = time.monotonic()
+        self._heard: dict[str, float] = {}
+        self._live_news = False
 
     def handle(self, batch: TrackBatch) -> None:
         """Takes a batch, and applies those whose turn has come. Nothing is durable until `commit`."""
-        if batch.model != self.model:
-            raise InputError(f"a batch was embedded with {batch.model}, but the store's model is {self.model}")
-        order = self._runs.setdefault(batch.run.id, RunOrder(batch.run.cameras))
+        self._check(batch)
+        if batch.source.kind == "live":
+            self._heard[batch.source.view], self._live_news = time.monotonic(), True
+            self._apply(batch)
+            metrics.DELAY.set(time.time() - batch.time, batch.source.camera, "matcher")
+            return
+        order = self.runs.setdefault(batch.run.id, RunOrder(RunState(batch.run.cameras)))
         order.add(batch)
         for ready in order.ready():
             self._apply(ready)
-        if order.finished:
-            del self._runs[batch.run.id]
+        self._end_if_finished(batch.run.id)
+
+    def _end_if_finished(self, run: str) -> None:
+        if self.runs[run].finished:
             self.last_pass()
+            self.end_run(run)
+
+    def end_run(self, run: str) -> None:
+        """Drops the batches that still wait. Sending the recordings again carries on from what was applied."""
+        self.runs.pop(run, None)
+        self._linker.changes.runs[run] = None
+
+    def tick(self) -> bool:
+        """What goes by the wall clock. Call it after each few batches, and when none come. True if a commit is due."""
+        if self._live_news:
+            self._live_news = False
+            self._link()
+        for run in list(self.runs):
+            self._end_if_finished(run)
+        now = time.monotonic()
+        if now - self._chores_done >= CHORE_SECONDS:
+            self.close_silent(SILENT_SECONDS)
+            # With more to expire, the next page follows at the next tick.
+            self._chores_done = self._chores_done if self.expire() else now
+        announced = self._heard and self._linker.changes.events
+        return now - self._committed >= (NEWS_COMMIT_SECONDS if announced else COMMIT_SECONDS)
+
+    def close_silent(self, seconds: float) -> None:
+        """Closes the open tracks of the live cameras that have sent nothing for so long."""
+        since = time.monotonic() - seconds
+        for track in list(self._linker.memory.tracks):
+            record = track.record
+            if record.open and record.live and self._heard.get(record.view, self._started) <= since:
+                self._assembler.close(track)
+
+    def finish_live(self) -> None:
+        """When no camera will be read any more."""
+        self.close_silent(0)
+        self.last_pass()
+        self.commit()
+
+    def expire(self) -> bool:
+        """Erases some of what is past the site's retention. True if there is more."""
+        return self._retention.enforce(self.commit)
 
     def last_pass(self) -> None:
         """Revises the end of a run, unless that is done. Twice, because the second uses what the first has learned."""
@@ -61,15 +132,19 @@ class MatcherStage:
             self._linker.revise()
             self._linker.clock.last_pass_due = False
 
-    def commit(self) -> None:
+    def commit(self, offsets: Mapping[str, int] | None = None) -> None:
         """Files and vectors first: the history names them, and it is the truth."""
         changes = self._linker.take_changes()
+        changes.offsets = dict(offsets or {})
+        changes.runs |= {run: order.state for run, order in self.runs.items() if any(order.state.received.values())}
+        Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
         self._store.files.write(changes.closed_segments)
         vectors = ((changes.tracks[track], np.frombuffer(data, np.float32)) for track, data in changes.vectors.items())
         if changes.vectors:
             self._store.vectors.upsert(self.model, vectors)
         self._writer.commit(self.model, changes)
-        self._progress = changes.progress
+        self._progress, self._committed = changes.progress, time.monotonic()
+        metrics.IDENTITIES.set(self._linker.counters.people)
 
     def serve_commands(self) -> None:
         while command := self._store.history.next_command():
@@ -83,21 +158,42 @@ class MatcherStage:
         if progress and progress.source != source:
             self._linker.changes.progress[source.id] = replace(progress, source=source)
 
+    def _check(self, batch: TrackBatch) -> None:
+        if batch.model != self.model:
+            raise RefusedError(f"a batch was embedded with {batch.model}, but the store's model is {self.model}")
+        if not math.isfinite(batch.time) or math.isnan(batch.watermark):
+            raise RefusedError("a batch has no time")
+        for segment in batch.segments:
+            if len(segment.trail) % TRAIL_ROW.itemsize or not math.isfinite(segment.start + segment.end):
+                raise RefusedError(f"track {segment.track[:16]} has a damaged trail")
+            for crop in segment.crops:
+                sized = len(crop.embedding) == 4 * self._dimensions
+                if not (sized and np.isfinite(np.frombuffer(crop.embedding, np.float32)).all()):
+                    raise RefusedError(f"track {segment.track[:16]} has a damaged embedding")
+
     def _apply(self, batch: TrackBatch) -> None:
         source, linker = batch.source, self._linker
         progress = linker.changes.progress.get(source.id) or self._progress.get(source.id)
         progress = progress or self._store.history.progress(source.id) or Progress(source)
         if batch.position <= progress.position:
             return
-        if math.floor(batch.time / BATCH_SECONDS) != math.floor(linker.clock.now / BATCH_SECONDS):
-            if linker.revision_due():
-                self._revise()
-            else:
-                linker.announce()
+        if source.kind != "live":
+            if batch.sequence and batch.position - batch.frames - batch.last > progress.position:
+                raise GapError(f"{source.location}: frames after {progress.position} went missing on the way")
+            if math.floor(batch.time / BATCH_SECONDS) != math.floor(linker.clock.now / BATCH_SECONDS):
+                self._link()
         linker.clock.now, linker.clock.last_pass_due = batch.time, True
+        self.applying = batch
         self._assembler.apply(batch)
+        self.applying = None
         checkpoint = batch.checkpoint if batch.last else batch.checkpoint or progress.checkpoint
         linker.changes.progress[source.id] = Progress(source, batch.position, batch.time, batch.last, checkpoint)
+
+    def _link(self) -> None:
+        if self._linker.revision_due():
+            self._revise()
+        else:
+            self._linker.announce()
 
     def _revise(self) -> None:
         self._linker.announce()

@@ -1,11 +1,19 @@
 """The reid_worker stage. It keeps no state, so any number of them can share the cameras."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from crosscam import metrics
 from crosscam.messages import TrackBatch
 from crosscam.runtime.embedder import Embedder
+
+LATE_SECONDS = 10.0
+"""After a live batch has waited so long, only the crops of a track's start are embedded."""
+START_SEGMENTS = 6
+HOPELESS_SECONDS = 60.0
+"""After so long, none are."""
 
 
 class ReidStage:
@@ -14,6 +22,7 @@ class ReidStage:
 
     def handle(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
         """The same batches in the same order, each crop with its embedding. Cameras may be mixed."""
+        batches = [_lightened(batch) for batch in batches]
         images = (crop.image for batch in batches for segment in batch.segments for crop in segment.crops)
         vectors = iter(self._embedder.embed_stored(images))
         return [
@@ -27,3 +36,12 @@ class ReidStage:
             )
             for batch in batches
         ]
+
+
+def _lightened(batch: TrackBatch) -> TrackBatch:
+    waited = time.time() - batch.sent
+    if not batch.sent or waited < LATE_SECONDS:
+        return batch
+    kept = START_SEGMENTS if waited < HOPELESS_SECONDS else 0
+    metrics.CROPS_SKIPPED.add(sum(len(each.crops) for each in batch.segments if each.number >= kept))
+    return replace(batch, segments=[each if each.number < kept else replace(each, crops=[]) for each in batch.segments])

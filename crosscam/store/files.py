@@ -1,7 +1,7 @@
 """One file for each closed track, with its crops exactly as they were embedded, and its box trail."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -44,6 +44,10 @@ class TrackFiles:
             path.write_bytes(encode_track(segments))
         for path in (*paths, *folders, *{folder.parent for folder in folders}):
             sync(path)
+
+    def delete(self, tracks: Sequence[str]) -> None:
+        for track in tracks:
+            self._path(track).unlink(missing_ok=True)
 
     def read(self, track: str) -> list[Segment]:
         try:

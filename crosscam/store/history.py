@@ -11,7 +11,7 @@ import redis
 from crosscam import messages
 from crosscam.errors import NotFoundError, StoreError
 from crosscam.messages import Correction, Progress, Segment, Source
-from crosscam.store.records import STORE_FORMAT, CorrectionRecord, Reply, TrackRecord
+from crosscam.store.records import STORE_FORMAT, CorrectionRecord, Reply, RunState, TrackRecord
 
 PAGE = 1000
 
@@ -106,6 +106,13 @@ class History:
 
     def matcher_state(self, model: str, part: str) -> dict[str, bytes]:
         return {name.decode(): data for name, data in self.redis.hgetall(self.key("model", model, part)).items()}
+
+    def runs(self) -> dict[str, RunState]:
+        stored = self.redis.hgetall(self.key("runs"))
+        return {run.decode(): msgspec.msgpack.decode(data, type=RunState) for run, data in stored.items()}
+
+    def offset(self, topic: str) -> int:
+        return int(self.redis.hget(self.key("offsets"), topic) or 0)
 
     def correction(self, number: int) -> CorrectionRecord | None:
         data = self.redis.hget(self.key("corrections"), number)

@@ -7,11 +7,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from crosscam.messages import Correction, Progress, Segment
+from crosscam.messages import LIVE_VIEW, Correction, Progress, Segment
 
 STORE_FORMAT = 1
 
-EventType = Literal["new", "linked", "moved", "split", "merged"]
+EventType = Literal["new", "linked", "moved", "split", "merged", "expired"]
 
 
 class Reasons(Struct, kw_only=True, omit_defaults=True):
@@ -51,6 +51,10 @@ class TrackRecord(Reasons):
     @property
     def label(self) -> str:
         return self.id if self.name is None else self.name
+
+    @property
+    def live(self) -> bool:
+        return self.view.startswith(LIVE_VIEW)
 
     def take_reasons(self, reasons: Reasons | None) -> None:
         for name in Reasons.__struct_fields__:
@@ -97,6 +101,27 @@ class Reply(Struct):
     not_found: bool = False
 
 
+class RunState(Struct):
+    """How far a run through Kafka has got, for a matcher that takes over and for the run's sender."""
+
+    cameras: int
+    applied: dict[str, tuple[float, float]] = {}
+    """Each camera's time and watermark, as of the batches that have had their turn."""
+    received: dict[str, int] = {}
+    """Each camera's latest sequence number."""
+
+
+@dataclass
+class Erasure:
+    """What retention removes from the history."""
+
+    tracks: list[TrackRecord] = field(default_factory=list)
+    identities: list[int] = field(default_factory=list)
+    """Those left without tracks, and merged ones that lead to none."""
+    sources: list[str] = field(default_factory=list)
+    events_before: float | None = None
+
+
 @dataclass
 class Changes:
     """All that one atomic commit writes."""
@@ -118,6 +143,11 @@ class Changes:
     counters: dict[str, int] = field(default_factory=dict)
     corrections: list[CorrectionRecord] = field(default_factory=list)
     replies: dict[Correction, Reply] = field(default_factory=dict)
+    runs: dict[str, RunState | None] = field(default_factory=dict)
+    """None removes one."""
+    offsets: dict[str, int] = field(default_factory=dict)
+    """For each topic, where a matcher that takes over must start reading."""
+    erasure: Erasure = field(default_factory=Erasure)
 
     def reassign(self, track: TrackRecord, identity: int | None) -> None:
         self.stored_identities.setdefault(track.id, track.identity)

@@ -1,6 +1,8 @@
 """A store: its folder, and the connections to its three parts."""
 
+import fcntl
 import functools
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +16,7 @@ import redis
 from msgspec import Struct
 
 from crosscam.errors import StoreError, first_line
+from crosscam.extras import extra
 from crosscam.messages import Segment
 from crosscam.store.embedded import START_SECONDS, EmbeddedServer
 from crosscam.store.files import TrackFiles, sync
@@ -22,6 +25,7 @@ from crosscam.store.records import STORE_FORMAT
 
 if TYPE_CHECKING:
     from crosscam.config import Site
+    from crosscam.store.s3 import TrackObjects
     from crosscam.store.vectors import Vectors
 
 
@@ -33,6 +37,9 @@ class Manifest(Struct):
     timezone: str = "UTC"
     redis: str | None = None
     milvus: str | None = None
+    s3: str | None = None
+    s3_region: str = ""
+    ca_file: str | None = None
 
 
 @contextmanager
@@ -49,14 +56,16 @@ def store_errors() -> Iterator[None]:
 
 
 class SiteStore:
-    """With a site, the folder is created or brought in line with it. Without, it must be a store already."""
+    """With a site, the folder is created or brought in line with it. Without, it must be a store already.
+
+    A site file can stand in for the folder when all three parts are outside servers.
+    """
 
     def __init__(self, folder: Path, site: "Site | None" = None) -> None:
         self.folder = folder.expanduser().resolve()
         with store_errors(), ExitStack() as opened:
-            self.manifest = _settle_manifest(self.folder, site)
+            self.manifest = (_site_file_manifest if self.folder.is_file() else _settle_manifest)(self.folder, site)
             self.zone = ZoneInfo(self.manifest.timezone)
-            self.files = TrackFiles(self.folder / "tracks")
             self._opened = opened
             self.history = History(self._connect_redis(), self.manifest.site)
             self._opened = opened.pop_all()
@@ -70,6 +79,17 @@ class SiteStore:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @functools.cached_property
+    def files(self) -> "TrackFiles | TrackObjects":
+        if not self.manifest.s3:
+            return TrackFiles(self.folder / "tracks")
+        with extra("s3"):
+            from crosscam.store.s3 import TrackObjects
+
+        objects = TrackObjects(self.manifest.s3, self.manifest.site, self.manifest.s3_region, self.manifest.ca_file)
+        self._opened.callback(objects.close)
+        return objects
+
     def segments(self, track: str) -> list[Segment]:
         return self.history.open_segments(track) or self.files.read(track)
 
@@ -80,7 +100,8 @@ class SiteStore:
 
     def _connect_redis(self) -> redis.Redis:
         address = self.manifest.redis or f"unix://{self._embedded('redis').socket_path()}"
-        client = redis.Redis.from_url(address, protocol=2, socket_connect_timeout=5, socket_timeout=60)
+        trust = {"ssl_ca_certs": self.manifest.ca_file} if address.startswith("rediss") else {}
+        client = redis.Redis.from_url(address, protocol=2, socket_connect_timeout=5, socket_timeout=60, **trust)
         self._opened.callback(client.close)
         deadline = time.monotonic() + START_SECONDS
         while True:
@@ -112,12 +133,36 @@ class SiteStore:
             parts = urlsplit(self.manifest.milvus or "")
             credentials, _, host = parts.netloc.rpartition("@")
             address, token = parts._replace(netloc=host).geturl(), unquote(credentials)
-        vectors = Vectors(address, token, self.manifest.site, lite=lite is not None)
+        vectors = Vectors(address, token, self.manifest.site, lite=lite is not None, ca_file=self.manifest.ca_file)
         self._opened.callback(vectors.close)
         return vectors
 
 
+def _site_file_manifest(path: Path, site: "Site | None") -> Manifest:
+    from crosscam.config import load_site
+
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise StoreError(f"{path} is a file, not a Crosscam store")
+    site = site or load_site(path)
+    if not site.stores.all_outside:
+        raise StoreError(f"{path} can stand in for a store only if it names an outside redis, milvus and s3")
+    return _manifest_for(site, None, path)
+
+
 def _settle_manifest(folder: Path, site: "Site | None") -> Manifest:
+    if site is None:
+        return _update_manifest(folder, None)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Services that share a folder start at the same moment.
+    turn = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        return _update_manifest(folder, site)
+    finally:
+        os.close(turn)
+
+
+def _update_manifest(folder: Path, site: "Site | None") -> Manifest:
     path, draft = folder / "store.json", folder / "store.json.new"
     stored = None
     if path.is_file():
@@ -132,7 +177,6 @@ def _settle_manifest(folder: Path, site: "Site | None") -> Manifest:
         return stored
     manifest = _manifest_for(site, stored, folder)
     if stored is None:
-        folder.mkdir(parents=True, exist_ok=True)
         if any(entry != draft and entry.name != "lost+found" for entry in folder.iterdir()):
             raise StoreError(f"{folder} holds other files; give --store a new or empty folder")
         folder.chmod(0o700)
@@ -147,12 +191,23 @@ def _settle_manifest(folder: Path, site: "Site | None") -> Manifest:
 def _manifest_for(site: "Site", stored: Manifest | None, folder: Path) -> Manifest:
     """What the site file leaves out stays as the store has it."""
     before = stored or Manifest(STORE_FORMAT, site.name, str(site.zone))
-    redis_address, milvus_address = (
-        each and each.get_secret_value() for each in (site.stores.redis, site.stores.milvus)
+    stores = site.stores
+    redis_address, milvus_address, s3_address = (
+        each.get_secret_value() if each else None for each in (stores.redis, stores.milvus, stores.s3)
     )
     if "name" in site.model_fields_set and site.name != before.site:
         raise StoreError(f"{folder} holds site {before.site}, not {site.name}; use another --store")
     if stored and redis_address and not stored.redis:
         raise StoreError(f"{folder} has its history in its own Redis; use a new --store with an outside one")
-    timezone = str(site.timezone or before.timezone)
-    return Manifest(STORE_FORMAT, before.site, timezone, redis_address or before.redis, milvus_address or before.milvus)
+    if stored and s3_address and not stored.s3 and (folder / "tracks").exists():
+        raise StoreError(f"{folder} has its crops in its own files; move its folder `tracks` to S3 first")
+    return Manifest(
+        STORE_FORMAT,
+        before.site,
+        str(site.timezone or before.timezone),
+        redis_address or before.redis,
+        milvus_address or before.milvus,
+        s3_address or before.s3,
+        stores.s3_region if s3_address else before.s3_region,
+        site.file(stores.ca_file) or before.ca_file,
+    )

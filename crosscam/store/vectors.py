@@ -45,12 +45,13 @@ class Hit(NamedTuple):
 
 
 class Vectors:
-    def __init__(self, address: str, token: str, site: str, *, lite: bool) -> None:
+    def __init__(self, address: str, token: str, site: str, *, lite: bool, ca_file: str | None = None) -> None:
         self._site, self._lite = site, lite
         self._loaded: set[str] = set()
         self._unflushed = 0
+        trust = {"server_pem_path": ca_file} if ca_file and address.startswith("https") else {}
         with _milvus_errors():
-            self._client = MilvusClient(address, token=token, timeout=10, dedicated=True)
+            self._client = MilvusClient(address, token=token, timeout=10, dedicated=True, **trust)
 
     def close(self) -> None:
         self._client.close()
@@ -108,7 +109,10 @@ class Vectors:
         ]
         for first in range(0, len(rows), ROWS_PER_REQUEST):
             self._call("upsert", model, data=rows[first : first + ROWS_PER_REQUEST])
-        self._unflushed += len(rows)
+        self._count_unflushed(model, len(rows))
+
+    def _count_unflushed(self, model: str, rows: int) -> None:
+        self._unflushed += rows
         if self._lite and self._unflushed >= FLUSH_ROWS:
             self._call("flush", model)
             self._unflushed = 0
@@ -116,6 +120,12 @@ class Vectors:
     def delete(self, model: str, tracks: Sequence[str]) -> None:
         if tracks:
             self._call("delete", model, ids=list(tracks))
+            self._count_unflushed(model, len(tracks))
+
+    def compact(self, model: str) -> None:
+        """Frees the disk of deleted vectors."""
+        self._call("flush", model)
+        self._call("compact", model)
 
     def get(self, model: str, tracks: Sequence[str]) -> dict[str, np.ndarray]:
         rows = self._call("get", model, ids=list(tracks), output_fields=["vector"]) if tracks else []

@@ -1,5 +1,7 @@
 """The one writer of a site's history."""
 
+import contextlib
+import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -10,14 +12,19 @@ import redis
 from crosscam import messages
 from crosscam.errors import StoreError
 from crosscam.store.history import History
-from crosscam.store.records import STORE_FORMAT, Changes, Event, TrackRecord
+from crosscam.store.records import STORE_FORMAT, Changes, Erasure, Event, TrackRecord
 
 KEPT_EVENTS = 100_000
 REPLY_SECONDS = 600
+LEASE_SECONDS = 15
 
 
 class BusyError(StoreError):
     """Another matcher writes this site's history."""
+
+
+class ServedError(BusyError):
+    """That matcher is a service, so it takes recordings through Kafka."""
 
 
 def _fields(record: TrackRecord | Event) -> dict[str, Any]:
@@ -25,26 +32,65 @@ def _fields(record: TrackRecord | Event) -> dict[str, Any]:
 
 
 class Writer:
-    """Holds a subscription as its claim, which Redis drops the moment that its process dies.
+    """Its claim is a subscription, which Redis drops the moment that its process dies, and a lease, which runs out
+    when the process freezes or is cut off. Another writer may begin as soon as either is gone.
 
     A writer that lost its claim without noticing is fenced off by the epoch, which every commit checks.
     """
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, *, service: bool = False) -> None:
         self._history = history
         self._key = history.key
-        database = history.redis.get_connection_kwargs().get("db", 0)
-        channel = self._key("writer", database)  # Channels, unlike keys, are shared by a server's databases.
         self._claim = history.redis.pubsub()
-        self._claim.subscribe(channel)
-        self._claim.get_message(timeout=10)
-        if history.redis.pubsub_numsub(channel)[0][1] > 1:
-            self.close()
-            raise BusyError("another run is writing to this store; wait for it to end, or use another --store")
-        self._epoch = history.redis.incr(self._key("epoch"))
-        history.redis.hsetnx(self._key("site"), "format", STORE_FORMAT)
+        self._role = "service" if service else "run"
+        try:
+            self._take_over()
+        except BaseException:
+            self._claim.close()
+            raise
+        self._closed = threading.Event()
+        self._renewing = threading.Thread(target=self._renew, name="writer lease", daemon=True)
+        self._renewing.start()
+
+    def _channel(self, epoch: int) -> str:
+        # Channels, unlike keys, are shared by a server's databases.
+        return self._key("writer", self._history.redis.get_connection_kwargs().get("db", 0), epoch)
+
+    def _take_over(self) -> None:
+        client = self._history.redis
+        with client.pipeline() as transaction:
+            transaction.watch(self._key("epoch"))
+            epoch = int(transaction.get(self._key("epoch")) or 0)
+            holder = client.get(self._key("writer", epoch))
+            if holder and client.pubsub_numsub(self._channel(epoch))[0][1]:
+                if holder == b"service":
+                    raise ServedError("`crosscam matcher` is writing to this store; `crosscam ingest` sends it more")
+                raise BusyError("another run is writing to this store; wait for it to end, or use another --store")
+            self._epoch = epoch + 1
+            self._claim.subscribe(self._channel(self._epoch))
+            self._claim.get_message(timeout=10)
+            transaction.multi()
+            transaction.set(self._key("epoch"), self._epoch)
+            transaction.delete(self._key("writer", epoch))
+            transaction.set(self._key("writer", self._epoch), self._role, ex=LEASE_SECONDS)
+            transaction.hsetnx(self._key("site"), "format", STORE_FORMAT)
+            transaction.incr(self._key("commits"))
+            try:
+                self._commits = transaction.execute()[-1]
+            except redis.WatchError:
+                raise BusyError("another matcher has just taken this site") from None
+
+    def _renew(self) -> None:
+        while not self._closed.wait(LEASE_SECONDS / 10):
+            with contextlib.suppress(redis.RedisError):
+                self._claim.get_message()  # Subscribes again after Redis has restarted.
+                self._history.redis.set(self._key("writer", self._epoch), self._role, ex=LEASE_SECONDS)
 
     def close(self) -> None:
+        self._closed.set()
+        self._renewing.join()
+        with contextlib.suppress(redis.RedisError):
+            self._history.redis.delete(self._key("writer", self._epoch))
         self._claim.close()
 
     def __enter__(self) -> "Writer":
@@ -65,6 +111,8 @@ class Writer:
             self._write_tracks(transaction, changes)
             self._write_identities(transaction, changes)
             self._write_matcher_state(transaction, model, changes)
+            self._write_positions(transaction, changes)
+            self._erase(transaction, changes.erasure)
             for event in changes.events:
                 transaction.xadd(self._key("events"), _fields(event), maxlen=KEPT_EVENTS)
             for correction in changes.corrections:
@@ -77,16 +125,19 @@ class Writer:
     def _fenced(self) -> Any:
         transaction = self._history.redis.pipeline()
         transaction.watch(self._key("epoch"))
-        if int(transaction.get(self._key("epoch")) or 0) != self._epoch:
+        epoch, commits = (int(each or 0) for each in transaction.mget(self._key("epoch"), self._key("commits")))
+        if (epoch, commits) != (self._epoch, self._commits):
             transaction.reset()
-            raise BusyError("another matcher has taken over this site")
+            if epoch > self._epoch:
+                raise BusyError("another matcher has taken over this site")
+            raise StoreError("Redis has lost the latest commits")
         transaction.multi()
         return transaction
 
-    @staticmethod
-    def _execute(transaction: Any) -> None:
+    def _execute(self, transaction: Any) -> None:
+        transaction.incr(self._key("commits"))
         try:
-            transaction.execute()
+            self._commits = transaction.execute()[-1]
         except redis.WatchError as error:
             raise StoreError("a commit was refused: Redis went away, or another matcher has taken over") from error
 
@@ -140,3 +191,30 @@ class Writer:
             transaction.hdel(memory, *dropped)
         if changes.counters:
             transaction.hset(self._key("site"), mapping=changes.counters)
+
+    def _write_positions(self, transaction: Any, changes: Changes) -> None:
+        for run, state in changes.runs.items():
+            if state:
+                transaction.hset(self._key("runs"), run, msgspec.msgpack.encode(state))
+            else:
+                transaction.hdel(self._key("runs"), run)
+        if changes.offsets:
+            transaction.hset(self._key("offsets"), mapping=changes.offsets)
+        if live := [source for source, each in changes.progress.items() if each.source.kind == "live"]:
+            transaction.zadd(self._key("expiring", "sources"), dict.fromkeys(live, time.time()))
+
+    def _erase(self, transaction: Any, erasure: Erasure) -> None:
+        for track in erasure.tracks:
+            transaction.delete(self._key("track", track.id))
+            transaction.zrem(self._key("tracks"), track.id)
+            transaction.zrem(self._key("camera", track.camera, "tracks"), track.id)
+            if track.identity:
+                transaction.zrem(self._key("identity", track.identity, "tracks"), track.id)
+        if erasure.identities:
+            transaction.zrem(self._key("identities"), *erasure.identities)
+            transaction.hdel(self._key("successors"), *erasure.identities)
+        if erasure.sources:
+            transaction.hdel(self._key("sources"), *erasure.sources)
+            transaction.zrem(self._key("expiring", "sources"), *erasure.sources)
+        if erasure.events_before:
+            transaction.xtrim(self._key("events"), minid=int(1000 * erasure.events_before), approximate=False)

@@ -1,0 +1,107 @@
+"""The stages as services on Kafka."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from crosscam.cli.run import KafkaOption, ListenOption, PaceOption, ReidOption, StartOption, report_run, start_times
+from crosscam.errors import InputError
+from crosscam.extras import extra
+
+if TYPE_CHECKING:
+    from crosscam.config import Site
+    from crosscam.services.crew import Crew
+    from crosscam.services.serving import Deployment
+
+SiteOption = Annotated[Path, typer.Option(metavar="FILE", help="The site file, the same for all of a site's services.")]
+
+
+def ingest(
+    site: SiteOption,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[[NAME=]SOURCE...]", help="Recordings to replay, or cameras in place of the site's."),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    kafka: KafkaOption = None,
+    listen: ListenOption = None,
+    start: StartOption = None,
+    pace: PaceOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Send the site's live cameras to Kafka, or replay recordings into its running services."""
+    from crosscam import running
+    from crosscam.config import load_site
+
+    settings = load_site(site)
+    if cameras := running.cameras_to_watch(sources or (), settings):
+        with _service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
+            deployment.start_ingest(crew, cameras, share=not sources)
+        return
+    place, starts = _store_for(settings, site, store), start_times(start)
+    report_run(
+        lambda report: running.replay(sources or (), place, settings, starts, kafka, pace=pace, on_progress=report),
+        json,
+    )
+
+
+def detect(
+    site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
+) -> None:
+    """Turn video into tracks. Start more to share the cameras."""
+    with _service("detect", None, site, store, kafka, listen) as (deployment, crew):
+        deployment.start_detect(crew)
+
+
+def reid_worker(
+    site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
+) -> None:
+    """Embed the tracks' crops with the matcher's model. Start more to share the cameras."""
+    with _service("reid-worker", None, site, store, kafka, listen) as (deployment, crew):
+        deployment.start_reid_worker(crew)
+
+
+def matcher(
+    site: SiteOption,
+    store: StoreOption = DEFAULT_STORE,
+    kafka: KafkaOption = None,
+    listen: ListenOption = None,
+    reid: ReidOption = None,
+) -> None:
+    """Link tracks into identities, and write the history. A second one stands by."""
+    from crosscam.config import load_site
+
+    settings = load_site(site)
+    if settings.retention is None:
+        raise InputError(f"{site}: services take live cameras, so it must state `retention`, such as 72h")
+    with _service("matcher", settings, site, store, kafka, listen) as (deployment, crew):
+        deployment.start_matcher(crew, reid)
+
+
+def _store_for(settings: "Site", site: Path, store: Path) -> Path:
+    """With every store outside, a service needs no folder."""
+    return site if settings.stores.all_outside and store == DEFAULT_STORE else store
+
+
+@contextmanager
+def _service(
+    name: str, settings: "Site | None", site: Path, store: Path, kafka: str | None, listen: str | None
+) -> Iterator[tuple["Deployment", "Crew"]]:
+    """The block starts the service. It then runs until SIGTERM or Ctrl-C."""
+    from crosscam.cli.logs import log_as_json
+    from crosscam.config import load_site
+    from crosscam.running import kafka_servers, long_running
+
+    with extra("kafka"):
+        from crosscam.services.serving import Deployment
+
+    settings = settings or load_site(site)
+    deployment = Deployment(settings, _store_for(settings, site, store), kafka_servers(kafka))
+    log_as_json(name, settings.name)
+    with long_running(settings, listen) as crew:
+        yield deployment, crew
+        crew.wait()

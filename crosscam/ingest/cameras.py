@@ -1,0 +1,86 @@
+"""Which sources are live cameras. A camera's address goes no further than the code that connects to it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from crosscam.config import Site, camera_name
+from crosscam.errors import InputError
+from crosscam.ingest.discover import MAX_CAMERAS
+from crosscam.messages import Mask
+
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+@dataclass(frozen=True)
+class LiveCamera:
+    name: str
+    address: str = field(repr=False)
+    location: str
+    """Scheme, host and port alone: some cameras take their password in the path or the query."""
+    masks: tuple[Mask, ...] = ()
+
+
+def is_address(source: str) -> bool:
+    return "://" in source
+
+
+def live_cameras(sources: Sequence[str], site: Site) -> list[LiveCamera]:
+    """The live cameras among the sources, in order of name. With no sources, those of the site file."""
+    listed = {name: each.source.get_secret_value() for name, each in site.cameras.items() if each.source}
+    named = [_split_name(source) for source in sources if is_address(source)] if sources else list(listed.items())
+    names = {address: name for name, address in listed.items()}
+    cameras: dict[str, LiveCamera] = {}
+    for given, address in dict.fromkeys(named):
+        if not is_address(address):
+            continue
+        location = _location(address, given)
+        name = given or names.get(address) or _default_name(address, location)
+        if name in cameras:
+            raise InputError(f"two cameras would be called {name}; write NAME=ADDRESS for each")
+        cameras[name] = LiveCamera(name, address, location, site.camera(name).masks)
+    if cameras:
+        _check(cameras, site)
+    return [cameras[name] for name in sorted(cameras)]
+
+
+def _check(cameras: dict[str, LiveCamera], site: Site) -> None:
+    if len(cameras) > MAX_CAMERAS:
+        raise InputError(f"{len(cameras)} cameras are over the limit of {MAX_CAMERAS}")
+    retention_of(site)
+    site.check_masks_apply(cameras, "ADDRESS")
+
+
+def retention_of(site: Site) -> float:
+    if site.retention is None:
+        raise InputError("live cameras need a --site file that states `retention`; `crosscam init` writes one")
+    return site.retention.total_seconds()
+
+
+def _split_name(source: str) -> tuple[str | None, str]:
+    name = source.partition("://")[0].rpartition("=")[0]
+    try:
+        return (camera_name(name), source[len(name) + 1 :]) if name else (None, source)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _location(address: str, name: str | None) -> str:
+    """Never quotes the address: where it is malformed, any part of it may be the password."""
+    which = f"the address of camera {name}" if name else "a camera's address"
+    try:
+        parts = urlsplit(address)
+        if parts.scheme not in SCHEMES:
+            raise InputError(f"{which} must start with {', '.join(f'{each}://' for each in SCHEMES)}")
+        if parts.hostname and parts.port != 0 and "@" not in "".join(parts[2:]):
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    except ValueError:
+        pass
+    raise InputError(f"{which} must look like rtsp://USER:PASSWORD@HOST:PORT/PATH, with / ? # @ percent-encoded")
+
+
+def _default_name(address: str, location: str) -> str:
+    """The host, and the end of the path where that is too short and plain to hide a secret."""
+    end = urlsplit(address).path.rstrip("/").rpartition("/")[2]
+    return location.partition("://")[2] + (f"/{end}" if re.fullmatch(r"[\w.-]{1,12}", end) else "")

@@ -1,0 +1,193 @@
+"""The ingest stage for live cameras: a thread for each, which connects again whatever goes wrong."""
+
+import itertools
+import logging
+import random
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+
+import av
+
+from crosscam import metrics, video
+from crosscam.ingest.cameras import LiveCamera
+from crosscam.ingest.clock import ArrivalClock
+from crosscam.ingest.stage import group_packets
+from crosscam.messages import LIVE_RUN, LIVE_VIEW, SITE_TIMELINE, Packet, Source, VideoChunk, stable_id
+
+log = logging.getLogger(__name__)
+
+CHUNK_SECONDS = 0.22
+OPEN_SECONDS = 10.0
+SILENT_SECONDS = 4.0
+"""FFmpeg gives up after twice this."""
+KEYFRAME_SECONDS = 60.0
+FROZEN_SECONDS = 60.0
+CLOCK_SET_BACK_SECONDS = 1.0
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30.0
+STEADY_SECONDS = 10.0
+CLOSE_SECONDS = 3.0
+OPTIONS = {
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",
+    "analyzeduration": "500000",
+    "fpsprobesize": "0",
+    "protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https,crypto",  # A playlist must not lead to local files.
+}
+
+Send = Callable[[VideoChunk], bool]
+"""Never waits. False if the chunk found no room."""
+
+
+class _UnusableError(Exception):
+    pass
+
+
+class LiveIngest:
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self._readers: dict[str, CameraReader] = {}
+
+    def follow(self, cameras: Iterable[LiveCamera]) -> None:
+        """Reads these cameras from now on, and no others."""
+        wanted = {camera.name: camera for camera in cameras}
+        leaving = [self._readers.pop(name) for name in self._readers.keys() - wanted.keys()]
+        for reader in leaving:
+            reader.stop.set()
+        for name in wanted.keys() - self._readers.keys():
+            self._readers[name] = CameraReader(wanted[name], self._send)
+            self._readers[name].start()
+        deadline = time.monotonic() + CLOSE_SECONDS  # One that waits for a dead camera has nothing left to send.
+        for reader in leaving:
+            reader.join(max(0, deadline - time.monotonic()))
+
+    def __enter__(self) -> "LiveIngest":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.follow(())
+
+
+class CameraReader(threading.Thread):
+    """Each connection is a source of its own."""
+
+    def __init__(self, camera: LiveCamera, send: Send) -> None:
+        super().__init__(name="camera", daemon=True)
+        self.stop = threading.Event()
+        self._camera, self._send = camera, send
+        self._log = logging.LoggerAdapter(log, {"camera": camera.name})
+        self._cause = ""
+
+    def run(self) -> None:
+        name, pause, told = self._camera.name, FIRST_RETRY_SECONDS, None
+        metrics.CAMERA_UP.set(0, name)
+        metrics.RECONNECTIONS.add(0, name)
+        while not self.stop.is_set():
+            self._cause, self._up_since = "the stream ended", 0.0
+            try:
+                self._read_connection()
+            except Exception as error:
+                self._cause = _cause_of(error)
+            if self.stop.is_set():
+                break
+            metrics.CAMERA_UP.set(0, name)
+            metrics.RECONNECTIONS.add(1, name)
+            if self._up_since and time.monotonic() - self._up_since > STEADY_SECONDS:
+                pause = FIRST_RETRY_SECONDS
+            if self._up_since or self._cause != told:
+                self._log.warning("%s (%s): %s; trying again", name, self._camera.location, self._cause)
+            told = self._cause
+            self.stop.wait(pause * random.uniform(0.7, 1))
+            pause = min(2 * pause, LONGEST_RETRY_SECONDS)
+        metrics.CAMERA_UP.remove(name)
+
+    def _read_connection(self) -> None:
+        camera, clock = self._camera, ArrivalClock(time.time())
+        timeout = (OPEN_SECONDS, SILENT_SECONDS)
+        with av.open(camera.address, options=OPTIONS, timeout=timeout, metadata_errors="ignore") as container:
+            stream = _usable_stream(container)
+            packets = self._packets(container, stream, clock)
+            if not (first := next(packets, None)):
+                return
+            view, start = LIVE_VIEW + stable_id(camera.name), first[0].time or 0.0
+            source = Source(
+                uuid.uuid4().hex[:16],
+                "live",
+                camera.name,
+                camera.location,
+                SITE_TIMELINE,
+                start,
+                view,
+                None,
+                camera.masks,
+            )
+            codec, sent = video.describe(stream), 0
+            self._up_since = time.monotonic()
+            metrics.CAMERA_UP.set(1, camera.name)
+            self._log.info("%s (%s): connected, %s", camera.name, camera.location, codec.name)
+            groups = group_packets(source, codec, itertools.chain([first], packets), CHUNK_SECONDS)
+            for number, (began, group, keyframe, following) in enumerate(groups):
+                chunk = VideoChunk(
+                    *(LIVE_RUN, source, number, began, codec, group, keyframe),
+                    last=following is None,
+                    packets_before=sent,
+                    arrived=time.time(),
+                )
+                if not self._send(chunk):
+                    metrics.FRAMES_SKIPPED.add(len(group), camera.name, "queue_full")
+                sent += len(group)
+
+    def _packets(
+        self, container: av.container.InputContainer, stream: av.VideoStream, clock: ArrivalClock
+    ) -> Iterator[tuple[Packet, bool]]:
+        """From the first keyframe until the stream fails. It ends without an error, so that its last chunk is sent."""
+        # MJPEG over HTTP has no timestamps, and FFmpeg makes some up.
+        stamped = container.format.name not in ("mpjpeg", "mjpeg", "jpeg_pipe")
+        started, previous = False, b""
+        opened = heard = changed = time.time()
+        try:
+            for packet in container.demux():
+                now = time.time()
+                if self.stop.is_set():
+                    return
+                if now < heard - CLOCK_SET_BACK_SECONDS:
+                    raise _UnusableError("this machine's clock was set back")
+                if packet.stream_index != stream.index or not packet.size:
+                    if now - heard > 2 * SILENT_SECONDS:
+                        raise _UnusableError("its video has stopped")
+                    continue
+                data, heard, jumps = bytes(packet), now, clock.jumps
+                timed = stamped and packet.pts is not None and packet.time_base
+                shown = clock.time_of(float(packet.pts * packet.time_base) if timed else None, now)  # type: ignore[operator]
+                if clock.jumps > jumps:
+                    metrics.CLOCK_JUMPS.add(1, self._camera.name)
+                changed, previous = changed if data == previous else now, data
+                if now - changed > FROZEN_SECONDS:
+                    raise _UnusableError("its picture is frozen")
+                if started := started or packet.is_keyframe:
+                    yield Packet(data, shown), packet.is_keyframe
+                elif now - opened > KEYFRAME_SECONDS:
+                    raise _UnusableError("it sends no keyframes")
+        except (av.FFmpegError, _UnusableError) as error:
+            self._cause = _cause_of(error)
+
+
+def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
+    stream = video.video_stream(container)
+    if stream is None or stream.codec_context is None:
+        raise _UnusableError("it has no video that FFmpeg decodes")
+    if container.duration or container.format.name == "image2":
+        raise _UnusableError("it serves a file, not a live stream; download that and name the file")
+    if stream.width * stream.height > video.MAX_FRAME_PIXELS:
+        raise _UnusableError(f"{stream.width}x{stream.height} is over the limit of 8192x4320 for a frame")
+    return stream
+
+
+def _cause_of(error: Exception) -> str:
+    """Never the error's own text, which quotes the address."""
+    if isinstance(error, _UnusableError):
+        return str(error)
+    if isinstance(error, av.ExitError):
+        return "it does not answer"
+    return getattr(error, "strerror", None) or type(error).__name__

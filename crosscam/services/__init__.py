@@ -1,0 +1,1 @@
+"""Wires the stages to Kafka, and keeps them running."""

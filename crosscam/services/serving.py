@@ -1,0 +1,130 @@
+"""Starts one stage as a service of a site, or all of them for one run."""
+
+import functools
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import redis
+
+from crosscam.bus.kafka import Broker
+from crosscam.bus.topics import Lane, Topics
+from crosscam.config import Site
+from crosscam.errors import BusError, InputError
+from crosscam.ingest.cameras import LiveCamera
+from crosscam.matcher.reindex import site_embedder, start_matcher
+from crosscam.matcher.stage import MatcherStage
+from crosscam.messages import TrackBatch
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.embedder import Embedder
+from crosscam.services.crew import Crew, Duty
+from crosscam.services.detect import serve_detect
+from crosscam.services.ingest import serve_cameras
+from crosscam.services.matcher import MatcherService, await_turn
+from crosscam.services.priority import Priority
+from crosscam.services.reid_worker import serve_reid
+from crosscam.store.history import History
+from crosscam.store.site_store import SiteStore
+
+
+class Deployment:
+    """Each attempt of a service opens its stores and topics anew, which brings back any that have gone."""
+
+    def __init__(self, site: Site, store: Path, servers: str | None = None) -> None:
+        if not (servers := servers or site.kafka.servers):
+            raise InputError("services need Kafka: set kafka.servers in the site file, or give --kafka HOST:PORT")
+        self._site, self._store = site, store
+        self.broker = Broker(Topics.of_services(site), servers)
+
+    def start_ingest(self, crew: Crew, cameras: Sequence[LiveCamera], *, share: bool) -> None:
+        def attempt(duty: Duty) -> None:
+            self.broker.create_topics()
+            serve_cameras(duty, self.broker, cameras, share=share)
+
+        crew.start("ingest", attempt)
+
+    def start_detect(self, crew: Crew) -> None:
+        detector, priority = Detector(), Priority()
+        self._start_lanes(
+            crew,
+            "detect",
+            lambda duty, lane, history: serve_detect(duty, self.broker, lane, history, detector, priority),
+        )
+
+    def start_reid_worker(self, crew: Crew) -> None:
+        priority, loading = Priority(), threading.Lock()
+        embedder: Embedder | None = None
+
+        def current(history: History) -> Embedder:
+            """Follows the matcher's model, and keeps the one it has while Redis is away."""
+            nonlocal embedder
+            with loading:
+                try:
+                    embedder = site_embedder(history, loaded=embedder)
+                except redis.RedisError:
+                    if not embedder:
+                        raise
+                return embedder
+
+        def serve(duty: Duty, lane: Lane, history: History) -> None:
+            serve_reid(duty, self.broker, lane, functools.partial(current, history), priority)
+
+        self._start_lanes(crew, "reid-worker", serve)
+
+    def start_matcher(self, crew: Crew, reid: str | None) -> None:
+        service = MatcherService(self.broker)
+        embedder: Embedder | None = None
+
+        def attempt(duty: Duty) -> None:
+            nonlocal embedder
+            with SiteStore(self._store, self._site) as store:
+                embedder = site_embedder(store.history, reid, embedder)
+                store.start_milvus()
+                if not (writer := await_turn(duty, store.history)):
+                    return
+                with writer:
+                    duty.goes_on("taking over")
+                    self.broker.create_topics(update=True)
+                    embedder = site_embedder(store.history, reid, embedder)
+                    matcher = start_matcher(store, writer, embedder, self._site, live=True)
+                    service.serve(duty, matcher, store.history, embedder)
+
+        crew.start("matcher", attempt)
+
+    def _start_lanes(self, crew: Crew, stage: str, serve: Callable[[Duty, Lane, History], None]) -> None:
+        def attempt(lane: Lane, duty: Duty) -> None:
+            self.broker.create_topics()
+            with SiteStore(self._store, self._site) as store:
+                serve(duty, lane, store.history)
+
+        for lane in self.broker.topics.lanes:
+            crew.start(stage if lane.live else f"{stage} for replays", functools.partial(attempt, lane))
+
+
+@contextmanager
+def private_topics(site: Site, servers: str, *, live: bool) -> Iterator[Broker]:
+    broker = Broker(Topics.of_run(site, uuid.uuid4().hex[:12], live=live), servers)
+    broker.create_topics()
+    try:
+        yield broker
+    finally:
+        with suppress(BusError):  # Their retention empties them anyway.
+            broker.delete_topics()
+
+
+def start_stages(
+    crew: Crew,
+    broker: Broker,
+    history: History,
+    models: tuple[Detector, Embedder],
+    matcher: MatcherStage,
+    on_batch: Callable[[TrackBatch], None] = lambda _: None,
+) -> None:
+    """All but ingest, in this process. Like an embedded run, they stop at the first failure."""
+    (lane,), (detector, embedder), priority = broker.topics.lanes, models, Priority()
+    crew.start("detect", lambda duty: serve_detect(duty, broker, lane, history, detector, priority), retry=False)
+    crew.start("reid-worker", lambda duty: serve_reid(duty, broker, lane, lambda: embedder, priority), retry=False)
+    service = MatcherService(broker, on_batch)
+    crew.start("matcher", lambda duty: service.serve(duty, matcher, history, embedder), retry=False)

@@ -1,0 +1,41 @@
+"""Redis's lists of what live cameras have stored, and when."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from crosscam.store.history import History
+
+
+class Expiry:
+    """A track is listed before any store has it, and until none has, so that no crash leaves a crop behind."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._redis, self._key = history, history.redis, history.key
+
+    def cutoff(self) -> float | None:
+        """What was stored before this has expired. None for a site that has never had live cameras."""
+        seconds = self._history.fact("retention")
+        return time.time() - float(seconds) if seconds else None
+
+    def due(self, kind: Literal["tracks", "sources"], cutoff: float, most: int) -> list[str]:
+        return [each.decode() for each in self._redis.zrangebyscore(self._key("expiring", kind), 0, cutoff, 0, most)]
+
+    def overdue(self) -> bool:
+        cutoff = self.cutoff()
+        return cutoff is not None and bool(self.due("tracks", cutoff, 1) or self.due("sources", cutoff, 1))
+
+    def add_tracks(self, tracks: Sequence[str]) -> None:
+        if tracks:
+            self._redis.zadd(self._key("expiring", "tracks"), dict.fromkeys(tracks, time.time()), nx=True)
+
+    def remove_tracks(self, tracks: Sequence[str]) -> None:
+        if tracks:
+            self._redis.zrem(self._key("expiring", "tracks"), *tracks)
+
+    def add_model(self, model: str) -> None:
+        self._redis.sadd(self._key("models"), model)
+
+    def models(self) -> list[str]:
+        """Those that have had vectors in Milvus."""
+        return sorted(model.decode() for model in self._redis.smembers(self._key("models")))
