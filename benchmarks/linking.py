@@ -1,0 +1,91 @@
+"""What each part of the linker adds: IDF1 with that part switched off.
+
+    python -m benchmarks.linking SCENES_FOLDER CACHE_FOLDER NAME... [--reid NAME] [--without PART...]
+
+Detection and embedding run once for a scene and model, and are kept in the cache folder. Empty it after changing them.
+"""
+
+import argparse
+import math
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import msgspec
+from threadpoolctl import threadpool_limits
+
+from benchmarks.scenes import accuracy, sources_of
+from crosscam.config import Site
+from crosscam.detect.stage import DetectStage
+from crosscam.ingest import plan
+from crosscam.ingest.discover import discover
+from crosscam.ingest.stage import read_recordings
+from crosscam.matcher.reindex import adopt_model
+from crosscam.matcher.stage import MatcherStage
+from crosscam.messages import Run, TrackBatch, VideoChunk
+from crosscam.reid_worker.stage import ReidStage
+from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.embedder import Embedder
+from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import Writer
+
+SWITCHES = {
+    "nothing": {},
+    "cutting": {"assembly.CUT_AT_DOUBT": -math.inf, "assembly.CUT_WITHOUT_DOUBT": -math.inf},
+    "motion": {"continuity.CONTINUATION_ODDS": 0.0},
+    "biases": {"appearance.SITE_PRIOR_PEOPLE": math.inf, "appearance.CAMERA_PRIOR_PEOPLE": math.inf},
+    "whitening": {"appearance.WHITENING_FROM_PEOPLE": math.inf},
+    "commonness": {"evidence.COMMONNESS_WEIGHT": 0.0},
+    "routes": {"routes.PRIOR_LINKS": 1e12},
+    "calibration": {"calibration.Calibration.learn": lambda *_: None},
+    "recall": {"recall.WORTH_RECALLING": math.inf},
+}
+
+
+def embedded_batches(scene: Path, embedder: Embedder) -> Iterator[TrackBatch]:
+    cameras = plan.place(discover([str(path) for path in sources_of(scene)], Site()), Site(), {})
+    detect, reid = DetectStage(Detector()), ReidStage(embedder)
+    for message in read_recordings(Run("benchmark", len(cameras)), cameras):
+        yield from reid.handle(list(detect.handle(message)) if isinstance(message, VideoChunk) else [message])
+
+
+def link(scene: Path, batches: list[TrackBatch], embedder: Embedder, part: str) -> dict[str, float]:
+    with ExitStack() as stack:
+        for name, value in SWITCHES[part].items():
+            stack.enter_context(patch(f"crosscam.matcher.{name}", value))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
+        store = stack.enter_context(SiteStore(folder, Site()))
+        writer = stack.enter_context(Writer(store.history))
+        adopt_model(store, writer, embedder)
+        matcher = MatcherStage(store, writer)
+        for batch in batches:
+            matcher.handle(batch)
+        matcher.commit()
+        return accuracy(scene, folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cache", type=Path)
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--reid", default=DEFAULT_EMBEDDER)
+    parser.add_argument("--without", nargs="+", choices=SWITCHES, default=SWITCHES)
+    arguments = parser.parse_args()
+    embedder = Embedder(embedder_card(arguments.reid))
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names:
+        scene, cached = arguments.folder / name, arguments.cache / f"{name}-{embedder.card.name}"
+        if not cached.exists():
+            cached.write_bytes(msgspec.msgpack.encode(list(embedded_batches(scene, embedder))))
+        batches = msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch])
+        for part in arguments.without:
+            with threadpool_limits(1):
+                print(f"{name} without {part}: {link(scene, batches, embedder, part)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
