@@ -14,7 +14,7 @@ from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
 from crosscam.services.crew import Duty
 
-QUEUE_PER_CAMERA = 150
+QUEUE_PER_CAMERA = 200
 """A little more than detect works off after a hold-up."""
 READ_SIZE = 16
 

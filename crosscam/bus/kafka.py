@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_MS = 10_000
 FLUSH_SECONDS = 60
-SESSION_MS = 10_000
+SESSION_MS = 6000
 """How long the partitions of a process that died stay unread."""
 UNSENT_BYTES = 64_000_000
 PART = "part"
@@ -71,7 +71,10 @@ class Broker:
         try:
             admin = KafkaAdminClient(**self.client)
         except (errors.KafkaError, OSError) as error:
-            raise BusError(f"cannot connect to Kafka at {self._servers}: {first_line(error)}") from None
+            # kafka-python reports a refused password or certificate as a timeout.
+            timed_out = isinstance(error, errors.KafkaTimeoutError)
+            cause = "no broker answers, or it refuses the tls and sasl settings" if timed_out else first_line(error)
+            raise BusError(f"cannot connect to Kafka at {self._servers}: {cause}") from None
         with bus_errors(), closing(admin):
             yield admin
 
@@ -194,7 +197,7 @@ class Reader:
                 allow_auto_create_topics=False,
                 partition_assignment_strategy=[RoundRobinPartitionAssignor],
                 session_timeout_ms=SESSION_MS,
-                heartbeat_interval_ms=SESSION_MS // 10,
+                heartbeat_interval_ms=1000,
                 metrics_enabled=False,
             )
             if alone or not self._shared:

@@ -15,7 +15,8 @@ CATCHING_UP = 1.2
 """Seconds of video done in a second. At this pace a backlog is an outage that has ended, not overload."""
 THINNER, DENSER = 0.8, 1.1
 THINNEST = 0.1
-MOST_DELAY_SECONDS = 30.0
+MOST_DELAY_SECONDS = 45.0
+"""Longer than a restart of detect takes, so that one loses no video."""
 REJOIN_SECONDS = 2.0
 NOTICE_SECONDS = 60.0
 

@@ -151,6 +151,6 @@ class Vectors:
         condition = " and ".join(clause for clause, applies in clauses.items() if applies)
         found = self._call("search", model, data=list(queries), limit=limit, filter=condition, output_fields=["vector"])
         return [
-            [Hit(hit["track"], hit["distance"], np.array(hit["entity"]["vector"], np.float32)) for hit in hits]
+            [Hit(hit.id, hit["distance"], np.array(hit["entity"]["vector"], np.float32)) for hit in hits]
             for hits in found
         ]
