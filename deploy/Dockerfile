@@ -1,0 +1,21 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t crosscam:0.1.0 .
+FROM python:3.11-slim-bookworm
+
+# Give the address of PyTorch's CPU package index here to leave several gigabytes of CUDA libraries out.
+ARG TORCH_INDEX=""
+ENV PIP_NO_CACHE_DIR=1 XDG_CACHE_HOME=/opt/cache
+
+WORKDIR /opt/source
+COPY pyproject.toml README.md ./
+COPY crosscam crosscam
+# hadolint ignore=DL3013
+RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
+    && pip install ".[all]" \
+    && useradd --uid 10001 --create-home crosscam \
+    && install -d -o crosscam /opt/cache /data
+
+USER 10001
+WORKDIR /data
+# The models and their engines are part of the image, so that a service starts without the internet.
+RUN crosscam models --fetch yolo26n --fetch person-reidentification-retail-0277
+ENTRYPOINT ["crosscam"]
