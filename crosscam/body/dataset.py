@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import hashlib
 import itertools
 import logging
 import shutil
@@ -16,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from crosscam.body.files import picture_bytes, ply_bytes, write_whole
 from crosscam.body.fit import Fitter
+from crosscam.body.grouping import Grouper
 from crosscam.body.model import Body
 from crosscam.body.views import VIEWPOINTS, Figure, Look
 from crosscam.errors import InputError
@@ -50,7 +50,8 @@ class Outcome(StrEnum):
 class DatasetRender:
     """Mirrors the pictures under `source`, whatever their layout, into `views`, `seen` and `points` under `output`."""
 
-    def __init__(self, source: Path, output: Path, body: Body, style: Style) -> None:
+    def __init__(self, source: Path, output: Path, body: Body, style: Style, model: Grouper | None = None) -> None:
+        self._model = model
         self._source, self._output, self._body, self._style = source.resolve(), output.resolve(), body, style
         if self._source.is_relative_to(self._output):
             raise InputError(f"--output {output} is or holds the data set; name a new folder")
@@ -97,7 +98,8 @@ class DatasetRender:
         facts = {
             "format": FORMAT_VERSION,
             "source": str(self._source),
-            "body": hashlib.sha256(self._body.vertices.tobytes()).hexdigest()[:16],
+            "body": self._body.fingerprint,
+            "model": self._model.name if self._model else None,
             **msgspec.structs.asdict(self._style),
             "viewpoints": VIEWPOINTS[: self._style.views].round(4).tolist(),
         }
@@ -131,6 +133,8 @@ class DatasetRender:
             wanted["seen"] = ".png"
         if self._style.points:
             wanted["points"] = ".ply"
+        if self._model:
+            wanted["groups"] = ".json"
         return {kind: self._output / kind / f"{name}{suffix}" for kind, suffix in wanted.items()}
 
     def _is_done(self, picture: Path) -> bool:
@@ -148,11 +152,14 @@ class DatasetRender:
         except InputError as error:
             log.warning("Skipped %s", error)
             return Outcome.UNREADABLE
+        crop, grouping = (self._model.erase(crop), self._model.group(crop)) if self._model else (crop, None)
         figure = Figure(self._body, fitter.fit(crop), crop)
         strip = np.hstack(list(self._style.draw(figure)))
         for kind, file in self._files(picture).items():
             if kind == "points":
                 content = ply_bytes(figure.point_cloud(self._style.points, self._style.look))
+            elif kind == "groups":
+                content = msgspec.json.encode(grouping)
             else:
                 content = picture_bytes(strip[..., 3] if kind == "seen" else strip[..., :3], file.suffix)
             write_whole(file, content, self._output / SCRATCH)

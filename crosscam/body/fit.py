@@ -12,7 +12,10 @@ from crosscam.body.sighting import MASK_HEIGHT, MASK_WIDTH, PersonFinder, Sighti
 from crosscam.body.skeleton import HIGHEST_ANGLES, KEYPOINTS, LOWEST_ANGLES, SHAPE_COUNT, place
 from crosscam.body.synthetic import walking
 from crosscam.errors import InputError
+from crosscam.runtime.cache import Cache
 
+FIT_VERSION = 1
+"""Raise it when a crop would get another fit, so that cached ones are made again."""
 FEWEST_KEYPOINTS = 3
 STEPS = 4
 KEYPOINT_SPREAD = 0.012
@@ -61,14 +64,20 @@ class Fit:
 class Fitter:
     """Fits one body model to crops. Any number of threads may call it."""
 
-    def __init__(self, body: Body | None = None) -> None:
+    def __init__(self, body: Body | None = None, cache: Cache | None = None) -> None:
         self.body = body or mannequin()
-        self._find = PersonFinder()
+        self._find, self._cache = PersonFinder(), cache
 
     def fit(self, crop: np.ndarray) -> Fit:
         """A BGR crop of any size to a fit, which is always finite."""
         if crop.ndim != 3 or crop.shape[2] != 3 or crop.dtype != np.uint8 or not crop.size:
             raise InputError(f"a crop is (height, width, 3) uint8 and not empty, but this is {crop.shape} {crop.dtype}")
+        if self._cache is None:
+            return self._fit(crop)
+        name = f"fit-{FIT_VERSION}-{self.body.fingerprint}"
+        return Fit.from_record(self._cache.recall(name, crop, lambda crop: self._fit(crop).to_record(), RECORD)[0])
+
+    def _fit(self, crop: np.ndarray) -> Fit:
         sighting = self._find(crop)
         return Fit(fit_keypoints(self.body, sighting.keypoints), sighting)
 

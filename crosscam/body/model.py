@@ -1,6 +1,7 @@
 """A linear body model in SMPL's form, and the one skinning path that poses any of them."""
 
 import functools
+import hashlib
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -33,6 +34,10 @@ class Body:
     def load(cls, path: Path) -> "Body":
         with np.load(path, allow_pickle=False) as arrays:
             return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.vertices.tobytes()).hexdigest()[:16]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What `load` expects of an .npz file."""

@@ -8,6 +8,7 @@ import numpy as np
 from crosscam.body.dataset import Style
 from crosscam.body.files import picture_bytes, write_whole
 from crosscam.body.fit import Fit, Fitter
+from crosscam.body.grouping import Grouper, Grouping, view_labels, weight_bars
 from crosscam.body.model import Body
 from crosscam.body.prior import CONFIDENT
 from crosscam.body.raster import interpolate, rasterise
@@ -37,22 +38,25 @@ def fit_panels(figure: Figure) -> np.ndarray:
     return np.hstack([picture, overlay, np.where(own[..., None], picture, 200 + picture // 5)])
 
 
-def sheet(figure: Figure, style: Style) -> np.ndarray:
-    """A BGR picture in rows: the fit, the views, and the grey views with what the camera saw in green."""
+def sheet(figure: Figure, style: Style, grouping: Grouping | None = None) -> np.ndarray:
+    """A BGR picture in rows: the fit, the views, any groups, and grey views with what the camera saw in green."""
     views, grey = (np.hstack(list(style.draw(figure, look))) for look in (style.look, Look.GREY))
     rows = [fit_panels(figure), views[..., :3]]
+    if grouping:
+        rows += [view_labels(grouping, style.height // 2), weight_bars(grouping)]
     if style.look != Look.GREY:
         rows.append((grey[..., :3] * np.where(views[..., 3:], SEEN_TINT, 1)).astype(np.uint8))
     width = max(row.shape[1] for row in rows)
     return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0)), constant_values=255) for row in rows])
 
 
-def write_sheet(picture: Path, output: Path, body: Body, style: Style) -> Fit:
+def write_sheet(picture: Path, output: Path, body: Body, style: Style, model: Grouper | None = None) -> Fit:
     crop = read_picture(picture)
     if output.suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"--output {output}: a sheet is a picture file, such as sheet.png")
     if output.exists() and output.samefile(picture):
         raise InputError(f"--output {output} would overwrite the crop")
+    crop, grouping = (model.erase(crop), model.group(crop)) if model else (crop, None)
     fit = Fitter(body).fit(crop)
-    write_whole(output, picture_bytes(sheet(Figure(body, fit, crop), style), output.suffix))
+    write_whole(output, picture_bytes(sheet(Figure(body, fit, crop), style, grouping), output.suffix))
     return fit

@@ -58,9 +58,9 @@ FIXED_VIEWS = np.arange(VIEW_COUNT)
 _CAMERAS = np.array([_camera_towards(viewpoint) for viewpoint in VIEWPOINTS])
 
 
-def random_views(random: np.random.Generator, count: int = VIEW_COUNT) -> np.ndarray:
-    """Distinct indices into `VIEWPOINTS`, for training."""
-    return random.choice(len(VIEWPOINTS), count, replace=False)
+def random_views(random: np.random.Generator, count: int = VIEW_COUNT, among: int = len(VIEWPOINTS)) -> np.ndarray:
+    """Distinct indices into the first `among` of `VIEWPOINTS`, for training."""
+    return random.choice(among, count, replace=False)
 
 
 class Figure:

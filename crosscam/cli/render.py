@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from crosscam.cli.printing import say
 from crosscam.errors import InputError
 
 
@@ -20,6 +21,9 @@ def render(
     all_views: Annotated[bool, typer.Option("--all-views", help="All twenty views, not the fixed twelve.")] = False,
     points: Annotated[int, typer.Option(min=0, max=1_000_000, help="In each cloud of a data set; 0 for none.")] = 4096,
     smpl: Annotated[Path | None, typer.Option(help="Your own SMPL file, to use in place of the mannequin.")] = None,
+    reid: Annotated[
+        str | None, typer.Option(metavar="PATH", help="A trained MV-ReID model, to show how it groups the views.")
+    ] = None,
 ) -> None:
     """Fit a 3D body to each crop, and render it from twelve views. Run it again to resume a data set."""
     from tqdm import tqdm
@@ -27,15 +31,18 @@ def render(
     from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Look, load_smpl, mannequin
     from crosscam.body.dataset import DatasetRender, Outcome, Style
     from crosscam.body.sheet import write_sheet
+    from crosscam.runtime.catalogue import embedder_card
+    from crosscam.runtime.trained import grouper
 
+    model = grouper(embedder_card(reid)) if reid else None
     body = load_smpl(smpl) if smpl else mannequin()
     style = Style(Look(look), height, len(VIEWPOINTS if all_views else FIXED_VIEWS), points)
     if not source.is_dir():
-        found = write_sheet(source, output, body, style).found
-        typer.echo(f"Wrote {output}" + ("" if found else "; too few keypoints were found, so the body just stands"))
+        found = write_sheet(source, output, body, style, model).found
+        say(f"Wrote {output}" + ("" if found else "; too few keypoints were found, so the body just stands"))
         return
-    job = DatasetRender(source, output, body, style)
+    job = DatasetRender(source, output, body, style, model)
     outcomes = collections.Counter(tqdm(job.run(), total=len(job.pictures), unit="crop", disable=None, leave=False))
     if outcomes[Outcome.UNREADABLE] == len(job.pictures):
         raise InputError(f"none of the pictures in {source} can be read")
-    typer.echo(f"{output}: " + "; ".join(f"{outcomes[each]:,} {each}" for each in Outcome if outcomes[each]))
+    say(f"{output}: " + "; ".join(f"{outcomes[each]:,} {each}" for each in Outcome if outcomes[each]))

@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from crosscam.errors import ModelError
+from crosscam.runtime.facts import FACTS_FILE, read_facts
 
 DEFAULT_DETECTOR = "yolo26n"
 DEFAULT_EMBEDDER = "person-reidentification-retail-0277"
@@ -43,13 +44,13 @@ class WeightsFile:
 class ModelCard:
     name: str
     task: Literal["detect", "embed", "keypoints", "masks"]
-    format: Literal["graph", "osnet", "yolo", "yolo-whole"]
-    """`graph` is what OpenVINO reads as it is. The others are exported from torch once."""
+    format: Literal["graph", "osnet", "yolo", "yolo-whole", "trained"]
+    """OpenVINO reads `graph` as it is, and `trained` is a folder of such. The others are exported from torch once."""
     files: tuple[WeightsFile, ...]
     licence: str
     pixels: Pixels
     path: Path | None = None
-    """Set for a user's own file."""
+    """Set for a user's own file, and for a trained model's folder."""
 
     @property
     def reference(self) -> str:
@@ -113,18 +114,28 @@ def sha256_of(path: Path) -> str:
 
 
 def embedder_card(reference: str) -> ModelCard:
-    """The card for a catalogue name, the number that ends one (`0286`), or a user's own file."""
+    """The card for a catalogue name, the number that ends one (`0286`), a user's own file, or a trained model."""
     embedders = {name: card for name, card in CATALOGUE.items() if card.task == "embed"}
     for name, card in embedders.items():
         if reference in (name, name.rpartition("-")[2]):
             return card
     path = Path(reference).expanduser()
+    if path.is_dir() or path.name == FACTS_FILE:
+        return _trained_card((path if path.is_dir() else path.parent).resolve())
     if path.is_file():
         return _own_card(path.resolve())
     nearest = difflib.get_close_matches(reference, embedders, 1, 0)[0]
     raise ModelError(
         f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}"
     )
+
+
+def _trained_card(folder: Path) -> ModelCard:
+    facts = read_facts(folder)
+    origin = "whoever trained it"
+    files = tuple(WeightsFile(name, sha256, origin, downloadable=False) for name, sha256 in facts.files.items())
+    digest = hashlib.sha256(msgspec.json.encode([facts.files, facts.inputs])).hexdigest()
+    return ModelCard(f"trained-{digest[:12]}", "embed", "trained", files, "the owner's", RAW_BGR, folder)
 
 
 def _own_card(path: Path) -> ModelCard:

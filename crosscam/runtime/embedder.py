@@ -1,25 +1,40 @@
 """Crops to embeddings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
 
 from crosscam.errors import ModelError
 from crosscam.runtime import weights
+from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import ModelCard
 from crosscam.runtime.engine import Engine, compute_pool
 
 
+def _network(card: ModelCard, cache: Cache | None) -> Callable[[np.ndarray], np.ndarray]:
+    if card.format == "trained":
+        # Imported late, since the body's libraries are slow to load and a trained model holds an embedder itself.
+        from crosscam.runtime.trained import TrainedModel
+
+        return TrainedModel(card, cache).embed
+    height, width = card.pixels.height, card.pixels.width
+    engine = Engine(weights.graph(card), card.pixels, height, width)
+    return lambda crop: engine(cv2.resize(crop, (width, height)))
+
+
 class Embedder:
-    def __init__(self, card: ModelCard) -> None:
-        self.card = card
-        self._engine = Engine(weights.graph(card), card.pixels, card.pixels.height, card.pixels.width)
+    def __init__(self, card: ModelCard, cache: Cache | None = None) -> None:
+        self.card, self._cache = card, cache
+        self._network = _network(card, cache)
         self.dimensions = len(self.embed(np.full((8, 8, 3), 127, np.uint8)))
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         """A BGR crop of any size to a unit vector."""
-        vector = self._engine(cv2.resize(crop, (self.card.pixels.width, self.card.pixels.height))).ravel()
+        return self._cache.recall(self.card.name, crop, self._embed, np.float32) if self._cache else self._embed(crop)
+
+    def _embed(self, crop: np.ndarray) -> np.ndarray:
+        vector = self._network(crop).ravel()
         if not np.isfinite(vector).all():
             raise ModelError(f"{self.card.reference} gives embeddings that are not finite numbers")
         return (vector / max(np.linalg.norm(vector), 1e-12)).astype(np.float32)

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from crosscam.errors import ModelError
 from crosscam.runtime.catalogue import ModelCard, WeightsFile, sha256_of
+from crosscam.runtime.facts import NETWORK_FILE
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ def cache_folder(name: str) -> Path:
 def find(card: ModelCard) -> Path | None:
     """The model's main file, in the first folder that holds all of its files."""
     if card.path:
-        return card.path
+        return card.path / NETWORK_FILE if card.format == "trained" else card.path
     named = os.environ.get("CROSSCAM_MODELS")
     for folder in (*([Path(named).expanduser()] if named else []), cache_folder("models")):
         if all((folder / file.name).is_file() for file in card.files):
@@ -40,7 +41,9 @@ def fetch(card: ModelCard) -> Path:
         downloaded = [_download(file) for file in card.files]
         return downloaded[0]
     for file in card.files:
-        if sha256_of(path := found.with_name(file.name)) != file.sha256:
+        if not (path := found.parent / file.name).is_file():
+            raise ModelError(f"{path} is missing; get it again from {file.address}")
+        if sha256_of(path) != file.sha256:
             raise ModelError(f"{path} is damaged or another file (wrong sha256); get it again from {file.address}")
     return found
 
@@ -70,7 +73,7 @@ def graph_path(card: ModelCard) -> Path:
 
 def graph(card: ModelCard) -> Path:
     """A file that OpenVINO reads, exported on first use."""
-    if card.format == "graph":
+    if card.format in ("graph", "trained"):
         return fetch(card)
     path = graph_path(card)
     if path.exists():
