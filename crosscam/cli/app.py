@@ -2,7 +2,7 @@
 
 import typer
 
-from crosscam.cli import corrections, queries, render, run, services, setup
+from crosscam.cli import corrections, queries, render, run, services, setup, training
 
 app = typer.Typer(
     help="Keep one identity on a person across cameras.",
@@ -30,5 +30,7 @@ for command in (
     setup.init,
     setup.models,
     render.render,
+    training.train,
+    training.evaluate,
 ):
     app.command()(command)

@@ -38,14 +38,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float], None]]:
+def progress_bar(label: str = "Tracking") -> Iterator[Callable[[float], None]]:
     """Appears with the first report, and only on a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     bar = Progress(console=console, transient=True, disable=not console.is_terminal)
-    task = bar.add_task("Tracking", total=1)
+    task = bar.add_task(label, total=1)
 
     def report(share: float) -> None:
         bar.start()

@@ -1,0 +1,1 @@
+"""Trains and evaluates re-identification models. Evaluating needs no torch."""

@@ -1,0 +1,80 @@
+"""The folder that a training works in, which becomes the model when `model.json` is written."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from crosscam.body.files import write_whole
+from crosscam.errors import InputError
+from crosscam.runtime import weights
+from crosscam.runtime.catalogue import ModelCard, sha256_of
+from crosscam.runtime.facts import ENCODER_FOLDER, ERASER_FILE, FACTS_FILE, NETWORK_FILE, read_facts
+
+UNFINISHED = "unfinished"
+CURVES_FILE = "curves.svg"
+
+
+@contextlib.contextmanager
+def claim(output: Path, recipe: dict[str, Any], data: str) -> Iterator[bool]:
+    """Yields whether this very training has already finished there. Refuses a folder that holds anything else."""
+    plan: dict[str, Any] = {"recipe": recipe, "data": data}
+    plan_file = output / UNFINISHED / "plan.json"
+    lock = FileLock(output / UNFINISHED / "lock", timeout=0)
+    try:
+        if finished := (output / FACTS_FILE).exists():
+            facts = read_facts(output)
+            earlier = {"recipe": facts.recipe, "data": facts.training.get("data")}
+        elif plan_file.exists():
+            earlier = msgspec.json.decode(plan_file.read_bytes())
+        elif output.exists() and any(path.name != UNFINISHED for path in output.iterdir()):
+            raise InputError(f"{output} is not empty and holds no earlier training; name a new folder")
+        else:
+            earlier = plan
+        if earlier != plan:
+            other = "other pictures" if earlier["recipe"] == recipe else "another recipe"
+            raise InputError(f"{output} holds a training with {other}; name a new folder, or delete that one")
+        if not finished:
+            plan_file.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+            write_whole(plan_file, msgspec.json.encode(plan))
+    except Timeout as error:
+        raise InputError(f"another training is writing to {output}") from error
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"{output} cannot be used as a folder: {getattr(error, 'strerror', error)}") from error
+    try:
+        yield finished
+    finally:
+        lock.release()
+        if (output / FACTS_FILE).exists():
+            shutil.rmtree(plan_file.parent, ignore_errors=True)
+        elif not any(plan_file.parent.glob("*.safetensors")):
+            _abandon(output)
+
+
+def _abandon(output: Path) -> None:
+    """A training that failed before it learned anything must not stand in the way of a corrected one."""
+    (output / ERASER_FILE).unlink(missing_ok=True)
+    for name in (UNFINISHED, ENCODER_FOLDER):
+        shutil.rmtree(output / name, ignore_errors=True)
+
+
+def adopt_encoder(card: ModelCard, output: Path) -> str:
+    """How the model names its frozen encoder. One that is not in the catalogue is copied in, so the folder can move."""
+    if not card.path:
+        return card.name
+    main = weights.fetch(card)
+    facts = FACTS_FILE if card.format == "trained" else main.with_suffix(".json").name
+    for name in (*(file.name for file in card.files), facts):
+        if (source := main.parent / name).exists():
+            write_whole(output / ENCODER_FOLDER / name, source.read_bytes())
+    return ENCODER_FOLDER if card.format == "trained" else f"{ENCODER_FOLDER}/{main.name}"
+
+
+def digests(output: Path) -> dict[str, str]:
+    paths = [output / NETWORK_FILE, output / ERASER_FILE, *sorted((output / ENCODER_FOLDER).rglob("*"))]
+    return {path.relative_to(output).as_posix(): sha256_of(path) for path in paths if path.is_file()}

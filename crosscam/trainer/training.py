@@ -1,0 +1,159 @@
+"""From a recipe and labelled crops to a model's folder."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+import torch
+
+from crosscam.body.files import write_whole
+from crosscam.errors import InputError
+from crosscam.networks.assembly import Adapter, ReidNetwork
+from crosscam.networks.graphs import write_graph, write_network
+from crosscam.networks.multi_attention import MultiAttention
+from crosscam.runtime import weights
+from crosscam.runtime.cache import Cache, fingerprint
+from crosscam.runtime.catalogue import embedder_card
+from crosscam.runtime.facts import (
+    ERASER_FILE,
+    FACTS_FILE,
+    NETWORK_FILE,
+    WEIGHTS_FILE,
+    Facts,
+    Inputs,
+    ViewInput,
+    read_facts,
+)
+from crosscam.runtime.trained import Preparation
+from crosscam.trainer import folder
+from crosscam.trainer.batches import Batches, stack
+from crosscam.trainer.charts import curves_chart
+from crosscam.trainer.checkpoint import weights_bytes
+from crosscam.trainer.datasets import Sample
+from crosscam.trainer.erasing import EraserObjective, eraser_task
+from crosscam.trainer.loop import Loop, Progress, Task
+from crosscam.trainer.losses import Objective
+from crosscam.trainer.recipe import Eraser, Recipe
+from crosscam.trainer.splitting import Split, split
+from crosscam.trainer.validation import Validation, can_be_scored
+
+log = logging.getLogger(__name__)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: torch finds no GPU")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def build_network(recipe: Recipe, frozen_width: int = 0) -> ReidNetwork:
+    if recipe.frozen:
+        return ReidNetwork(Adapter(frozen_width, recipe.frozen.adapter), recipe.views)
+    return ReidNetwork(MultiAttention(recipe.backbone) if recipe.backbone else None, recipe.views)
+
+
+class Training:
+    """Stop it at any time; the same training into the same folder goes on from there."""
+
+    def __init__(self, recipe: Recipe, output: Path, cache: Cache, device: torch.device) -> None:
+        self._recipe, self._output, self._cache, self._device = recipe, output, cache, device
+
+    def run(self, samples: Sequence[Sample], report: Callable[[Progress], None] = lambda _: None) -> Facts:
+        recipe, content, readable = self._recipe, hashlib.sha256(), []
+        for sample in samples:
+            if (crop := sample.read()) is not None:
+                content.update(ascii(sample.person).encode() + fingerprint(crop))
+                readable.append(sample)
+        people = split(readable, recipe.data.held_out, recipe.data.people)
+        if not (people.held_out and can_be_scored(people.held_out)):
+            log.warning("No held-out person is seen by two cameras, so all are trained on and the model gets no scores")
+            people = split(readable, 0, recipe.data.people)
+        with folder.claim(self._output, recipe.model_dump(mode="json"), content.hexdigest()) as finished:
+            if finished:
+                log.info("%s already holds this training", self._output)
+            else:
+                self._train(people, content.hexdigest(), report)
+        return read_facts(self._output)
+
+    def _train(self, people: Split, data: str, report: Callable[[Progress], None]) -> None:
+        recipe, output = self._recipe, self._output
+        inputs, scores = self._inputs(), {}
+        log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
+        if recipe.eraser:
+            scores["eraser"] = self._make_eraser(recipe.eraser, people, report)
+        prepare = Preparation(inputs, output, self._cache)
+        example = stack([prepare(people.train.read(index)) for index in (0, 1)])
+        torch.manual_seed(recipe.seed)
+        network = build_network(recipe, prepare.frozen.dimensions if prepare.frozen else 0)
+        validation = Validation(network, people.held_out, prepare) if people.held_out else None
+        batches = Batches(people.train, prepare, recipe)
+        task = Task(
+            "network",
+            Objective(network, recipe.loss, people.train.people, example),
+            batches,
+            batches.per_epoch,
+            recipe.schedule,
+            validation.measure if validation else dict,
+            network.resnets(),
+        )
+
+        def draw(progress: Progress) -> None:
+            if progress.epoch_ended:
+                write_whole(output / folder.CURVES_FILE, curves_chart(progress.curves))
+            report(progress)
+
+        standing = self._loop(task).run(draw)
+        last = standing.curves[-1]
+        if "balance" in last:
+            network.balance.fill_(last["balance"])
+        write_network(network, example, output / NETWORK_FILE)
+        write_whole(output / WEIGHTS_FILE, weights_bytes(network.state_dict()))
+        training = {
+            "data": data,
+            "crops": len(people.train),
+            "people": people.train.people,
+            "held_out_people": people.held_out.people if people.held_out else 0,
+            "steps": standing.step,
+            "seconds": round(standing.seconds),
+            "device": self._where(),
+            "curves": standing.curves,
+        }
+        scores["held_out"] = {name: value for name, value in last.items() if name.endswith(("mAP", "rank1"))}
+        facts = Facts(1, inputs, folder.digests(output), recipe.model_dump(mode="json"), training, scores)
+        write_whole(output / FACTS_FILE, msgspec.json.format(msgspec.json.encode(facts)))
+
+    def _where(self) -> str:
+        return "GPU, in mixed precision" if self._device.type == "cuda" else "CPU"
+
+    def _inputs(self) -> Inputs:
+        frozen, backbone, views = self._recipe.frozen, self._recipe.backbone, self._recipe.views
+        return Inputs(
+            eraser=self._recipe.eraser is not None,
+            frozen=folder.adopt_encoder(embedder_card(frozen.model), self._output) if frozen else None,
+            crop=(backbone.height, backbone.width) if backbone else None,
+            views=ViewInput(views.look, views.height, str(views.smpl) if views.smpl else None) if views else None,
+        )
+
+    def _loop(self, task: Task) -> Loop:
+        loop = Loop(task, self._output / folder.UNFINISHED / f"{task.name}.safetensors", self._device)
+        if loop.standing.step:
+            log.info("Resuming the %s after step %d", task.name, loop.standing.step)
+        return loop
+
+    def _make_eraser(self, settings: Eraser, people: Split, report: Callable[[Progress], None]) -> dict[str, float]:
+        path = self._output / ERASER_FILE
+        if settings.reuse:
+            facts = read_facts(settings.reuse)
+            if not facts.inputs.eraser:
+                raise InputError(f"eraser.reuse: {settings.reuse} has no eraser")
+            write_whole(path, weights.fetch(embedder_card(str(settings.reuse))).with_name(ERASER_FILE).read_bytes())
+            return facts.scores["eraser"]
+        torch.manual_seed(self._recipe.seed)
+        task = eraser_task(objective := EraserObjective(), people, settings.steps, self._recipe.seed)
+        last = self._loop(task).run(report).curves[-1]
+        # Written once, since its digest keys the cache of erased crops.
+        if not path.exists():
+            write_graph(objective.network, {"crop": task.batch(0)["crop"]}, ["covered"], path)
+        return {name: value for name, value in last.items() if name != "epoch"}
