@@ -33,7 +33,7 @@ def parse_time(text: str, zone: tzinfo) -> float:
 
 def _parse_date(text: str, zone: tzinfo) -> float:
     try:
-        moments = readings(datetime.fromisoformat(text.upper()), zone)
+        moments = readings(datetime.fromisoformat(text.upper().replace("/", "-")), zone)
     except (ValueError, OverflowError):
         raise InputError(f"{text!r} is not a time; write seconds, or a date such as 2027-01-31T09:30:00") from None
     if len(moments) != 1:
