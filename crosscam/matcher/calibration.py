@@ -12,11 +12,11 @@ HALVES_TO_TRACKS = 0.75
 PRIOR_PAIRS = 3.0
 PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
-MIDPOINT = 0.52
+MIDPOINT = 0.56
 """Where, from strangers to one person, a similarity says nothing either way."""
 PERSISTENT_SHARE = 0.8
 """The share of the variance that more tracks do not average away."""
-SHARPNESS = 0.6
+SHARPNESS = 0.7
 """Look-alikes are commoner than a Gaussian allows, so its odds are tempered."""
 SMALLEST_SPREAD = 0.06
 

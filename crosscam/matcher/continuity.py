@@ -7,8 +7,7 @@ POSITION_SD = 0.15
 DRIFT_SD = 0.25
 """In heights of the person, and heights a second."""
 HEIGHT_SD = 0.15
-CONTINUATION_ODDS = 20.0
-FASTEST_SPEED = 3.0
+CONTINUATION_ODDS = 30.0
 VELOCITY_SECONDS = 0.8
 COASTING_SECONDS = 2.0
 
@@ -24,8 +23,8 @@ def trail_end(rows: np.ndarray, *, first: bool) -> tuple[float, ...]:
     return tuple(map(float, (*centres[0 if first else -1], height, *velocity)))
 
 
-def continuation(exits: np.ndarray, entries: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For pairs of trail ends, the odds that the second continues the first, and whether it cannot."""
+def continuation(exits: np.ndarray, entries: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """For pairs of trail ends, the odds that the second continues the first."""
     height = (exits[:, 2] + entries[:, 2]) / 2
     moved = (entries[:, :2] - exits[:, :2]) / height[:, None]
     velocity = (exits[:, 3:] + entries[:, 3:]) / 2 / height[:, None]
@@ -33,4 +32,4 @@ def continuation(exits: np.ndarray, entries: np.ndarray, seconds: np.ndarray) ->
     missed = np.square(moved - velocity * np.minimum(seconds, COASTING_SECONDS)[:, None]).sum(axis=1) / variance
     resized = np.log(entries[:, 2] / exits[:, 2]) ** 2 / HEIGHT_SD**2 / (1 + seconds)
     odds = CONTINUATION_ODDS * POSITION_SD**2 / variance * np.exp(-missed / 2) / (1 + resized / 2)
-    return np.nan_to_num(odds), np.linalg.norm(moved, axis=1) > 1 + FASTEST_SPEED * seconds
+    return np.nan_to_num(odds)

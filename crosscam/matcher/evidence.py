@@ -115,11 +115,8 @@ class Evidence:
         column, row = np.nonzero(near & ~self.together & (np.abs(self.gaps) < continuity.LONGEST_GAP_SECONDS))
         gaps = self.gaps[column, row]
         earlier, later = np.where(gaps > 0, column, self.slots[row]), np.where(gaps > 0, self.slots[row], column)
-        odds, impossible = continuity.continuation(
-            self.columns["exit"][earlier], self.columns["entry"][later], np.abs(gaps)
-        )
-        self.table[column, row, CONTINUITY] = odds
-        self.table[column, row, FORBIDDEN] += impossible
+        exits, entries = self.columns["exit"][earlier], self.columns["entry"][later]
+        self.table[column, row, CONTINUITY] = continuity.continuation(exits, entries, np.abs(gaps))
 
     @property
     def sizes(self) -> Sizes:
