@@ -12,8 +12,10 @@ HALVES_TO_TRACKS = 0.75
 PRIOR_PAIRS = 3.0
 PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
-MIDPOINT = 0.56
+MIDPOINT = 0.535
 """Where, from strangers to one person, a similarity says nothing either way."""
+MIDPOINT_RISE = 0.08
+"""How far that rises for groups of many tracks, whose low score can no longer be put down to a bad crop."""
 PERSISTENT_SHARE = 0.8
 """The share of the variance that more tracks do not average away."""
 SHARPNESS = 0.7
@@ -38,7 +40,8 @@ class Calibration(Struct):
         noise = (1 / np.maximum(first_weight, 1e-6) + 1 / np.maximum(second_weight, 1e-6)) / 2
         variance = self.spread**2 * (PERSISTENT_SHARE + (1 - PERSISTENT_SHARE) * noise)
         distance = self.same - self.strangers
-        return SHARPNESS * distance / variance * (similarity - self.strangers - MIDPOINT * distance)
+        midpoint = MIDPOINT + MIDPOINT_RISE * (1 - np.minimum(noise, 1.5))
+        return SHARPNESS * distance / variance * (similarity - self.strangers - midpoint * distance)
 
     def learn(self, halves: np.ndarray, linked: np.ndarray, together: np.ndarray, unlinked: np.ndarray) -> None:
         """From similarities of pairs. `halves` and `together` are certain; the other two are the linker's own view."""
