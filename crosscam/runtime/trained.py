@@ -23,7 +23,7 @@ class Preparation:
 
     def __init__(self, inputs: Inputs, folder: Path, cache: Cache | None = None) -> None:
         self.inputs = inputs
-        self._eraser = Eraser(folder / ERASER_FILE, cache) if inputs.eraser else None
+        self.eraser = Eraser(folder / ERASER_FILE, cache) if inputs.eraser else None
         self.frozen = self.fitter = None
         if inputs.frozen:
             self.frozen = Embedder(CATALOGUE.get(inputs.frozen) or embedder_card(str(folder / inputs.frozen)), cache)
@@ -31,7 +31,7 @@ class Preparation:
             self.fitter = Fitter(load_smpl(Path(inputs.views.smpl)) if inputs.views.smpl else None, cache)
 
     def erase(self, crop: np.ndarray) -> np.ndarray:
-        return self._eraser(crop) if self._eraser else crop
+        return self.eraser(crop) if self.eraser else crop
 
     def __call__(self, crop: np.ndarray, viewpoints: np.ndarray = FIXED_VIEWS) -> dict[str, np.ndarray]:
         """What the network takes of `frozen` (n,), `crop` (height, width, 3) and `views` (views, height, width, 4)."""

@@ -15,7 +15,7 @@ RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes"
 Weight = Annotated[float, Field(ge=0)]
 
 
-class Eraser(Section):
+class Erasing(Section):
     """A small network, trained first, that paints occluders grey before the others see a crop."""
 
     steps: int = Field(default=2000, ge=1)
@@ -65,7 +65,7 @@ class Recipe(Section):
     frozen: Frozen | None = None
     backbone: Backbone | None = None
     views: Views | None = None
-    eraser: Eraser | None = None
+    eraser: Erasing | None = None
     data: Data = Data()
     loss: Loss = Loss()
     schedule: Schedule = Schedule()

@@ -16,6 +16,7 @@ from crosscam.networks.multi_attention import MultiAttention
 from crosscam.runtime import weights
 from crosscam.runtime.cache import Cache, fingerprint
 from crosscam.runtime.catalogue import embedder_card
+from crosscam.runtime.eraser import Eraser
 from crosscam.runtime.facts import (
     ERASER_FILE,
     FACTS_FILE,
@@ -35,7 +36,7 @@ from crosscam.trainer.datasets import Sample
 from crosscam.trainer.erasing import EraserObjective, eraser_task
 from crosscam.trainer.loop import Loop, Progress, Task
 from crosscam.trainer.losses import Objective
-from crosscam.trainer.recipe import Eraser, Recipe
+from crosscam.trainer.recipe import Erasing, Recipe
 from crosscam.trainer.splitting import Split, split
 from crosscam.trainer.validation import Validation, can_be_scored
 
@@ -81,9 +82,8 @@ class Training:
         recipe, output = self._recipe, self._output
         inputs, scores = self._inputs(), {}
         log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
-        if recipe.eraser:
-            scores["eraser"] = self._make_eraser(recipe.eraser, people, report)
-        prepare = Preparation(inputs, output, self._cache)
+        # All is put together before the eraser is trained, so that a fault in the recipe shows at once.
+        prepare = Preparation(msgspec.structs.replace(inputs, eraser=False), output, self._cache)
         example = stack([prepare(people.train.read(index)) for index in (0, 1)])
         torch.manual_seed(recipe.seed)
         network = build_network(recipe, prepare.frozen.dimensions if prepare.frozen else 0)
@@ -98,6 +98,9 @@ class Training:
             validation.measure if validation else dict,
             network.resnets(),
         )
+        if recipe.eraser:
+            scores["eraser"] = self._make_eraser(recipe.eraser, people, report)
+            prepare.eraser = Eraser(output / ERASER_FILE, self._cache)
 
         def draw(progress: Progress) -> None:
             if progress.epoch_ended:
@@ -142,7 +145,7 @@ class Training:
             log.info("Resuming the %s after step %d", task.name, loop.standing.step)
         return loop
 
-    def _make_eraser(self, settings: Eraser, people: Split, report: Callable[[Progress], None]) -> dict[str, float]:
+    def _make_eraser(self, settings: Erasing, people: Split, report: Callable[[Progress], None]) -> dict[str, float]:
         path = self._output / ERASER_FILE
         if settings.reuse:
             facts = read_facts(settings.reuse)
