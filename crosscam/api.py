@@ -50,11 +50,9 @@ def _enforce_retention(store: SiteStore) -> None:
     """What expired while no matcher ran must not be shown."""
     if Expiry(store.history).overdue():
         with contextlib.suppress(BusyError, NoPermissionError), Writer(store.history) as writer:
-            from crosscam.matcher.stage import MatcherStage
+            from crosscam.matcher.stage import expire_all
 
-            matcher = MatcherStage(store, writer)
-            while matcher.expire():
-                pass
+            expire_all(store, writer)
 
 
 class Store:

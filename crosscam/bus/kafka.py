@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -32,6 +33,7 @@ CONNECT_MS = 10_000
 FLUSH_SECONDS = 60
 SESSION_MS = 6000
 """How long the partitions of a process that died stay unread."""
+MEASURE_SECONDS = 5.0
 UNSENT_BYTES = 64_000_000
 PART = "part"
 
@@ -105,6 +107,7 @@ class Sender:
         self.topics = broker.topics
         self._failure: BaseException | None = None
         self._unsent, self._counting = 0, threading.Lock()
+        self._moved = time.monotonic()
         with bus_errors():
             # It never gives up on one message and goes on to the next, which would leave a hole.
             self._producer = KafkaProducer(
@@ -123,6 +126,10 @@ class Sender:
     def full(self) -> bool:
         return self._unsent > UNSENT_BYTES
 
+    @property
+    def stalled(self) -> bool:
+        return self._unsent > 0 and time.monotonic() - self._moved > CONNECT_MS / 1000
+
     def send(self, topic: str, message: VideoChunk | TrackBatch) -> None:
         self.send_bytes(topic, message.source.camera.encode(), messages.encode(message))
 
@@ -133,12 +140,14 @@ class Sender:
                 labelled = [*headers, (PART, label)] if label else list(headers)
                 delivery = self._producer.send(topic, part, key, labelled)
                 with self._counting:
+                    self._moved = self._moved if self._unsent else time.monotonic()
                     self._unsent += len(part)
                 delivery.add_both(self._delivered, len(part))
 
     def _delivered(self, size: int, outcome: object) -> None:
         with self._counting:
             self._unsent -= size
+            self._moved = time.monotonic()
         if isinstance(outcome, BaseException):
             self._failure = self._failure or outcome
 
@@ -185,6 +194,7 @@ class Reader:
         self._joiners: dict[TopicPartition, parts.Joiner] = defaultdict(parts.Joiner)
         self._read_until: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
+        self._measured = time.monotonic()
         self.partitions: set[TopicPartition] = set()
         self.assignments = 0
         """Grows when the group has dealt the partitions anew. Reading then goes back to the committed offsets."""
@@ -284,9 +294,14 @@ class Reader:
             self._committed |= moved
 
     def _measure(self) -> None:
+        """Asks the brokers now and then, which also shows when they are gone: a poll just finds nothing."""
+        if time.monotonic() - self._measured < MEASURE_SECONDS:
+            return
+        with bus_errors():
+            ends = self._consumer.end_offsets(list(self.partitions), CONNECT_MS) if self.partitions else {}
         depths = dict.fromkeys(self._names, 0)
-        for place in self._read_until.keys() & self._consumer.assignment():
-            with suppress(KeyError, errors.IllegalStateError):  # Taken away just now.
-                depths[place.topic] += max(0, (self._consumer.highwater(place) or 0) - self._read_until[place])
+        for place, end in ends.items():
+            depths[place.topic] += max(0, end - self._read_until.get(place, end))
         for name, depth in depths.items():
             metrics.QUEUE_DEPTH.set(depth, name)
+        self._measured = time.monotonic()

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crosscam.config import Site
 from crosscam.errors import InputError
 from crosscam.matcher.assembly import weighted_mean
-from crosscam.matcher.stage import MatcherStage
+from crosscam.matcher.stage import MatcherStage, expire_all
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.store.expiry import Expiry
@@ -30,13 +30,11 @@ def site_embedder(history: History, chosen: str | None = None, loaded: Embedder 
 
 def start_matcher(store: SiteStore, writer: Writer, embedder: Embedder, site: Site, *, live: bool) -> MatcherStage:
     """Brings the store in line with the model and with the site's retention first."""
-    adopt_model(store, writer, embedder)
     if site.retention and (live or store.history.fact("retention")):
         writer.set_facts({"retention": site.retention.total_seconds()})
-    matcher = MatcherStage(store, writer, site.links)
-    while not live and matcher.expire():  # A live matcher does this as it goes.
-        pass
-    return matcher
+    expire_all(store, writer)  # A history from a backup can name files that have expired since.
+    adopt_model(store, writer, embedder)
+    return MatcherStage(store, writer, site.links)
 
 
 def adopt_model(store: SiteStore, writer: Writer, embedder: Embedder) -> None:

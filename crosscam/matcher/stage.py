@@ -64,7 +64,7 @@ class MatcherStage:
         """After an error, the batch that it came with."""
         self._progress: dict[str, Progress] = {}
         self._retention = Retention(store, self._linker)
-        self._started = self._committed = self._chores_done = time.monotonic()
+        self._started = self._committed = self._chores_done = self._reconsidered = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news = False
 
@@ -96,6 +96,7 @@ class MatcherStage:
         """What goes by the wall clock. Call it after each few batches, and when none come. True if a commit is due."""
         if self._live_news:
             self._live_news = False
+            self._reconsider()
             self._link()
         for run in list(self.runs):
             self._end_if_finished(run)
@@ -107,12 +108,24 @@ class MatcherStage:
         announced = self._heard and self._linker.changes.events
         return now - self._committed >= (NEWS_COMMIT_SECONDS if announced else COMMIT_SECONDS)
 
-    def close_silent(self, seconds: float) -> None:
-        """Closes the open tracks of the live cameras that have sent nothing for so long."""
+    def _reconsider(self) -> None:
+        """Someone in view can become identifiable just by staying, and on a quiet site no revision would notice."""
+        if time.monotonic() - self._reconsidered < BATCH_SECONDS:
+            return
+        self._reconsidered = time.monotonic()
+        for track in self._linker.memory.tracks:
+            record = track.record
+            if record.open and record.live and record.weight and not record.identity:
+                track.fresh = True
+                self._linker.note(track)
+
+    def close_silent(self, seconds: float, before: float = math.inf) -> None:
+        """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
         since = time.monotonic() - seconds
         for track in list(self._linker.memory.tracks):
             record = track.record
-            if record.open and record.live and self._heard.get(record.view, self._started) <= since:
+            silent = self._heard.get(record.view, self._started) <= since
+            if record.open and record.live and silent and record.end < before:
                 self._assembler.close(track)
 
     def finish_live(self) -> None:
@@ -201,3 +214,12 @@ class MatcherStage:
             self.commit()
             recall.recall(self._linker, groups, self._store, self.model)
         self._linker.revise()
+
+
+def expire_all(store: SiteStore, writer: Writer) -> None:
+    """Erases what passed the site's retention while no matcher ran."""
+    if Expiry(store.history).overdue():
+        matcher = MatcherStage(store, writer)
+        matcher.close_silent(0, before=Expiry(store.history).cutoff() or 0)
+        while matcher.expire():
+            pass

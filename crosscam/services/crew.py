@@ -34,7 +34,8 @@ class Duty:
 
     @property
     def alive(self) -> bool:
-        return time.monotonic() - self.seen < STUCK_SECONDS
+        # Taking over may mean embedding every stored track again.
+        return self.state == "taking over" or time.monotonic() - self.seen < STUCK_SECONDS
 
     @property
     def ready(self) -> bool:

@@ -45,4 +45,4 @@ def serve_cameras(duty: Duty, broker: Broker, cameras: Sequence[LiveCamera], *, 
 
 
 def _state(sender: Sender, reader: Reader) -> str:
-    return "waiting for Kafka" if sender.full else "running" if reader.assignments else "joining its group"
+    return "waiting for Kafka" if sender.stalled else "running" if reader.assignments else "joining its group"

@@ -141,7 +141,7 @@ class SiteStore:
 def _site_file_manifest(path: Path, site: "Site | None") -> Manifest:
     from crosscam.config import load_site
 
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if site is None and path.suffix.lower() not in (".yaml", ".yml"):
         raise StoreError(f"{path} is a file, not a Crosscam store")
     site = site or load_site(path)
     if not site.stores.all_outside:
