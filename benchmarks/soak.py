@@ -7,6 +7,7 @@ made-up boxes and embeddings. Retention counts on the wall clock, so it is a few
 """
 
 import argparse
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -109,6 +110,7 @@ def main() -> None:
             if index % (count // REPORTS) == 0:
                 seen = store.history.fact("last_serial")
                 rows.append({"seconds": round(time.monotonic() - began), "tracks": seen, **sizes(store)})
+                print(*rows[-1].values(), file=sys.stderr)
     print(tabulate(rows, "keys", "github"))
 
 
