@@ -91,16 +91,18 @@ AnySection = typing.TypeVar("AnySection", bound=Section)
 
 
 class Camera(Section):
-    source: Secret | None = Field(None, description="What to read when the command names no source.")
-    start: str | None = Field(None, description="When its first frame was taken.")
-    fps: float | None = Field(None, gt=0, le=1000, description="Its true frame rate, where the file's is wrong.")
-    masks: tuple[Polygon, ...] = Field((), description="Areas to blank, as fractions of the width and height.")
+    source: Secret | None = Field(default=None, description="What to read when the command names no source.")
+    start: str | None = Field(default=None, description="When its first frame was taken.")
+    fps: float | None = Field(
+        default=None, gt=0, le=1000, description="Its true frame rate, where the file's is wrong."
+    )
+    masks: tuple[Polygon, ...] = Field(default=(), description="Areas to blank, as fractions of the width and height.")
 
 
 class Link(Section):
     between: tuple[CameraName, CameraName]
-    min_seconds: float = Field(0, ge=0, description="Nobody gets from one to the other faster.")
-    max_seconds: float | None = Field(None, gt=0, description="The walk usually takes no longer.")
+    min_seconds: float = Field(default=0, ge=0, description="Nobody gets from one to the other faster.")
+    max_seconds: float | None = Field(default=None, gt=0, description="The walk usually takes no longer.")
 
     @model_validator(mode="after")
     def _in_order(self) -> "Link":
@@ -112,11 +114,11 @@ class Link(Section):
 
 
 class Stores(Section):
-    redis: Secret | None = Field(None, description="redis:// or rediss:// address of an outside Redis.")
-    milvus: Secret | None = Field(None, description="http:// or https:// address of an outside Milvus.")
-    s3: Secret | None = Field(None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for crops and trails.")
+    redis: Secret | None = Field(default=None, description="redis:// or rediss:// address of an outside Redis.")
+    milvus: Secret | None = Field(default=None, description="http:// or https:// address of an outside Milvus.")
+    s3: Secret | None = Field(default=None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for crops and trails.")
     s3_region: Text = "us-east-1"
-    ca_file: Text | None = Field(None, description="The authority that signed these servers' certificates.")
+    ca_file: Text | None = Field(default=None, description="The authority that signed these servers' certificates.")
 
     @property
     def all_outside(self) -> bool:
@@ -142,12 +144,18 @@ class Stores(Section):
 
 
 class Kafka(Section):
-    servers: Annotated[Text, AfterValidator(broker_addresses)] | None = Field(None, description="HOST:PORT,...")
-    partitions: int = Field(12, ge=1, le=1000, description="Of each topic: the most copies of a service that get work.")
-    replicas: int | None = Field(None, ge=1, le=10, description="Of each partition. The default is the broker's.")
+    servers: Annotated[Text, AfterValidator(broker_addresses)] | None = Field(default=None, description="HOST:PORT,...")
+    partitions: int = Field(
+        default=12, ge=1, le=1000, description="Of each topic: the most copies of a service that get work."
+    )
+    replicas: int | None = Field(
+        default=None, ge=1, le=10, description="Of each partition. The default is the broker's."
+    )
     tls: bool = False
     ca_file: Text | None = None
-    cert_file: Text | None = Field(None, description="This client's certificate and key, where brokers ask for one.")
+    cert_file: Text | None = Field(
+        default=None, description="This client's certificate and key, where brokers ask for one."
+    )
     sasl: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
     username: Text | None = None
     password: Secret | None = None
@@ -162,17 +170,21 @@ class Kafka(Section):
 
 
 class Site(Section):
-    name: str = Field("default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in shared servers.")
-    timezone: ZoneInfo | None = Field(None, description="For times without an offset. The default is this machine's.")
-    retention: Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))] | None = Field(
-        None, description="How long to keep what live cameras saw."
+    name: str = Field(
+        default="default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in shared servers."
     )
-    file_pattern: str | None = Field(None, description="How a recorder names its files.")
+    timezone: ZoneInfo | None = Field(
+        default=None, description="For times without an offset. The default is this machine's."
+    )
+    retention: Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))] | None = Field(
+        default=None, description="How long to keep what live cameras saw."
+    )
+    file_pattern: str | None = Field(default=None, description="How a recorder names its files.")
     cameras: dict[CameraName, Camera] = {}
     links: tuple[Link, ...] = ()
     stores: Stores = Stores()
     kafka: Kafka = Kafka()
-    metrics_token: Secret | None = Field(None, description="The bearer token that /metrics asks for.")
+    metrics_token: Secret | None = Field(default=None, description="The bearer token that /metrics asks for.")
     _folder: Path = Path()
 
     @property
@@ -257,10 +269,11 @@ def _check_shape(data: bytes) -> None:
     depth = 0
     for event in yaml.parse(data, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        mark: Any = event.start_mark
         if depth > MAX_SITE_DEPTH:
-            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_SITE_DEPTH} deep", problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem=f"nested over {MAX_SITE_DEPTH} deep", problem_mark=mark)
         if isinstance(event, yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(problem="a value that starts with * needs quotes", problem_mark=event.start_mark)
+            raise yaml.MarkedYAMLError(problem="a value that starts with * needs quotes", problem_mark=mark)
 
 
 def _explain(error: ValidationError, top: type[Section]) -> str:

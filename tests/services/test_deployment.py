@@ -147,18 +147,23 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
     broker = Deployment(load_site(path), store).broker
     lane, source = broker.topics.lane(live=True), replace(crowd.source("bad", "live"), view="live:bad")
     now = time.time() + 3600  # Never late, however slow this machine.
-    chunk = VideoChunk(LIVE_RUN, source, 0, now, Codec("no such codec", 1), [Packet(b"?", now)], True, arrived=now)
+    chunk = VideoChunk(LIVE_RUN, source, 0, now, Codec("no such codec", 0.1), [Packet(b"?", now)], True, arrived=now)
     segment = crowd.filmed("bad", 0, 0, 1, 0, crops=[Crop(0, b"not a picture")])
     batch = TrackBatch(LIVE_RUN, source, 1, now, now, [segment])
+    model, crop = "person-reidentification-retail-0277", Crop(0, b"", True, bytes(4 * 256))
+    trail_stops = [replace(segment, crops=[]), *[replace(segment, trail=b"", crops=[crop], name="bad")] * 5]
     with closing(Sender(broker)) as sender:
+        # This one passes the matcher's checks, and then breaks it halfway through.
+        sender.send(lane.embeddings, replace(batch, segments=trail_stops, model=model))
+        services[-1].wait_until(lambda: services[-1].metric("dead_letters_total"), "the matcher to recover")
         for topic in (lane.video, lane.tracks, lane.embeddings):
             sender.send_bytes(topic, b"bad", b"\x01 rubbish")
         sender.send(lane.video, chunk)
         sender.send(lane.tracks, batch)
-        sender.send(lane.embeddings, replace(batch, model="person-reidentification-retail-0277"))
+        sender.send(lane.embeddings, replace(batch, model=model))
         sender.flush()
-    for service in services:
-        service.wait_until(lambda each=service: each.metric("dead_letters_total") == [2], "two dead letters")
+    for service, count in zip(services, (2, 2, 3), strict=True):
+        service.wait_until(lambda each=service, count=count: each.metric("dead_letters_total") == [count], "the rest")
 
     done = film.cli("run", *videos, "--site", path, "--store", store, "--kafka", kafka, "--json")
     assert done.returncode == 0, done.stderr
@@ -174,7 +179,7 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
 
         def all_read():
             letters.extend(record for records in consumer.poll(200).values() for record in records)
-            return len(letters) == 6
+            return len(letters) == 7
 
         wait_for(all_read, "the dead letters")
     assert {dict(each.headers)["topic"].decode() for each in letters} == {lane.video, lane.tracks, lane.embeddings}

@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 import time
+import types
 import urllib.error
 import urllib.request
 
@@ -23,11 +24,13 @@ from crosscam.ingest.cameras import live_cameras
 from crosscam.ingest.clock import ArrivalClock
 from crosscam.ingest.stage import group_packets
 from crosscam.messages import LIVE_RUN, Checkpoint, Crop, Progress, TrackBatch, VideoChunk
+from crosscam.pictures import encode_crop
 from crosscam.reid_worker.stage import ReidStage
 from crosscam.running import cameras_to_watch
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
+from crosscam.services import priority
 from crosscam.services.bookmarks import Bookmarks
 from crosscam.services.crew import Crew
 from crosscam.services.monitoring import listening
@@ -159,8 +162,6 @@ def test_video_that_is_too_late_is_skipped_and_ends_its_tracks(models, videos):
 
 
 def test_a_late_worker_embeds_fewer_live_crops_and_every_recorded_one(models):
-    from crosscam.pictures import encode_crop
-
     crops = [Crop(0, encode_crop(film.person("dark")))]
     segments = [crowd.filmed(number, number, 0, 1, 0, crops=crops) for number in (0, 50)]
     sent = [0.0, time.time() + 3600, time.time() - 11, time.time() - 3600]
@@ -225,3 +226,15 @@ def test_an_embedded_run_imports_no_package_of_the_extras():
     extras = {"kafka", "boto3", "prometheus_client"}
     code = f"import sys, crosscam.running, crosscam.cli.app; print({extras} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_a_replay_waits_only_while_live_video_does(monkeypatch):
+    naps, turn, duty = [], priority.Priority(), Crew().duty("replay")
+    clock = types.SimpleNamespace(time=lambda: 100, monotonic=lambda: sum(naps), sleep=naps.append)
+    monkeypatch.setattr(priority, "time", clock)
+    turn.note_live(100)
+    turn.give_way(duty)
+    assert not naps
+    turn.note_live(99)
+    turn.give_way(duty)
+    assert sum(naps) == pytest.approx(priority.CALM_SECONDS, abs=0.1)

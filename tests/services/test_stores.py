@@ -2,7 +2,6 @@
 
 import time
 import types
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ import crosscam
 from crosscam.api import Store
 from crosscam.config import load_site
 from crosscam.errors import NotFoundError, StoreError
-from crosscam.matcher.stage import GapError, MatcherStage
+from crosscam.matcher.stage import GapError
 from crosscam.messages import LIVE_RUN, LIVE_VIEW, stable_id
 from crosscam.store import expiry
 from crosscam.store.expiry import Expiry
@@ -24,6 +23,7 @@ from crosscam.store.writer import BusyError, Writer
 from tests import crowd
 from tests.crowd import MODEL, Visit
 from tests.services.conftest import PASSWORD, write_site
+from tests.test_matcher import matcher_of
 
 
 @pytest.fixture(scope="module", params=["embedded", "outside"])
@@ -50,12 +50,6 @@ def emptied(store):
 @pytest.fixture
 def store(servers):
     return emptied(servers)
-
-
-@contextmanager
-def matcher_of(store):
-    with Writer(store.history) as writer:
-        yield MatcherStage(store, writer)
 
 
 def test_vectors_are_upserted_searched_and_deleted(store):
