@@ -62,6 +62,8 @@ def run(
         raise InputError("--listen is for live cameras" if listen else "--pace needs --kafka")
     meter = Meter(on_progress)
     placed = plan.place(discover(named, settings), settings, _starts(start))
+    if any(job.recording.footage for jobs in placed for job in jobs):
+        Detector()  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
         try:
             writer = Writer(opened.history)

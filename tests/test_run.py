@@ -139,7 +139,8 @@ def test_frames_and_crops_are_sources_too(models, tmp_path):
 
 
 def test_a_warm_run_imports_neither_torch_nor_telemetry(filmed_store, videos, tmp_path):
-    script = "import sys, crosscam; crosscam.run(*sys.argv[1:]); print([m for m in ('torch', 'openvino_telemetry') if sys.modules.get(m)])"
+    script = "import sys, crosscam; crosscam.run(*sys.argv[1:]);"
+    script += "print([m for m in ('torch', 'openvino_telemetry') if sys.modules.get(m)])"
     assert subprocess.check_output([sys.executable, "-c", script, videos[0], tmp_path / "store"], text=True) == "[]\n"
 
 

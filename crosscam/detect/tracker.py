@@ -82,7 +82,7 @@ class Tracker(Struct):
             elif track.looks < CONFIRMING_LOOKS or stamp.time - track.motion.time > LOST_SECONDS:
                 track.closed = True
         taken = list(pairs.values())
-        for index in np.flatnonzero(sure):
+        for index in np.flatnonzero(sure).tolist():
             if index not in taken and not _is_part_of(look.boxes[index], look.boxes[taken]):
                 self.tracks.append(_begin(stamp, look, index))
                 taken.append(index)
@@ -169,7 +169,7 @@ def _is_part_of(box: np.ndarray, others: np.ndarray) -> bool:
 
 def _begin(stamp: Stamp, look: Look, index: int) -> Track:
     box = look.boxes[index]
-    track_id = stable_id(stamp.source, stamp.number, int(index))
+    track_id = stable_id(stamp.source, stamp.number, index)
     track = Track(track_id, stamp.time, Motion.at_rest(stamp.time, box), look.colours[index], [(stamp.time, box)])
     _consider_crop(track, look, index)
     return track

@@ -126,7 +126,8 @@ def resume(plan: list[list[Job]], progress_of: Callable[[str], Progress | None])
     timelines = [each.source.timeline for each in stored.values() if each.source.timeline != SITE_TIMELINE]
     resumed = []
     for jobs in plan:
-        handed_over, own = None, []
+        handed_over: Checkpoint | None = None
+        own = []
         for job in jobs:
             source, progress = job.source, stored.get(job.source.id)
             if progress:

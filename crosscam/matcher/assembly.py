@@ -15,7 +15,7 @@ from crosscam.store.records import TrackRecord
 
 POOR_CROP_WEIGHT = 0.4
 CUT_AT_DOUBT = 1.5
-CUT_WITHOUT_DOUBT = -2.0
+CUT_WITHOUT_DOUBT = -7.0
 """Log-odds of being the same person, below which a new crop cuts its track."""
 END_SEGMENTS = 4
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from crosscam.matcher.appearance import Appearance
 from crosscam.matcher.learning import Learned
-from crosscam.matcher.routes import BINS, BINS_EACH_WAY, bin_of, seconds_of
+from crosscam.matcher.routes import BINS_EACH_WAY, bin_of, seconds_of
 from crosscam.results import Route, SiteKnowledge
 from crosscam.state import unpack
 from crosscam.store.history import History
@@ -32,7 +32,7 @@ def site_knowledge(history: History) -> SiteKnowledge:
 
 
 def _route(origin: str, destination: str, histogram: np.ndarray, all_pairs: np.ndarray) -> Route | None:
-    bins = np.arange(BINS_EACH_WAY, min(BINS, bin_of(np.array(LONGEST_WALK_SECONDS))))
+    bins = np.arange(BINS_EACH_WAY, int(bin_of(np.array(LONGEST_WALK_SECONDS))))
     linked = histogram[bins]
     if linked.sum() < FEWEST_PAIRS:
         return None

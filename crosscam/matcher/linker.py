@@ -80,7 +80,7 @@ class Linker:
 
     def take_changes(self) -> Changes:
         changes, self.changes = self.changes, Changes()
-        changes.memory = {name: track and pack(track) for name, track in self._noted.items()}
+        changes.memory = {name: pack(track) if track else None for name, track in self._noted.items()}
         changes.learned = {name: pack(state) for name, state in {**self._unsaved, "clock": self.clock}.items()}
         changes.counters = msgspec.structs.asdict(self.counters)
         self._noted, self._unsaved = {}, {}

@@ -58,8 +58,8 @@ class Memory:
         self.members: dict[int, set[str]] = defaultdict(set)
         self.cameras: dict[str, int] = {}
         self._slots: dict[str, int] = {}
-        self._table = np.zeros(64, COLUMNS)
-        self._looks = np.zeros((64, dimensions), np.float32)
+        self._table: np.ndarray = np.zeros(64, COLUMNS)
+        self._looks: np.ndarray = np.zeros((64, dimensions), np.float32)
 
     def __len__(self) -> int:
         return len(self.tracks)
@@ -86,7 +86,7 @@ class Memory:
             self._leave_identity(record.id)
         else:
             if len(self) == len(self._table):
-                self._table, self._looks = (np.concatenate([each, each]) for each in (self._table, self._looks))
+                self._table, self._looks = np.tile(self._table, 2), np.tile(self._looks, (2, 1))
             self._slots[record.id] = len(self)
             self.tracks.append(track)
             new_look = True
