@@ -68,7 +68,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=["walk", "relay"])
     arguments = parser.parse_args()
-    print(tabulate([measure(arguments.folder / name) for name in arguments.names], "keys", "github"))
+    for name in arguments.names:
+        print(tabulate([measure(arguments.folder / name)], "keys", "github"), flush=True)
 
 
 if __name__ == "__main__":

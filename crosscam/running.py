@@ -152,6 +152,9 @@ def _read(
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
+        for ended in list(matcher.runs):
+            matcher.end_run(ended)
+        matcher.commit()
         return
     meter.begin(cameras)
     if pending:

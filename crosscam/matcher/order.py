@@ -41,6 +41,10 @@ class RunOrder:
             self.state.applied[camera] = (time, max(time, batch.watermark, before))
 
     @property
+    def through_kafka(self) -> bool:
+        return any(self.state.received.values())
+
+    @property
     def waiting(self) -> list[TrackBatch]:
         return [batch for *_, batch in self._waiting]
 

@@ -83,9 +83,12 @@ class MatcherStage:
         self._end_if_finished(batch.run.id)
 
     def _end_if_finished(self, run: str) -> None:
-        if self.runs[run].finished:
+        order = self.runs[run]
+        if order.finished and not order.state.finished:
             self.last_pass()
-            self.end_run(run)
+            order.state.finished = True
+            if not order.through_kafka:
+                self.end_run(run)
 
     def end_run(self, run: str) -> None:
         """Drops the batches that still wait. Sending the recordings again carries on from what was applied."""
@@ -149,7 +152,7 @@ class MatcherStage:
         """Files and vectors first: the history names them, and it is the truth."""
         changes = self._linker.take_changes()
         changes.offsets = dict(offsets or {})
-        changes.runs |= {run: order.state for run, order in self.runs.items() if any(order.state.received.values())}
+        changes.runs |= {run: order.state for run, order in self.runs.items() if order.through_kafka}
         Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
         self._store.files.write(changes.closed_segments)
         vectors = ((changes.tracks[track], np.frombuffer(data, np.float32)) for track, data in changes.vectors.items())

@@ -128,7 +128,7 @@ class Replay:
             self._noticed = now
 
     def _read_progress(self) -> None:
-        active = self._leases.renew(self._run.id)
+        active, state = self._leases.renew(self._run.id), self._history.runs().get(self._run.id)
         for sources in self._unfinished:
             while sources and (progress := self._history.progress(sources[0])):
                 if (gained := progress.position - self._positions[sources[0]]) > 0:
@@ -139,10 +139,10 @@ class Replay:
                 if not progress.done:
                     break
                 sources.pop(0)
-        # The matcher removes a run's state with its last revision.
-        state = self._history.runs().get(self._run.id)
         if state and state.received != self._received:
             self._received, self._moved = state.received, time.monotonic()
-        self._finished = not state and not any(self._unfinished)
+        self._finished = bool(state and state.finished)
+        if self._finished and any(self._unfinished):
+            raise _BrokenOffError("the end of a recording went missing")
         if not active and not self._finished:
             raise _BrokenOffError("the run was broken off")

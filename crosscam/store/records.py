@@ -109,6 +109,8 @@ class RunState(Struct):
     """Each camera's time and watermark, as of the batches that have had their turn."""
     received: dict[str, int] = {}
     """Each camera's latest sequence number."""
+    finished: bool = False
+    """The state outlasts the run until its sender has seen this, or a late copy of a batch would begin it again."""
 
 
 @dataclass

@@ -125,7 +125,11 @@ def test_a_matcher_that_takes_over_needs_only_the_batches_still_held(servers, se
             held = [log.index(batch) for order in matcher.runs.values() for batch in order.waiting]
             offset = min(held, default=crash)
     assert crowd.grouping(store.history.all_tracks()) == crowd.true_grouping(visits)
-    assert not store.history.runs()
+    assert store.history.runs()["run"].finished
+    with matcher_of(store) as matcher:
+        matcher.handle(log[0])
+        matcher.commit()
+    assert store.history.runs()["run"].finished, "a late copy must not begin the run again"
 
 
 def test_a_recording_is_not_applied_past_a_hole(store):
