@@ -10,6 +10,8 @@ CROP_NOISE = 0.5
 HALVES_TO_TRACKS = 0.75
 """Two tracks of a person are less alike than two halves of one track, by about this factor."""
 PRIOR_PAIRS = 3.0
+UNSURE_PAIRS = 10.0
+"""With so few pairs seen of one person, a low score counts half: how low one person can score is not yet known."""
 PRESUMED_SAME_WEIGHT, PRESUMED_STRANGER_WEIGHT = 0.3, 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
 MIDPOINT = 0.535
@@ -31,6 +33,7 @@ class Calibration(Struct):
     same: float = 0.7
     strangers: float = 0.35
     spread: float = 0.15
+    same_pairs: float = 0.0
     usual_commonness: float = 0.0
     newcomers: float = 0.5
     """The share of tracks that show someone new."""
@@ -41,7 +44,8 @@ class Calibration(Struct):
         variance = self.spread**2 * (PERSISTENT_SHARE + (1 - PERSISTENT_SHARE) * noise)
         distance = self.same - self.strangers
         midpoint = MIDPOINT + MIDPOINT_RISE * (1 - np.minimum(noise, 1.5))
-        return SHARPNESS * distance / variance * (similarity - self.strangers - midpoint * distance)
+        odds = SHARPNESS * distance / variance * (similarity - self.strangers - midpoint * distance)
+        return np.maximum(odds, odds / (1 + UNSURE_PAIRS / (PRIOR_PAIRS + self.same_pairs)))
 
     def learn(self, halves: np.ndarray, linked: np.ndarray, together: np.ndarray, unlinked: np.ndarray) -> None:
         """From similarities of pairs. `halves` and `together` are certain; the other two are the linker's own view."""
@@ -51,6 +55,7 @@ class Calibration(Struct):
         self.strangers, stranger_variance = expected.updated((together, 1), (unlinked, PRESUMED_STRANGER_WEIGHT))
         expected = Belief(self.strangers + HALVES_TO_TRACKS * (alike - self.strangers), 0.15, PRIOR_PAIRS + len(halves))
         self.same, same_variance = expected.updated((linked, PRESUMED_SAME_WEIGHT))
+        self.same_pairs = len(halves) + PRESUMED_SAME_WEIGHT * len(linked)
         self.spread = max(SMALLEST_SPREAD, float(np.sqrt((same_variance + stranger_variance) / 2)))
         self.same = max(self.same, self.strangers + self.spread)
 
