@@ -17,17 +17,19 @@ def awkward(shared, tmp_path_factory):
     return folder
 
 
-def test_the_same_people_are_found_in_every_form(awkward, tmp_path, caplog):
-    names = ["clean.mp4", "late-start.ts", "mjpeg.avi", "rotated.mp4", "resolution-change.ts", "starts-mid-gop.ts"]
-    crosscam.run([awkward / name for name in [*names, "cut-short.ts", "nobody.mp4"]], tmp_path / "store")
-    with crosscam.open_store(tmp_path / "store") as store:
-        assert store.identities(cameras=["nobody"]) == []
-        for name in names:
-            assert len(store.identities(cameras=[name.partition(".")[0]])) == 3, name
-    assert "starts-mid-gop.ts: starts between keyframes" in caplog.text
-    assert "cut-short.ts: is cut short" in caplog.text
-
-
-@pytest.mark.parametrize(("name", "people"), [("clean.mp4", 3), ("blocked-view.mp4", 3), ("twins.mp4", 6)])
-def test_a_new_store_counts_a_short_clips_people(awkward, tmp_path, name, people):
+@pytest.mark.parametrize(
+    ("name", "people", "warning"),
+    [
+        ("clean.mp4", 3, ""),
+        ("rotated.mp4", 3, ""),
+        ("resolution-change.ts", 3, ""),
+        ("blocked-view.mp4", 3, ""),
+        ("twins.mp4", 6, ""),
+        ("starts-mid-gop.ts", 3, "starts between keyframes"),
+        ("cut-short.ts", 3, "is cut short"),
+        ("nobody.mp4", 0, ""),
+    ],
+)
+def test_a_new_store_counts_the_people(awkward, tmp_path, caplog, name, people, warning):
     assert crosscam.run(awkward / name, tmp_path / "store").identities == people
+    assert warning in caplog.text

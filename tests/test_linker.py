@@ -116,13 +116,13 @@ def test_a_link_records_its_reasons():
 
 def test_a_track_is_cut_where_the_tracker_was_in_doubt():
     random = np.random.default_rng(0)
-    first, second = (
-        [crowd.crop(time, crowd.look(n), random) for time in times] for n, times in enumerate([(0, 1), (5,)])
-    )
+    one, other = 8 * np.eye(2, crowd.DIMENSIONS)
+    first, second = [crowd.crop(0, one, random), crowd.crop(1, one, random)], [crowd.crop(5, other, random)]
     before = filmed("t", 0, 0, 2, 0, crops=first)
     after = filmed("t", 1, 2.1, 6, 0, crops=second, closed=True, doubts=[(2.55, 0.5), (3.45, 3.0)])
-    linker = crowd.link(filmed_batches([before], [after]))
-    assert [(each.start, each.end, each.identity) for each in records(linker)] == [(0, 3.4, 1), (3.5, 6, 2)]
+    earlier = crowd.in_order(crowd.batches([Visit(10 + n // 2, "bc"[n % 2], n - 100) for n in range(40)]))
+    linker = crowd.link([*earlier, *filmed_batches([before], [after])])
+    assert [(each.start, each.end, each.identity) for each in records(linker)[-2:]] == [(0, 3.4, 21), (3.5, 6, 22)]
     assert sum(len(each.rows()) for own in linker.changes.closed_segments.values() for each in own) == 61
 
 
