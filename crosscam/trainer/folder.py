@@ -31,7 +31,7 @@ def claim(output: Path, recipe: dict[str, Any], data: str) -> Iterator[bool]:
             earlier = {"recipe": facts.recipe, "data": facts.training.get("data")}
         elif plan_file.exists():
             earlier = msgspec.json.decode(plan_file.read_bytes())
-        elif output.exists() and any(path.name != UNFINISHED for path in output.iterdir()):
+        elif output.exists() and _holds_other_files(output):
             raise InputError(f"{output} is not empty and holds no earlier training; name a new folder")
         else:
             earlier = plan
@@ -54,6 +54,11 @@ def claim(output: Path, recipe: dict[str, Any], data: str) -> Iterator[bool]:
             shutil.rmtree(plan_file.parent, ignore_errors=True)
         elif not any(plan_file.parent.glob("*.safetensors")):
             _abandon(output)
+
+
+def _holds_other_files(output: Path) -> bool:
+    work = output / UNFINISHED
+    return bool({*output.iterdir(), *work.glob("[!.]*")} - {work, work / "lock"})
 
 
 def _abandon(output: Path) -> None:

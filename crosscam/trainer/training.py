@@ -68,8 +68,8 @@ class Training:
                 content.update(ascii(sample.person).encode() + fingerprint(crop))
                 readable.append(sample)
         people = split(readable, recipe.data.held_out, recipe.data.people)
-        if not (people.held_out and can_be_scored(people.held_out)):
-            log.warning("No held-out person is seen by two cameras, so all are trained on and the model gets no scores")
+        if recipe.data.held_out and not (people.held_out and can_be_scored(people.held_out)):
+            log.warning("Too few people are seen by two cameras to hold any out, so the model gets no scores")
             people = split(readable, 0, recipe.data.people)
         with folder.claim(self._output, recipe.model_dump(mode="json"), content.hexdigest()) as finished:
             if finished:

@@ -108,10 +108,12 @@ def test_a_corrupt_picture_is_named_and_skipped(mv_reid, train_mv_reid, people, 
 def test_no_folder_is_overwritten(mv_reid, train_mv_reid, tmp_path):
     with pytest.raises(InputError, match="another recipe"):
         train_mv_reid(mv_reid, "seed=1")
-    (tmp_path / "thesis.txt").write_text("years of work")
-    with pytest.raises(InputError, match="not empty"):
-        train_mv_reid(tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["thesis.txt"]
+    (thesis := tmp_path / "unfinished/thesis.txt").parent.mkdir()
+    thesis.write_text("years of work")
+    for folder in (tmp_path, thesis.parent):
+        with pytest.raises(InputError, match="not empty"):
+            train_mv_reid(folder)
+    assert {*tmp_path.rglob("*")} == {thesis, thesis.parent}
     with FileLock(tmp_path / "busy/unfinished/lock"), pytest.raises(InputError, match="another training"):
         train_mv_reid(tmp_path / "busy")
 
