@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import time
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+import redis
+from kafka import KafkaConsumer
+
+import crosscam
+from benchmarks import servers
+from crosscam.runtime.catalogue import embedder_card
+from crosscam.runtime.trained import TrainedModel
+from crosscam.store.site_store import SiteStore
+from tests import film
+
+
+@pytest.fixture
+def broker(tmp_path):
+    if address := os.environ.get("CROSSCAM_TEST_KAFKA"):
+        yield address
+        return
+    try:
+        with servers.broker(tmp_path) as process:
+            yield process.address
+    except servers.MissingError as error:
+        pytest.skip(str(error))
+
+
+def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(mv_reid, videos, broker, tmp_path):
+    store, card = tmp_path / "store", embedder_card(str(mv_reid))
+    command = film.command("run", *videos, "--store", store, "--kafka", broker, "--reid", mv_reid, "--json")
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE) as run,
+        closing(KafkaConsumer(bootstrap_servers=broker)) as spy,
+    ):
+        topics = set()
+        while run.poll() is None:  # A run removes its topics when it ends.
+            topics |= spy.topics()
+            time.sleep(0.2)
+        assert run.returncode == 0
+        assert json.load(run.stdout)["model"] == str(mv_reid)
+    assert all(any(stage in topic for topic in topics) for stage in ("video", "tracks", "embeddings"))
+
+    with crosscam.open_store(store) as opened, SiteStore(store) as inner:
+        client = redis.Redis(unix_socket_path=str(store / "run/redis.sock"), decode_responses=True)
+        assert client.hget("crosscam:default:site", "model") == card.name
+        journeys = []
+        for identity in client.zrange("crosscam:default:identities", 0, -1):
+            tracks = client.zrange(f"crosscam:default:identity:{identity}:tracks", 0, -1)
+            sightings = (client.hmget(f"crosscam:default:track:{track}", "camera", "start") for track in tracks)
+            journeys.append([(camera, round(float(start))) for camera, start in sightings])
+        assert sorted(journeys) == [[("door", 0), ("hall", 9)], [("door", 2), ("hall", 7)]]
+
+        first = opened.history(1)[0]
+        crop = cv2.imdecode(np.frombuffer(opened.crops(first)[0], np.uint8), cv2.IMREAD_COLOR)
+        model = TrainedModel(card)
+        assert model.prepare.fitter.fit(crop).found
+        assert model.prepare(crop)["views"][..., 3].any()
+        assert inner.vectors.get(card.name, [first.id])[first.id] @ model.embed(crop) > 0.9
+        cv2.imwrite(str(tmp_path / "person.png"), crop)
+        assert opened.search(tmp_path / "person.png")[0].identity == 1
