@@ -36,7 +36,7 @@ SWITCHES = {
     "nothing": {},
     "cutting": {"assembly.CUT_AT_DOUBT": -math.inf, "assembly.CUT_WITHOUT_DOUBT": -math.inf},
     "motion": {"continuity.CONTINUATION_ODDS": 0.0},
-    "biases": {"appearance.SITE_PRIOR_PEOPLE": math.inf, "appearance.CAMERA_PRIOR_PEOPLE": math.inf},
+    "biases": {"appearance.CAMERA_PRIOR_PEOPLE": math.inf},
     "whitening": {"appearance.WHITENING_FROM_PEOPLE": math.inf},
     "commonness": {"evidence.COMMONNESS_WEIGHT": 0.0},
     "routes": {"routes.PRIOR_LINKS": 1e12},

@@ -75,7 +75,10 @@ def honesty(truth: list[Row], tracks: list) -> dict[str, float]:
         if (track.probability or 0) >= SURE:
             sure.append(before[person] == max(before.values(), default=1))
         before[person] += 1
-    return {"sure_links": round(100 * len(sure) / links, 1), "sure_right": round(100 * statistics.mean(sure), 1)}
+    return {
+        "sure_links": round(100 * len(sure) / max(1, links), 1),
+        "sure_right": round(100 * sum(sure) / max(1, len(sure)), 1),
+    }
 
 
 def measure(scene: Path, options: list[str], peer_python: str | None) -> dict[str, object]:
