@@ -13,6 +13,8 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 from crosscam.errors import InputError, ModelError
+from crosscam.networks.eraser import OccluderFinder
+from crosscam.networks.graphs import write_graph
 from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
@@ -70,6 +72,14 @@ def test_the_graph_agrees_with_torch_at_any_batch_size(name, request, crops, cac
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4)
     assert model.embed(crops[32]) @ expected[0][32].numpy() > 0.995
+
+
+def test_the_erasers_graph_agrees_with_torch(crops, tmp_path):
+    network, pictures = OccluderFinder(), torch.from_numpy(np.stack(crops[:33]))
+    write_graph(network, {"crop": pictures[:2]}, ["covered"], tmp_path / "eraser.onnx")
+    graph = ov.Core().compile_model(tmp_path / "eraser.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for size in (1, 3, 33):
+        np.testing.assert_allclose(graph(pictures[:size].numpy())[0], network(pictures[:size]).detach(), atol=1e-4)
 
 
 def test_running_a_moved_model_gives_the_same_vector_without_torch(mv_reid, people, tmp_path):
