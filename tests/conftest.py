@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import crosscam
+from crosscam.runtime import catalogue
 from tests import film
+from tests.weights import require
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 if (SHARED / "models").is_dir():
@@ -26,14 +28,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def models():
-    from crosscam.errors import ModelError
-    from crosscam.runtime import catalogue, weights
-
-    try:
-        for name in (catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER):
-            weights.fetch(catalogue.CATALOGUE[name])
-    except ModelError as error:
-        pytest.skip(f"needs the default weights: {error}")
+    require(catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER)
 
 
 @pytest.fixture(scope="session")

@@ -71,10 +71,10 @@ class Assembler:
         self._linker.clock.news += 1
         self._linker.note(track)
 
-    def _begin(self, source: Source, segment: Segment, parent: str | None = None) -> OpenTrack:
+    def _begin(self, source: Source, segment: Segment, *, after_cut: bool = False) -> OpenTrack:
         counters = self._linker.counters
         counters.last_serial += 1
-        whole = segment.number == 0 and parent is None
+        whole = segment.number == 0 and not after_cut
         record = TrackRecord(
             id=segment.track if whole else stable_id(segment.track, segment.start),
             camera=source.camera,
@@ -98,7 +98,7 @@ class Assembler:
             opened.segments = kept
             self._summarise(opened, new_crops=True)
             self.close(opened.track)
-            opened = self._begin(source, added[0], parent=opened.track.record.id)
+            opened = self._begin(source, added[0], after_cut=True)
         track = opened.track
         track.held_until = segment.held_until
         if added:

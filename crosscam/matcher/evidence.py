@@ -122,10 +122,8 @@ class Evidence:
     def sizes(self) -> Sizes:
         return Sizes(np.ones(len(self.weights), np.float32), self.weights)
 
-    def against_groups(self, labels: np.ndarray, considered: np.ndarray | None = None) -> Odds:
-        """Each row's track against each group without that track. `considered` leaves out further pairs."""
-        if considered is None:
-            considered = np.ones(self.gaps.shape, bool)
+    def against_groups(self, labels: np.ndarray, considered: np.ndarray) -> Odds:
+        """Each row's track against each group without that track. Only the `considered` pairs count."""
         kept = considered.astype(np.float32)
         kept[self._own] = 0
         groups = int(labels.max()) + 1

@@ -4,9 +4,9 @@ import pytest
 from typer.testing import CliRunner
 
 from crosscam.cli.app import app
-from crosscam.errors import ModelError
-from crosscam.runtime import catalogue, weights
+from crosscam.runtime import catalogue
 from crosscam.trainer.datasets import first_sightings, read_folder
+from tests.weights import require
 
 BRIEFLY = ("schedule.epochs=2", "schedule.checks=1", "data.batch_people=4", "data.batch_crops=2", "data.variants=1")
 
@@ -26,11 +26,7 @@ def market(shared):
 
 @pytest.fixture(scope="session")
 def body_models(models):
-    try:
-        for name in (catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL):
-            weights.fetch(catalogue.CATALOGUE[name])
-    except ModelError as error:
-        pytest.skip(f"needs the keypoint and mask weights: {error}")
+    require(catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL)
 
 
 @pytest.fixture(scope="session")
