@@ -1,6 +1,6 @@
 """Short trainings, scored on people held out of Market-1501's training set.
 
-    python benchmarks/ablations.py MARKET_FOLDER OUTPUT_FOLDER [--eraser MODEL] [--only NAME...]
+    python benchmarks/ablations.py MARKET_FOLDER OUTPUT_FOLDER [--only NAME...]
 
 Run it again to resume.
 """
@@ -44,11 +44,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("market", type=Path, help="Market-1501's folder")
     parser.add_argument("output", type=Path, help="a folder for the models and the cache")
-    parser.add_argument("--eraser", type=Path, help="a trained model whose eraser all runs share")
     parser.add_argument("--only", nargs="+", choices=[*MV_REID, *BACKBONES])
     options = parser.parse_args()
-    eraser = [f"eraser.reuse={options.eraser}"] if options.eraser else []
-    runs = {name: ("mv-reid", [*OVER_OSNET, *eraser, *changes]) for name, changes in MV_REID.items()}
+    runs = {name: ("mv-reid", [*OVER_OSNET, *changes]) for name, changes in MV_REID.items()}
     runs |= {name: ("multi-attention", [*SHORTENED, *changes]) for name, changes in BACKBONES.items()}
     samples, cache, rows = read_dataset(options.market).train, Cache(options.output / "cache.sqlite"), []
     for name in options.only or runs:

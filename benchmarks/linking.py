@@ -22,13 +22,13 @@ from crosscam.detect.stage import DetectStage
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.ingest.stage import read_recordings
-from crosscam.matcher.reindex import adopt_model
-from crosscam.matcher.stage import MatcherStage
+from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run, TrackBatch, VideoChunk
 from crosscam.reid_worker.stage import ReidStage
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.runtime.catalogue import DEFAULT_EMBEDDER
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 
@@ -52,15 +52,14 @@ def embedded_batches(scene: Path, embedder: Embedder) -> Iterator[TrackBatch]:
         yield from reid.handle(list(detect.handle(message)) if isinstance(message, VideoChunk) else [message])
 
 
-def link(scene: Path, batches: list[TrackBatch], embedder: Embedder, part: str) -> dict[str, float]:
+def link(scene: Path, batches: list[TrackBatch], models: SiteModels, part: str) -> dict[str, float]:
     with ExitStack() as stack:
         for name, value in SWITCHES[part].items():
             stack.enter_context(patch(f"crosscam.matcher.{name}", value))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
         store = stack.enter_context(SiteStore(folder, Site()))
         writer = stack.enter_context(Writer(store.history))
-        adopt_model(store, writer, embedder)
-        matcher = MatcherStage(store, writer)
+        matcher = start_matcher(store, writer, models, Site(), live=False)
         for batch in batches:
             matcher.handle(batch)
         matcher.commit()
@@ -75,7 +74,8 @@ def main() -> None:
     parser.add_argument("--reid", default=DEFAULT_EMBEDDER)
     parser.add_argument("--without", nargs="+", choices=SWITCHES, default=SWITCHES)
     arguments = parser.parse_args()
-    embedder = Embedder(embedder_card(arguments.reid))
+    models = SiteModels(arguments.reid)
+    embedder = models.load(models.chosen)
     arguments.cache.mkdir(parents=True, exist_ok=True)
     for name in arguments.names:
         scene, cached = arguments.folder / name, arguments.cache / f"{name}-{embedder.card.name}"
@@ -84,7 +84,7 @@ def main() -> None:
         batches = msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch])
         for part in arguments.without:
             with threadpool_limits(1):
-                print(f"{name} without {part}: {link(scene, batches, embedder, part)}", flush=True)
+                print(f"{name} without {part}: {link(scene, batches, models, part)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,11 +17,12 @@ from redis.exceptions import NoPermissionError
 
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.messages import Correction
-from crosscam.results import Candidate, Corrected, Identity, Sighting, SiteKnowledge
+from crosscam.results import Candidate, Corrected, Identity, ModelVersion, Sighting, SiteKnowledge
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore, store_errors
+from crosscam.store.versions import Versions
 from crosscam.store.writer import BusyError, Writer
 from crosscam.times import parse_time
 
@@ -159,6 +160,27 @@ class Store:
         from crosscam.matcher.knowledge import site_knowledge
 
         return site_knowledge(self._history)
+
+    @store_errors()
+    def versions(self) -> list[ModelVersion]:
+        """The models that the store has used or been offered, oldest first."""
+        versions, in_use = Versions(self._history), self._history.fact("model")
+        wanted = versions.wanted()
+        return [ModelVersion.of(each, in_use, wanted.model if wanted else None) for each in versions.all()]
+
+    @store_errors()
+    def promote(self, version: int | str | os.PathLike[str]) -> ModelVersion:
+        """Changes to a version, or to anything that `--reid` takes. A running matcher does so in the background."""
+        from crosscam.promotion import promote
+
+        return promote(self._store, version if isinstance(version, int) else os.fspath(version))
+
+    @store_errors()
+    def roll_back(self) -> ModelVersion:
+        """Takes back the latest promotion."""
+        from crosscam.promotion import roll_back
+
+        return roll_back(self._store)
 
     def merge(self, first: int, second: int, *more: int) -> Corrected:
         """Declares identities to be one person. The oldest number stays."""

@@ -71,6 +71,7 @@ def broker_addresses(text: str) -> str:
 Secret = Annotated[SecretStr, BeforeValidator(_from_environment)]
 Text = Annotated[str, BeforeValidator(_from_environment)]
 CameraName = Annotated[str, AfterValidator(camera_name)]
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
 
@@ -169,6 +170,13 @@ class Kafka(Section):
         return self
 
 
+class Trainer(Section):
+    every: Duration | None = Field(default=None, description="How often to adapt. The default is on request only.")
+    minutes: float = Field(default=60, gt=0, le=10_000, description="The time budget of one adaptation.")
+    views: bool = Field(default=False, description="Train MV-ReID's view branch and fusion too.")
+    promote: bool = Field(default=False, description="Put a model that passes the gate into use, unasked.")
+
+
 class Site(Section):
     name: str = Field(
         default="default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in shared servers."
@@ -176,14 +184,13 @@ class Site(Section):
     timezone: ZoneInfo | None = Field(
         default=None, description="For times without an offset. The default is this machine's."
     )
-    retention: Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))] | None = Field(
-        default=None, description="How long to keep what live cameras saw."
-    )
+    retention: Duration | None = Field(default=None, description="How long to keep what live cameras saw.")
     file_pattern: str | None = Field(default=None, description="How a recorder names its files.")
     cameras: dict[CameraName, Camera] = {}
     links: tuple[Link, ...] = ()
     stores: Stores = Stores()
     kafka: Kafka = Kafka()
+    trainer: Trainer = Trainer()
     metrics_token: Secret | None = Field(default=None, description="The bearer token that /metrics asks for.")
     _folder: Path = Path()
 

@@ -11,7 +11,7 @@ from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import TrackBatch, VideoChunk
 from crosscam.pipeline import embed_all
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Duty
 
 QUEUE_PER_CAMERA = 200
@@ -22,12 +22,12 @@ READ_SIZE = 16
 def run_live(
     duty: Duty,
     cameras: Sequence[LiveCamera],
-    models: tuple[Detector, Embedder],
+    models: tuple[Detector, SiteModels],
     with_matcher: Callable[[Callable[[MatcherStage], None]], None],
     on_batch: Callable[[TrackBatch], None],
 ) -> None:
     """Until the duty is stopped and all that was read is durable. `with_matcher` opens the stores for its argument."""
-    detector, embedder = models
+    detector, embedders = models
     with LocalBus() as bus:
         size = QUEUE_PER_CAMERA * len(cameras)
         video, tracks, embedded = (
@@ -74,5 +74,5 @@ def run_live(
 
         bus.start("ingest", ingest, video)
         bus.start("detect", detect, tracks)
-        bus.start("reid_worker", lambda: embed_all(embedder, tracks, embedded), embedded)
+        bus.start("reid_worker", lambda: embed_all(embedders.current, tracks, embedded), embedded)
         duty.keep_trying(lambda _: with_matcher(match))

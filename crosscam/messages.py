@@ -160,6 +160,17 @@ class Segment(Struct, frozen=True):
         return np.frombuffer(self.trail, TRAIL_ROW)
 
 
+class Snapshot(Struct, frozen=True):
+    """A live camera's view, masks applied, for the console. It is shown and never stored."""
+
+    time: float
+    image: bytes
+    """A JPEG, which may be smaller than the frame."""
+    width: int
+    height: int
+    """Of the frame as displayed, which the trails' boxes refer to."""
+
+
 class TrackBatch(Struct, frozen=True, tag="tracks"):
     """About half a second of one camera. From video, it has a segment for every open track."""
 
@@ -179,6 +190,7 @@ class TrackBatch(Struct, frozen=True, tag="tracks"):
     """That of the latest chunk that went into it."""
     sent: float = 0.0
     """Live only. When it left detect."""
+    snapshot: Snapshot | None = None
 
 
 class Correction(Struct, frozen=True, tag="correction"):

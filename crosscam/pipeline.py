@@ -21,7 +21,7 @@ def run_embedded(
     run: Run,
     cameras: list[list[Job]],
     detector: Detector | None,
-    embedder: Embedder,
+    embedder: Callable[[], Embedder],
     matcher: MatcherStage,
     on_batch: Callable[[TrackBatch], None],
 ) -> None:
@@ -61,8 +61,7 @@ def run_embedded(
         matcher.commit()
 
 
-def embed_all(embedder: Embedder, tracks: Topic[TrackBatch], embedded: Topic[TrackBatch]) -> None:
-    stage = ReidStage(embedder)
+def embed_all(embedder: Callable[[], Embedder], tracks: Topic[TrackBatch], embedded: Topic[TrackBatch]) -> None:
     for batches in tracks.read(QUEUE_SIZE):
-        for batch in stage.handle(batches):
+        for batch in ReidStage(embedder()).handle(batches):
             embedded.put(batch)

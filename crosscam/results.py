@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from crosscam.store.records import TrackRecord
+from crosscam.store.versions import Version
 
 
 @dataclass(frozen=True)
@@ -117,3 +118,26 @@ class SiteKnowledge:
     camera_biases: dict[str, float]
     """How far each camera's embeddings lie from the site's."""
     routes: list[Route]
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    version: int
+    model: str
+    state: Literal["in use", "changing to", "available"]
+    parent: int | None
+    """The version that it was adapted from."""
+    created: float
+    scores: dict[str, dict[str, float]]
+    """For an adapted model, each of the gate's measures `before` and `after`."""
+
+    @classmethod
+    def of(cls, version: Version, in_use: str | None, wanted: str | None) -> "ModelVersion":
+        return cls(
+            version.number,
+            version.model if version.files else version.reference,
+            "in use" if version.model == in_use else "changing to" if version.model == wanted else "available",
+            version.parent,
+            version.created,
+            version.scores,
+        )

@@ -17,12 +17,12 @@ from crosscam.ingest import plan
 from crosscam.ingest.cameras import LiveCamera, is_address, live_cameras
 from crosscam.ingest.discover import discover
 from crosscam.live_pipeline import run_live
-from crosscam.matcher.reindex import site_embedder, start_matcher
 from crosscam.matcher.stage import MatcherStage
+from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
-from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.detector import Detector
+from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.site_store import SiteStore, store_errors
@@ -53,11 +53,11 @@ def run(
     """
     settings = load_site(Path(site)) if site else Site()
     named = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    servers, model = kafka_servers(kafka), embedder_card(os.fspath(reid)).reference if reid else None
+    servers, embedders = kafka_servers(kafka), SiteModels(os.fspath(reid) if reid else None)
     if cameras := cameras_to_watch(named, settings):
         if start or pace:
             raise InputError("live cameras keep their own time, so --start and --pace are for recordings only")
-        return _watch(cameras, store, settings, model, servers, listen, stop)
+        return _watch(cameras, store, settings, embedders, servers, listen, stop)
     if listen or (pace and not servers):
         raise InputError("--listen is for live cameras" if listen else "--pace needs --kafka")
     meter = Meter(on_progress)
@@ -68,12 +68,12 @@ def run(
         try:
             writer = Writer(opened.history)
         except ServedError:
-            if not servers or model not in (None, opened.history.fact("model_reference")):
+            if not servers or (embedders.chosen and embedders.chosen.name != opened.history.fact("model")):
                 raise
             _replay(placed, opened, settings, servers, pace, meter)
         else:
             with writer:
-                _read(placed, opened, writer, settings, model, servers, pace, meter)
+                _read(placed, opened, writer, settings, embedders, servers, pace, meter)
         return meter.summary(store, opened.history)
 
 
@@ -129,7 +129,7 @@ def _read(
     store: SiteStore,
     writer: Writer,
     site: Site,
-    model: str | None,
+    embedders: SiteModels,
     servers: str | None,
     pace: bool,
     meter: Meter,
@@ -138,8 +138,9 @@ def _read(
     cameras = plan.resume(placed, history.progress)
     pending = plan.unfinished(cameras)
     store.start_milvus()
-    embedder, detector = site_embedder(history, model), _detector_for(pending)
-    matcher = start_matcher(store, writer, embedder, site, live=False)
+    embedders.preload(store)
+    detector = _detector_for(pending)
+    matcher = start_matcher(store, writer, embedders, site, live=False)
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
     if pending and servers:
@@ -148,7 +149,7 @@ def _read(
             from crosscam.services.serving import private_topics, start_stages
 
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
-            start_stages(crew, broker, history, (detector or Detector(), embedder), matcher)
+            start_stages(crew, broker, history, (detector or Detector(), embedders), matcher)
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
@@ -158,7 +159,7 @@ def _read(
         return
     meter.begin(cameras)
     if pending:
-        run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedder, matcher, meter.count)
+        run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)
     else:
         matcher.last_pass()
         matcher.commit()
@@ -186,7 +187,7 @@ def _watch(
     cameras: list[LiveCamera],
     store: str | os.PathLike[str],
     site: Site,
-    model: str | None,
+    embedders: SiteModels,
     servers: str | None,
     listen: str | None,
     stop: threading.Event | None,
@@ -196,12 +197,13 @@ def _watch(
         history = opened.history
         Writer(history).close()  # Refuses a busy store now. Later on, losing it is something to wait out.
         opened.start_milvus()
-        models = (Detector(), site_embedder(history, model))
+        embedders.preload(opened)
+        models = (Detector(), embedders)
 
         def with_matcher(work: Callable[[MatcherStage], None]) -> None:
             """Opening the store again starts any of its servers that has died."""
             with SiteStore(Path(store), site) as again, Writer(again.history) as writer:
-                work(start_matcher(again, writer, models[1], site, live=True))
+                work(start_matcher(again, writer, embedders, site, live=True))
 
         def through_kafka(matcher: MatcherStage) -> None:
             with extra("kafka"):

@@ -5,12 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from crosscam import boxes
-from crosscam.errors import InputError
 from crosscam.pictures import cut
 from crosscam.results import Candidate, Sighting
-from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.site_models import SiteModels
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
 
@@ -25,13 +23,9 @@ class Searcher:
     def __init__(self, store: SiteStore) -> None:
         store.start_milvus()
         self._store = store
-        self._embedder = Embedder(embedder_card(store.history.fact("model_reference") or ""))
+        self._embedder = SiteModels().follow(store)
         self._detector: Detector | None = None
         self.model = self._embedder.card.name
-        if self.model != store.history.fact("model"):
-            raise InputError(
-                f"{self._embedder.card.reference} has changed since this store was made; `crosscam run` adopts it"
-            )
 
     def people_in(self, picture: np.ndarray) -> np.ndarray:
         """Boxes, largest first. A crop is its own box."""

@@ -152,7 +152,7 @@ class DatasetRender:
         except InputError as error:
             log.warning("Skipped %s", error)
             return Outcome.UNREADABLE
-        crop, grouping = (self._model.erase(crop), self._model.group(crop)) if self._model else (crop, None)
+        grouping = self._model.group(crop) if self._model else None
         figure = Figure(self._body, fitter.fit(crop), crop)
         strip = np.hstack(list(self._style.draw(figure)))
         for kind, file in self._files(picture).items():

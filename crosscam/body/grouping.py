@@ -23,7 +23,6 @@ class Grouper(msgspec.Struct, frozen=True):
     """What rendering needs of a model."""
 
     name: str
-    erase: Callable[[np.ndarray], np.ndarray]
     group: Callable[[np.ndarray], Grouping]
 
 

@@ -56,7 +56,7 @@ def write_sheet(picture: Path, output: Path, body: Body, style: Style, model: Gr
         raise InputError(f"--output {output}: a sheet is a picture file, such as sheet.png")
     if output.exists() and output.samefile(picture):
         raise InputError(f"--output {output} would overwrite the crop")
-    crop, grouping = (model.erase(crop), model.group(crop)) if model else (crop, None)
+    grouping = model.group(crop) if model else None
     fit = Fitter(body).fit(crop)
     write_whole(output, picture_bytes(sheet(Figure(body, fit, crop), style, grouping), output.suffix))
     return fit

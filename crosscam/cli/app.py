@@ -2,7 +2,22 @@
 
 import typer
 
-from crosscam.cli import corrections, queries, render, run, services, setup, training
+from crosscam.cli import (
+    adapting,
+    compile,
+    console,
+    corrections,
+    demo,
+    doctor,
+    life_cycle,
+    queries,
+    render,
+    run,
+    services,
+    setup,
+    training,
+    versions,
+)
 
 app = typer.Typer(
     help="Keep one identity on a person across cameras.",
@@ -14,6 +29,8 @@ app = typer.Typer(
 
 for command in (
     run.run,
+    *demo.COMMANDS,
+    *console.COMMANDS,
     queries.identities,
     queries.history,
     queries.search,
@@ -23,14 +40,19 @@ for command in (
     corrections.merge,
     corrections.split,
     corrections.undo,
+    *life_cycle.COMMANDS,
     services.ingest,
     services.detect,
     services.reid_worker,
     services.matcher,
     setup.init,
     setup.models,
+    *compile.COMMANDS,
+    *doctor.COMMANDS,
     render.render,
     training.train,
     training.evaluate,
+    *adapting.COMMANDS,
+    *versions.COMMANDS,
 ):
     app.command()(command)

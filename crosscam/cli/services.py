@@ -39,7 +39,7 @@ def ingest(
 
     settings = load_site(site)
     if cameras := running.cameras_to_watch(sources or (), settings):
-        with _service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
+        with service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
             deployment.start_ingest(crew, cameras, share=not sources)
         return
     place, starts = _store_for(settings, site, store), start_times(start)
@@ -53,7 +53,7 @@ def detect(
     site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
 ) -> None:
     """Turn video into tracks. Start more to share the cameras."""
-    with _service("detect", None, site, store, kafka, listen) as (deployment, crew):
+    with service("detect", None, site, store, kafka, listen) as (deployment, crew):
         deployment.start_detect(crew)
 
 
@@ -61,7 +61,7 @@ def reid_worker(
     site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
 ) -> None:
     """Embed the tracks' crops with the matcher's model. Start more to share the cameras."""
-    with _service("reid-worker", None, site, store, kafka, listen) as (deployment, crew):
+    with service("reid-worker", None, site, store, kafka, listen) as (deployment, crew):
         deployment.start_reid_worker(crew)
 
 
@@ -78,7 +78,7 @@ def matcher(
     settings = load_site(site)
     if settings.retention is None:
         raise InputError(f"{site}: services take live cameras, so it must state `retention`, such as 72h")
-    with _service("matcher", settings, site, store, kafka, listen) as (deployment, crew):
+    with service("matcher", settings, site, store, kafka, listen) as (deployment, crew):
         deployment.start_matcher(crew, reid)
 
 
@@ -88,7 +88,7 @@ def _store_for(settings: "Site", site: Path, store: Path) -> Path:
 
 
 @contextmanager
-def _service(
+def service(
     name: str, settings: "Site | None", site: Path, store: Path, kafka: str | None, listen: str | None
 ) -> Iterator[tuple["Deployment", "Crew"]]:
     """The block starts the service. It then runs until SIGTERM or Ctrl-C."""

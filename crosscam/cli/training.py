@@ -1,6 +1,5 @@
 """`crosscam train` and `crosscam evaluate`."""
 
-import importlib.util
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,6 +9,7 @@ import typer
 from crosscam.cli.options import JsonOption
 from crosscam.cli.printing import print_json, print_table, progress_bar, say
 from crosscam.errors import InputError
+from crosscam.extras import require
 
 if TYPE_CHECKING:
     from crosscam.runtime.cache import Cache
@@ -42,8 +42,7 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train a re-identification model on labelled crops. Run it again to resume."""
-    if missing := [name for name in TRAINING_PACKAGES if not importlib.util.find_spec(name)]:
-        raise InputError(f"training needs {', '.join(missing)}: pip install 'crosscam[train]'")
+    require("train", *TRAINING_PACKAGES)
     from crosscam.trainer.datasets import read_dataset
     from crosscam.trainer.recipe import load_recipe
 

@@ -26,6 +26,12 @@ def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
     return weights @ vectors / weights.sum(), round(float(weights.sum()), 2)
 
 
+def halves_of(crops: list[Crop]) -> np.ndarray | None:
+    clear = [crop for crop in crops if crop.clear]
+    middle = len(clear) // 2
+    return np.array([weighted_mean(half)[0] for half in (clear[:middle], clear[middle:])]) if middle else None
+
+
 @dataclass
 class OpenTrack:
     track: Track
@@ -124,11 +130,7 @@ class Assembler:
         if new_crops:
             crops = opened.crops
             track.vector, record.weight = weighted_mean(crops)
-            clear = [crop for crop in crops if crop.clear]
-            middle = len(clear) // 2
-            track.halves = (
-                np.array([weighted_mean(half)[0] for half in (clear[:middle], clear[middle:])]) if middle else None
-            )
+            track.halves = halves_of(crops)
             linker.clock.news += 1
             linker.changes.vectors[record.id] = track.vector.tobytes()
         track.fresh = record.weight > 0 and not record.identity

@@ -66,9 +66,8 @@ def _halves(memory: Memory, slots: np.ndarray) -> np.ndarray:
 
 
 def learn_appearance(memory: Memory) -> None:
-    tracks = [
-        track for track in memory.tracks if track.record.identity and track.record.weight >= 1 and not track.recalled
-    ]
+    seen = (track for track in memory.tracks if track.vector is not None and not track.recalled)
+    tracks = [track for track in seen if track.record.identity and track.record.weight >= 1]
     if not tracks:
         return
     tracks.sort(key=lambda track: track.record.serial)

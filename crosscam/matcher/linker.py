@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from crosscam.config import Link
 from crosscam.matcher.appearance import Appearance
+from crosscam.matcher.calibration import Calibration
 from crosscam.matcher.evidence import Evidence
 from crosscam.matcher.grouping import group
 from crosscam.matcher.learning import Learned, learn_appearance
@@ -27,6 +28,8 @@ REVISE_AFTER_SHARE = 0.12
 REVISE_WITHIN_SECONDS = 60.0
 RELEARN_AFTER_SHARE = 0.2
 NOTABLE_CHANGE = 0.03
+AFRESH_ROUNDS = 2
+"""The second counts in how common each look is, which the first has measured."""
 
 
 class Counters(Struct):
@@ -134,6 +137,20 @@ class Linker:
             self._unsaved["appearance"] = self.memory.appearance
         self._routes = self._current_routes()
         self._unsaved["site"] = self.learned
+
+    def successor(self, dimensions: int) -> "Linker":
+        """An empty linker for another model. Travel times and the clock depend on no model, so it keeps those."""
+        site = msgspec.structs.replace(self.learned, calibration=Calibration())
+        return Linker(dimensions, self._links, self.counters, {"clock": pack(self.clock), "site": pack(site)})
+
+    def learn_afresh(self) -> None:
+        """Learns a new model's scale from the identities as they stand, before it may move any track."""
+        learn_appearance(self.memory)
+        slots = np.array([self.memory.slot(track) for track in self.unsettled()])
+        for _ in range(AFRESH_ROUNDS if len(slots) else 0):
+            evidence = Evidence(self.memory, slots, self._routes, self.learned.calibration, self.counters.people)
+            self.learned.learn(self.memory, evidence, np.zeros(len(slots), bool))
+        self._unsaved |= {"appearance": self.memory.appearance, "site": self.learned}
 
     def settle(self, track: Track) -> None:
         track.settled, track.halves = True, None

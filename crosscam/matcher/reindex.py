@@ -1,78 +1,96 @@
-"""Makes a model the store's own, embedding the stored crops again where Milvus lacks its vectors."""
+"""Fills a model's collection in Milvus from the stored crops, newest first."""
 
 import itertools
 import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from msgspec.structs import replace
 
-from crosscam.config import Site
-from crosscam.errors import InputError
 from crosscam.matcher.assembly import weighted_mean
-from crosscam.matcher.stage import MatcherStage, expire_all
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.messages import Segment
 from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.engine import CORES
 from crosscam.store.expiry import Expiry
-from crosscam.store.history import History
+from crosscam.store.files import DamagedError
 from crosscam.store.site_store import SiteStore
-from crosscam.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
-PAGE = 500
+PAGE = 2000
+TRACKS_AT_ONCE = 4 * CORES
+"""Few, since the cameras' own crops queue behind them."""
+
+Vectors = dict[str, np.ndarray]
 
 
-def site_embedder(history: History, chosen: str | None = None, loaded: Embedder | None = None) -> Embedder:
-    """The chosen model, or else the store's. One that is loaded already is kept if it is that model."""
-    reference = chosen or history.fact("model_reference") or DEFAULT_EMBEDDER
-    return loaded if loaded and loaded.card.reference == reference else Embedder(embedder_card(reference))
+class Indexing:
+    """It keeps no position: what the collection holds is done. So it can be killed, and a model that comes back
+    costs only the tracks that it missed.
 
+    Another thread loads the model and embeds. Only the caller's thread writes, so no erased track gets a vector.
+    """
 
-def start_matcher(store: SiteStore, writer: Writer, embedder: Embedder, site: Site, *, live: bool) -> MatcherStage:
-    """Brings the store in line with the model and with the site's retention first."""
-    if site.retention and (live or store.history.fact("retention")):
-        writer.set_facts({"retention": site.retention.total_seconds()})
-    expire_all(store, writer)  # A history from a backup can name files that have expired since.
-    adopt_model(store, writer, embedder)
-    return MatcherStage(store, writer, site.links)
+    def __init__(self, store: SiteStore, load: Callable[[], Embedder]) -> None:
+        self._store = store
+        self.closed: deque[str] = deque()
+        """The caller adds the tracks that close meanwhile."""
+        self._thread = ThreadPoolExecutor(1, "indexing")
+        self._loaded = self._thread.submit(load)
+        self._work = self._embed_missing()
+        self._coming = self._thread.submit(self._next)
 
+    @property
+    def embedder(self) -> Embedder:
+        return self._loaded.result()
 
-def adopt_model(store: SiteStore, writer: Writer, embedder: Embedder) -> None:
-    """Safe to interrupt: the model counts as indexed only when all of it is."""
-    history, model = store.history, embedder.card.name
-    previous = history.fact("model")
-    if previous != model and previous:
-        notes = history.matcher_state(previous, "memory")
-        if any(track.open and not track.live for track in history.tracks(notes)):
-            raise InputError(
-                f"a run with {history.fact('model_reference')} is unfinished; run it again before changing model"
-            )
-        MatcherStage(store, writer).finish_live()
-    if previous != model or not history.fact("indexed") or not store.vectors.exists(model):
-        writer.set_facts({"indexed": ""})
-        store.vectors.drop(model)
-        Expiry(history).add_model(model)
-        store.vectors.create(model, embedder.dimensions)
-        if count := history.count_tracks():
-            log.info("Embedding the %d stored tracks with %s", count, embedder.card.reference)
-        tracks = (track for track in history.all_tracks() if track.weight)
+    def advance(self, *, wait: bool) -> bool:
+        """Stores what has been embedded. True when only a few of the latest tracks are left."""
+        while wait or self._coming.done():
+            if (vectors := self._coming.result()) is None:
+                return True
+            self._coming = self._thread.submit(self._next)
+            self._keep(vectors)
+        return False
+
+    def finish(self) -> None:
+        self.advance(wait=True)
+        self._keep(self._embed(self._take_closed(len(self.closed))))
+
+    def _next(self) -> Vectors | None:
+        return next(self._work, None)
+
+    def _keep(self, vectors: Vectors) -> None:
+        tracks = self._store.history.tracks(vectors)
+        self._store.vectors.upsert(self.embedder.card.name, [(track, vectors[track.id]) for track in tracks])
+
+    def _embed_missing(self) -> Iterator[Vectors]:
+        store, model = self._store, self.embedder.card.name
+        Expiry(store.history).add_model(model)
+        if not store.vectors.exists(model):
+            store.vectors.create(model, self.embedder.dimensions)
+        tracks = (track.id for track in store.history.newest_tracks() if track.weight and not track.open)
         while page := list(itertools.islice(tracks, PAGE)):
-            store.vectors.upsert(model, [(track, _vector(store, embedder, track.id)) for track in page])
-    facts = {
-        "model": model,
-        "model_reference": embedder.card.reference,
-        "dimensions": embedder.dimensions,
-        "indexed": 1,
-    }
-    if previous != model:
-        # The notes on recent tracks hold the other model's vectors, so all identities are found through Milvus.
-        facts["forgotten_up_to"] = history.fact("last_serial") or 0
-    writer.set_facts(facts, forget_notes_of=previous if previous != model else None)
+            missing = store.vectors.missing(model, page)
+            for first in range(0, len(missing), TRACKS_AT_ONCE):
+                yield self._embed(missing[first : first + TRACKS_AT_ONCE])
+        while len(self.closed) > TRACKS_AT_ONCE:
+            yield self._embed(self._take_closed(TRACKS_AT_ONCE))
 
+    def _take_closed(self, count: int) -> list[str]:
+        return [self.closed.pop() for _ in range(count)]
 
-def _vector(store: SiteStore, embedder: Embedder, track: str) -> np.ndarray:
-    crops = [crop for segment in store.segments(track) for crop in segment.crops]
-    vectors = embedder.embed_stored(crop.image for crop in crops)
-    return weighted_mean(
-        [replace(crop, embedding=vector.tobytes()) for crop, vector in zip(crops, vectors, strict=True)]
-    )[0]
+    def _embed(self, tracks: Sequence[str]) -> Vectors:
+        embedded = self.embedder.embed_tracks([self.segments(track) for track in tracks])
+        crops = ([crop for segment in segments for crop in segment.crops] for segments in embedded)
+        return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
+
+    def segments(self, track: str) -> list[Segment]:
+        """None for a track that was erased meanwhile. One damaged file must not keep a site on its old model."""
+        try:
+            return self._store.segments(track)
+        except DamagedError as error:
+            if list(self._store.history.tracks([track])):
+                log.warning("%s, so searches will not find that track", error)
+            return []

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import fields, replace
@@ -22,13 +23,19 @@ from crosscam.state import unpack
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import RunState
 from crosscam.store.site_store import SiteStore
+from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
+
+if TYPE_CHECKING:
+    from crosscam.matcher.changeover import Changeover
+    from crosscam.runtime.site_models import SiteModels
 
 SILENT_SECONDS = 60.0
 """A live camera that sends nothing for so long has its open tracks closed."""
 COMMIT_SECONDS = 1.0
 NEWS_COMMIT_SECONDS = 0.1
 CHORE_SECONDS = 5.0
+FOLLOW_SECONDS = 1.0
 
 
 class RefusedError(InputError):
@@ -45,28 +52,35 @@ class MatcherStage:
     After any error but the two above it must be thrown away. A new one carries on from the last commit.
     """
 
-    def __init__(self, store: SiteStore, writer: Writer, links: Sequence[Link] = ()) -> None:
-        self._store, self._writer = store, writer
-        history = store.history
+    def __init__(
+        self, store: SiteStore, writer: Writer, links: Sequence[Link] = (), models: "SiteModels | None" = None
+    ) -> None:
+        """Without `models` it follows no promotion, and refuses the batches of any model but the store's."""
+        self._store, self._writer, self._links, self._models = store, writer, links, models
+        self._restore()
+        self.runs = {run: RunOrder(state) for run, state in store.history.runs().items()}
+        self.applying: TrackBatch | None = None
+        """After an error, the batch that it came with."""
+        self._progress: dict[str, Progress] = {}
+        self._started = self._committed = self._chores_done = self._reconsidered = self._followed = time.monotonic()
+        self._heard: dict[str, float] = {}
+        self._live_news = False
+        self._changeover: Changeover | None = None
+
+    def _restore(self) -> None:
+        history = self._store.history
         self.model = history.fact("model") or ""
         counters = Counters(**{field.name: int(history.fact(field.name) or 0) for field in fields(Counters)})
         learned = history.matcher_state(self.model, "learned")
         self._dimensions = int(history.fact("dimensions") or 0)
-        self._linker = Linker(self._dimensions, links, counters, learned)
+        self._linker = Linker(self._dimensions, self._links, counters, learned)
         self._assembler = Assembler(self._linker)
         tracks = (unpack(data, Track) for data in history.matcher_state(self.model, "memory").values())
         for track in sorted(tracks, key=lambda track: track.record.serial):
             self._linker.restore(track)
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
-        self.runs = {run: RunOrder(state) for run, state in history.runs().items()}
-        self.applying: TrackBatch | None = None
-        """After an error, the batch that it came with."""
-        self._progress: dict[str, Progress] = {}
-        self._retention = Retention(store, self._linker)
-        self._started = self._committed = self._chores_done = self._reconsidered = time.monotonic()
-        self._heard: dict[str, float] = {}
-        self._live_news = False
+        self._retention = Retention(self._store, self._linker)
 
     def handle(self, batch: TrackBatch) -> None:
         """Takes a batch, and applies those whose turn has come. Nothing is durable until `commit`."""
@@ -103,6 +117,8 @@ class MatcherStage:
             self._link()
         for run in list(self.runs):
             self._end_if_finished(run)
+        if self._changeover or time.monotonic() - self._followed >= FOLLOW_SECONDS:
+            self.follow_promotions()
         now = time.monotonic()
         if now - self._chores_done >= CHORE_SECONDS:
             self.close_silent(SILENT_SECONDS)
@@ -110,6 +126,30 @@ class MatcherStage:
             self._chores_done = self._chores_done if self.expire() else now
         announced = self._heard and self._linker.changes.events
         return now - self._committed >= (NEWS_COMMIT_SECONDS if announced else COMMIT_SECONDS)
+
+    def follow_promotions(self, *, wait: bool = False) -> None:
+        """Works towards the promoted model, and changes to it once that has every track's vector."""
+        self._followed, wanted = time.monotonic(), Versions(self._store.history).wanted()
+        if not self._models or not wanted or wanted.model == self.model:
+            self._changeover = None
+            return
+        from crosscam.matcher.changeover import Changeover  # A correction from the shell needs no model's libraries.
+
+        if not self._changeover or self._changeover.version.model != wanted.model:
+            self._changeover = Changeover(self._store, self._models, wanted)
+        changeover = self._changeover
+        if not (wait or changeover.ready()):
+            return
+        self.commit()
+        self._writer.commit(wanted.model, changeover.carry_over(self._linker, self.model).take_changes())
+        self._changeover = None
+        self._models.use(changeover.indexing.embedder)
+        self._restore()
+        for track in self._linker.memory.tracks:
+            if track.record.open and track.vector is not None:
+                self._linker.changes.tracks[track.record.id] = track.record
+                self._linker.changes.vectors[track.record.id] = track.vector.tobytes()
+        self.commit()
 
     def _reconsider(self) -> None:
         """Someone in view can become identifiable just by staying, and on a quiet site no revision would notice."""
@@ -159,6 +199,8 @@ class MatcherStage:
         if changes.vectors:
             self._store.vectors.upsert(self.model, vectors)
         self._writer.commit(self.model, changes)
+        if self._changeover:
+            self._changeover.indexing.closed += changes.closed_segments
         self._progress, self._committed = changes.progress, time.monotonic()
         metrics.IDENTITIES.set(self._linker.counters.people)
 
@@ -175,14 +217,14 @@ class MatcherStage:
             self._linker.changes.progress[source.id] = replace(progress, source=source)
 
     def _check(self, batch: TrackBatch) -> None:
-        if batch.model != self.model:
+        if batch.model != self.model and not self._models:
             raise RefusedError(f"a batch was embedded with {batch.model}, but the store's model is {self.model}")
         if not math.isfinite(batch.time) or math.isnan(batch.watermark):
             raise RefusedError("a batch has no time")
         for segment in batch.segments:
             if len(segment.trail) % TRAIL_ROW.itemsize or not math.isfinite(segment.start + segment.end):
                 raise RefusedError(f"track {segment.track[:16]} has a damaged trail")
-            for crop in segment.crops:
+            for crop in segment.crops if batch.model == self.model else ():
                 sized = len(crop.embedding) == 4 * self._dimensions
                 if not (sized and np.isfinite(np.frombuffer(crop.embedding, np.float32)).all()):
                     raise RefusedError(f"track {segment.track[:16]} has a damaged embedding")
@@ -200,6 +242,8 @@ class MatcherStage:
                 self._link()
         linker.clock.now, linker.clock.last_pass_due = batch.time, True
         self.applying = batch
+        if batch.model != self.model and self._models:  # The workers' last batches before a change of model.
+            (batch,) = self._models.current().embed_batches([batch])
         self._assembler.apply(batch)
         self.applying = None
         checkpoint = batch.checkpoint if batch.last else batch.checkpoint or progress.checkpoint

@@ -22,20 +22,7 @@ class ReidStage:
 
     def handle(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
         """The same batches in the same order, each crop with its embedding. Cameras may be mixed."""
-        batches = [_lightened(batch) for batch in batches]
-        images = (crop.image for batch in batches for segment in batch.segments for crop in segment.crops)
-        vectors = iter(self._embedder.embed_stored(images))
-        return [
-            replace(
-                batch,
-                model=self._embedder.card.name,
-                segments=[
-                    replace(segment, crops=[replace(crop, embedding=next(vectors).tobytes()) for crop in segment.crops])
-                    for segment in batch.segments
-                ],
-            )
-            for batch in batches
-        ]
+        return self._embedder.embed_batches([_lightened(batch) for batch in batches])
 
 
 def _lightened(batch: TrackBatch) -> TrackBatch:

@@ -1,11 +1,13 @@
 """Crops to embeddings."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from crosscam.errors import ModelError
+from crosscam.messages import Segment, TrackBatch
 from crosscam.runtime import weights
 from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import ModelCard
@@ -42,6 +44,22 @@ class Embedder:
     def embed_stored(self, images: Iterable[bytes]) -> list[np.ndarray]:
         """Crops as they travel and are stored, embedded on all cores."""
         return list(compute_pool().map(self._embed_encoded, images))
+
+    def embed_tracks(self, tracks: Iterable[Sequence[Segment]]) -> list[list[Segment]]:
+        """The same lists of segments, each crop with this model's embedding."""
+        tracks = list(tracks)
+        vectors = iter(self.embed_stored(crop.image for own in tracks for each in own for crop in each.crops))
+        return [
+            [
+                replace(each, crops=[replace(crop, embedding=next(vectors).tobytes()) for crop in each.crops])
+                for each in own
+            ]
+            for own in tracks
+        ]
+
+    def embed_batches(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
+        embedded = zip(batches, self.embed_tracks(batch.segments for batch in batches), strict=True)
+        return [replace(batch, model=self.card.name, segments=segments) for batch, segments in embedded]
 
     def _embed_encoded(self, image: bytes) -> np.ndarray:
         return self.embed(cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_COLOR))

@@ -9,7 +9,6 @@ from crosscam.errors import ModelError
 
 FACTS_FILE = "model.json"
 NETWORK_FILE = "network.onnx"
-ERASER_FILE = "eraser.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 ENCODER_FOLDER = "encoder"
 
@@ -27,7 +26,6 @@ class ViewInput(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Inputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How a crop becomes the graph's inputs. Pictures go in as BGR bytes, and the graph scales them itself."""
 
-    eraser: bool = False
     frozen: str | None = None
     """The embedder that gives the input `frozen`: a catalogue name, or a path within the folder."""
     crop: tuple[int, int] | None = None

@@ -1,4 +1,4 @@
-"""Runs what `crosscam train` wrote: eraser, frozen embedder, body fit, views and network. It needs no torch."""
+"""Runs what `crosscam train` wrote: frozen embedder, body fit, views and network. It needs no torch."""
 
 from pathlib import Path
 
@@ -14,8 +14,7 @@ from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import CATALOGUE, ModelCard, embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.engine import NamedEngine
-from crosscam.runtime.eraser import Eraser
-from crosscam.runtime.facts import ERASER_FILE, Inputs, read_facts
+from crosscam.runtime.facts import Inputs, read_facts
 
 
 class Preparation:
@@ -23,19 +22,15 @@ class Preparation:
 
     def __init__(self, inputs: Inputs, folder: Path, cache: Cache | None = None) -> None:
         self.inputs = inputs
-        self.eraser = Eraser(folder / ERASER_FILE, cache) if inputs.eraser else None
         self.frozen = self.fitter = None
         if inputs.frozen:
             self.frozen = Embedder(CATALOGUE.get(inputs.frozen) or embedder_card(str(folder / inputs.frozen)), cache)
         if inputs.views and inputs.views.look != "crop":
             self.fitter = Fitter(load_smpl(Path(inputs.views.smpl)) if inputs.views.smpl else None, cache)
 
-    def erase(self, crop: np.ndarray) -> np.ndarray:
-        return self.eraser(crop) if self.eraser else crop
-
     def __call__(self, crop: np.ndarray, viewpoints: np.ndarray = FIXED_VIEWS) -> dict[str, np.ndarray]:
         """What the network takes of `frozen` (n,), `crop` (height, width, 3) and `views` (views, height, width, 4)."""
-        crop, made = self.erase(crop), {}
+        made = {}
         if self.frozen:
             made["frozen"] = self.frozen.embed(crop)
         if self.inputs.crop:
@@ -74,4 +69,4 @@ def grouper(card: ModelCard) -> Grouper:
     def group(crop: np.ndarray) -> Grouping:
         return msgspec.convert({name: value.tolist() for name, value in model.outputs(crop).items()}, Grouping)
 
-    return Grouper(card.name, model.prepare.erase, group)
+    return Grouper(card.name, group)

@@ -11,8 +11,6 @@ from crosscam.bus.kafka import Broker, Delivery, Reader, Sender
 from crosscam.errors import BusError, InputError, StoreError
 from crosscam.matcher.stage import GapError, MatcherStage, RefusedError
 from crosscam.messages import TrackBatch
-from crosscam.reid_worker.stage import ReidStage
-from crosscam.runtime.embedder import Embedder
 from crosscam.services.crew import Duty
 from crosscam.services.reid_worker import tracks_in
 from crosscam.store.history import History
@@ -38,6 +36,13 @@ def await_turn(duty: Duty, history: History) -> Writer | None:
             duty.stop.wait(STANDBY_SECONDS)
 
 
+def _embedded(delivery: Delivery) -> TrackBatch:
+    batch = tracks_in(delivery)
+    if not batch.model:
+        raise InputError("it has no embeddings")
+    return batch
+
+
 class MatcherService:
     """Outlives the matchers that it serves, to remember which message broke one."""
 
@@ -45,10 +50,10 @@ class MatcherService:
         self._broker, self._on_batch = broker, on_batch
         self._poison: dict[tuple[str, int], Exception] = {}
 
-    def serve(self, duty: Duty, matcher: MatcherStage, history: History, embedder: Embedder) -> None:
+    def serve(self, duty: Duty, matcher: MatcherStage, history: History) -> None:
         """The writer's claim already keeps other matchers out, so it joins no group and needs no rebalance."""
         names = [lane.embeddings for lane in self._broker.topics.lanes]
-        self._matcher, self._leases, self._reid = matcher, RunLeases(history), ReidStage(embedder)
+        self._matcher, self._leases = matcher, RunLeases(history)
         self._held: dict[int, Delivery] = {}
         with (
             closing(Sender(self._broker)) as sender,
@@ -75,10 +80,10 @@ class MatcherService:
         if poison := self._poison.pop((delivery.partition.topic, delivery.offset), None):
             return self._reader.reject(delivery, poison)
         try:
-            batch = self._embedded(delivery)
-        except Exception as error:
+            batch = _embedded(delivery)
+        except InputError as error:
             return self._reader.reject(delivery, error)
-        self._held[id(batch)] = delivery._replace(message=batch)
+        self._held[id(batch)] = delivery
         try:
             self._matcher.handle(batch)
             self._on_batch(batch)
@@ -96,13 +101,6 @@ class MatcherService:
                 raise
             self._poison[culprit.partition.topic, culprit.offset] = error
             raise BusError(f"message {culprit.offset} of {culprit.partition.topic} cannot be applied") from error
-
-    def _embedded(self, delivery: Delivery) -> TrackBatch:
-        """After a change of model, the workers' last batches are embedded again here."""
-        batch = tracks_in(delivery)
-        if not batch.model:
-            raise InputError("it has no embeddings")
-        return batch if batch.model == self._matcher.model else self._reid.handle([batch])[0]
 
     def _commit(self) -> None:
         matcher = self._matcher

@@ -1,24 +1,21 @@
 """Starts one stage as a service of a site, or all of them for one run."""
 
 import functools
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import redis
 
 from crosscam.bus.kafka import Broker
 from crosscam.bus.topics import Lane, Topics
 from crosscam.config import Site
 from crosscam.errors import BusError, InputError
 from crosscam.ingest.cameras import LiveCamera
-from crosscam.matcher.reindex import site_embedder, start_matcher
 from crosscam.matcher.stage import MatcherStage
+from crosscam.matcher.starting import start_matcher
 from crosscam.messages import TrackBatch
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew, Duty
 from crosscam.services.detect import serve_detect
 from crosscam.services.ingest import serve_cameras
@@ -50,54 +47,38 @@ class Deployment:
         self._start_lanes(
             crew,
             "detect",
-            lambda duty, lane, history: serve_detect(duty, self.broker, lane, history, detector, priority),
+            lambda duty, lane, store: serve_detect(duty, self.broker, lane, store.history, detector, priority),
         )
 
     def start_reid_worker(self, crew: Crew) -> None:
-        priority, loading = Priority(), threading.Lock()
-        embedder: Embedder | None = None
-
-        def current(history: History) -> Embedder:
-            """Follows the matcher's model, and keeps the one it has while Redis is away."""
-            nonlocal embedder
-            with loading:
-                try:
-                    embedder = site_embedder(history, loaded=embedder)
-                except redis.RedisError:
-                    if not embedder:
-                        raise
-                return embedder
-
-        def serve(duty: Duty, lane: Lane, history: History) -> None:
-            serve_reid(duty, self.broker, lane, functools.partial(current, history), priority)
-
-        self._start_lanes(crew, "reid-worker", serve)
+        priority, models = Priority(), SiteModels()
+        self._start_lanes(
+            crew,
+            "reid-worker",
+            lambda duty, lane, store: serve_reid(duty, self.broker, lane, lambda: models.follow(store), priority),
+        )
 
     def start_matcher(self, crew: Crew, reid: str | None) -> None:
-        service = MatcherService(self.broker)
-        embedder: Embedder | None = None
+        service, models = MatcherService(self.broker), SiteModels(reid)
 
         def attempt(duty: Duty) -> None:
-            nonlocal embedder
             with SiteStore(self._store, self._site) as store:
-                embedder = site_embedder(store.history, reid, embedder)
                 store.start_milvus()
+                models.preload(store)
                 if not (writer := await_turn(duty, store.history)):
                     return
                 with writer:
                     duty.goes_on("taking over")
                     self.broker.create_topics(update=True)
-                    embedder = site_embedder(store.history, reid, embedder)
-                    matcher = start_matcher(store, writer, embedder, self._site, live=True)
-                    service.serve(duty, matcher, store.history, embedder)
+                    service.serve(duty, start_matcher(store, writer, models, self._site, live=True), store.history)
 
         crew.start("matcher", attempt)
 
-    def _start_lanes(self, crew: Crew, stage: str, serve: Callable[[Duty, Lane, History], None]) -> None:
+    def _start_lanes(self, crew: Crew, stage: str, serve: Callable[[Duty, Lane, SiteStore], None]) -> None:
         def attempt(lane: Lane, duty: Duty) -> None:
             self.broker.create_topics()
             with SiteStore(self._store, self._site) as store:
-                serve(duty, lane, store.history)
+                serve(duty, lane, store)
 
         for lane in self.broker.topics.lanes:
             crew.start(stage if lane.live else f"{stage} for replays", functools.partial(attempt, lane))
@@ -118,13 +99,13 @@ def start_stages(
     crew: Crew,
     broker: Broker,
     history: History,
-    models: tuple[Detector, Embedder],
+    models: tuple[Detector, SiteModels],
     matcher: MatcherStage,
     on_batch: Callable[[TrackBatch], None] = lambda _: None,
 ) -> None:
     """All but ingest, in this process. Like an embedded run, they stop at the first failure."""
-    (lane,), (detector, embedder), priority = broker.topics.lanes, models, Priority()
+    (lane,), (detector, embedders), priority = broker.topics.lanes, models, Priority()
     crew.start("detect", lambda duty: serve_detect(duty, broker, lane, history, detector, priority), retry=False)
-    crew.start("reid-worker", lambda duty: serve_reid(duty, broker, lane, lambda: embedder, priority), retry=False)
+    crew.start("reid-worker", lambda duty: serve_reid(duty, broker, lane, embedders.current, priority), retry=False)
     service = MatcherService(broker, on_batch)
-    crew.start("matcher", lambda duty: service.serve(duty, matcher, history, embedder), retry=False)
+    crew.start("matcher", lambda duty: service.serve(duty, matcher, history), retry=False)

@@ -36,6 +36,9 @@ class Expiry:
     def add_model(self, model: str) -> None:
         self._redis.sadd(self._key("models"), model)
 
+    def remove_model(self, model: str) -> None:
+        self._redis.srem(self._key("models"), model)
+
     def models(self) -> list[str]:
         """Those that have had vectors in Milvus."""
         return sorted(model.decode() for model in self._redis.smembers(self._key("models")))

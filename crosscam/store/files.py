@@ -11,6 +11,10 @@ from crosscam.messages import Segment
 from crosscam.store.records import STORE_FORMAT
 
 
+class DamagedError(StoreError):
+    """A track's file is gone or cannot be read, and trying again will not help."""
+
+
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -28,22 +32,17 @@ def decode_track(data: bytes) -> list[Segment]:
 
 
 class TrackFiles:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    """The store's folders `tracks` and `models`."""
+
+    def __init__(self, store: Path) -> None:
+        self._folder, self._models = store / "tracks", store / "models"
 
     def _path(self, track: str) -> Path:
         return self._folder / track[:2] / track
 
     def write(self, tracks: Mapping[str, list[Segment]]) -> None:
         """On disk when this returns. A half-written file is harmless: the history names it only afterwards."""
-        paths = [self._path(track) for track in tracks]
-        folders = {path.parent for path in paths}
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
-        for path, segments in zip(paths, tracks.values(), strict=True):
-            path.write_bytes(encode_track(segments))
-        for path in (*paths, *folders, *{folder.parent for folder in folders}):
-            sync(path)
+        _write_durably({self._path(track): encode_track(segments) for track, segments in tracks.items()})
 
     def delete(self, tracks: Sequence[str]) -> None:
         for track in tracks:
@@ -52,5 +51,22 @@ class TrackFiles:
     def read(self, track: str) -> list[Segment]:
         try:
             return decode_track(self._path(track).read_bytes())
-        except (OSError, msgspec.DecodeError) as error:
-            raise StoreError(f"{self._path(track)} is missing or damaged") from error
+        except (FileNotFoundError, msgspec.DecodeError) as error:
+            raise DamagedError(f"{self._path(track)} is missing or damaged") from error
+
+    def write_model(self, model: str, files: Mapping[str, bytes]) -> None:
+        _write_durably({self._models / model / name: content for name, content in files.items()})
+
+    def local_model(self, model: str, names: Sequence[str], cache: Path) -> Path:
+        """A folder on this machine that holds the model's files."""
+        return self._models / model
+
+
+def _write_durably(files: Mapping[Path, bytes]) -> None:
+    folders = {path.parent for path in files}
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    for path, content in files.items():
+        path.write_bytes(content)
+    for path in (*files, *folders, *{folder.parent for folder in folders}):
+        sync(path)

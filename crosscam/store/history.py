@@ -99,6 +99,10 @@ class History:
         for camera in self.cameras():
             yield from self.tracks_in(camera)
 
+    def newest_tracks(self) -> Iterator[TrackRecord]:
+        """All, from the last that was stored to the first."""
+        return self.tracks(self._members(self.key("tracks"), math.inf, -math.inf))
+
     def open_segments(self, track: str) -> list[Segment]:
         return [
             msgspec.msgpack.decode(data, type=Segment) for data in self.redis.lrange(self.key("open", track), 0, -1)
@@ -142,13 +146,13 @@ class History:
         data = self.redis.get(self.key("reply", command.id))
         return msgspec.json.decode(data, type=Reply) if data else None
 
-    def _members(self, key: str, low: float = -math.inf, high: float = math.inf) -> Iterator[str]:
-        """Pages by score, not by rank, so that writes in between shift nothing."""
-        skip = 0
-        while page := self.redis.zrangebyscore(key, low, high, start=skip, num=PAGE, withscores=True):
+    def _members(self, key: str, start: float = -math.inf, end: float = math.inf) -> Iterator[str]:
+        """Pages by score, not by rank, so that writes in between shift nothing. It runs backwards from a high start."""
+        skip, read = 0, self.redis.zrevrangebyscore if start > end else self.redis.zrangebyscore
+        while page := read(key, start, end, start=skip, num=PAGE, withscores=True):
             yield from (member.decode() for member, _ in page)
             if len(page) < PAGE:
                 return
             last = page[-1][1]
-            skip = sum(score == last for _, score in page) + (skip if last == low else 0)
-            low = last
+            skip = sum(score == last for _, score in page) + (skip if last == start else 0)
+            start = last

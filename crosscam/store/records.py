@@ -150,6 +150,8 @@ class Changes:
     offsets: dict[str, int] = field(default_factory=dict)
     """For each topic, where a matcher that takes over must start reading."""
     erasure: Erasure = field(default_factory=Erasure)
+    new_model: dict[str, str | int] = field(default_factory=dict)
+    """The facts of a model that takes over. The notes and open segments then replace the stored ones."""
 
     def reassign(self, track: TrackRecord, identity: int | None) -> None:
         self.stored_identities.setdefault(track.id, track.identity)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import boto3
@@ -12,7 +13,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from crosscam.errors import StoreError, first_line
 from crosscam.messages import Segment
-from crosscam.store.files import decode_track, encode_track
+from crosscam.store.files import DamagedError, decode_track, encode_track
 
 CONNECTIONS = 8
 
@@ -26,12 +27,12 @@ def _s3_errors() -> Iterator[None]:
 
 
 class TrackObjects:
-    """Laid out like a store's folder `tracks`, under PREFIX/SITE. With no key in the address, boto3 finds its own."""
+    """Laid out like a store's folders, under PREFIX/SITE. With no key in the address, boto3 finds its own."""
 
     def __init__(self, address: str, site: str, region: str, ca_file: str | None) -> None:
         parts = urlsplit(address)
         self._bucket, *prefix = unquote(parts.path).strip("/").split("/")
-        self._prefix = "/".join([*prefix, site, "tracks"])
+        self._prefix = "/".join([*prefix, site])
         config = Config(
             connect_timeout=5,
             read_timeout=20,
@@ -57,7 +58,7 @@ class TrackObjects:
         self._client.close()
 
     def _place(self, track: str) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": f"{self._prefix}/{track[:2]}/{track}"}
+        return {"Bucket": self._bucket, "Key": f"{self._prefix}/tracks/{track[:2]}/{track}"}
 
     def _for_each(self, request: Callable[[str], object], tracks: Iterable[str]) -> None:
         with _s3_errors():
@@ -76,4 +77,18 @@ class TrackObjects:
             try:
                 return decode_track(self._client.get_object(**self._place(track))["Body"].read())
             except (self._client.exceptions.NoSuchKey, msgspec.DecodeError) as error:
-                raise StoreError(f"{self._place(track)['Key']} in S3 is missing or damaged") from error
+                raise DamagedError(f"{self._place(track)['Key']} in S3 is missing or damaged") from error
+
+    def write_model(self, model: str, files: Mapping[str, bytes]) -> None:
+        with _s3_errors():
+            for name, content in files.items():
+                self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}/models/{model}/{name}", Body=content)
+
+    def local_model(self, model: str, names: Sequence[str], cache: Path) -> Path:
+        """Downloads what the cache lacks. boto3 gives a file its name only when it is whole."""
+        for name in names:
+            if not (path := cache / model / name).exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with _s3_errors():
+                    self._client.download_file(self._bucket, f"{self._prefix}/models/{model}/{name}", str(path))
+        return cache / model

@@ -82,7 +82,7 @@ class SiteStore:
     @functools.cached_property
     def files(self) -> "TrackFiles | TrackObjects":
         if not self.manifest.s3:
-            return TrackFiles(self.folder / "tracks")
+            return TrackFiles(self.folder)
         with extra("s3"):
             from crosscam.store.s3 import TrackObjects
 

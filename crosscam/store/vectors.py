@@ -131,6 +131,10 @@ class Vectors:
         rows = self._call("get", model, ids=list(tracks), output_fields=["vector"]) if tracks else []
         return {row["track"]: np.array(row["vector"], np.float32) for row in rows}
 
+    def missing(self, model: str, tracks: Sequence[str]) -> list[str]:
+        present = {row["track"] for row in self._call("get", model, ids=list(tracks), output_fields=["track"])}
+        return [track for track in tracks if track not in present]
+
     def search(
         self,
         model: str,

@@ -99,15 +99,15 @@ class Writer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def set_facts(self, facts: Mapping[str, object], forget_notes_of: str | None = None) -> None:
+    def set_facts(self, facts: Mapping[str, object]) -> None:
         with self._fenced() as transaction:
             transaction.hset(self._key("site"), mapping=facts)
-            if forget_notes_of:
-                transaction.delete(self._key("model", forget_notes_of, "memory"))
             self._execute(transaction)
 
     def commit(self, model: str, changes: Changes) -> None:
         with self._fenced() as transaction:
+            if changes.new_model:
+                self._change_model(transaction, changes)
             self._write_tracks(transaction, changes)
             self._write_identities(transaction, changes)
             self._write_matcher_state(transaction, model, changes)
@@ -140,6 +140,14 @@ class Writer:
             self._commits = transaction.execute()[-1]
         except redis.WatchError as error:
             raise StoreError("a commit was refused: Redis went away, or another matcher has taken over") from error
+
+    def _change_model(self, transaction: Any, changes: Changes) -> None:
+        """Everything in Redis that holds the old model's embeddings goes."""
+        old = self._history.fact("model")
+        transaction.delete(self._key("model", old, "memory"), self._key("model", old, "learned"))
+        for track in changes.open_segments:
+            transaction.delete(self._key("open", track))
+        transaction.hset(self._key("site"), mapping=changes.new_model)
 
     def _write_tracks(self, transaction: Any, changes: Changes) -> None:
         by_camera: dict[str, list[TrackRecord]] = {each.source.camera: [] for each in changes.progress.values()}

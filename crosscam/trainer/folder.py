@@ -13,7 +13,7 @@ from crosscam.body.files import write_whole
 from crosscam.errors import InputError
 from crosscam.runtime import weights
 from crosscam.runtime.catalogue import ModelCard, sha256_of
-from crosscam.runtime.facts import ENCODER_FOLDER, ERASER_FILE, FACTS_FILE, NETWORK_FILE, read_facts
+from crosscam.runtime.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, read_facts
 
 UNFINISHED = "unfinished"
 CURVES_FILE = "curves.svg"
@@ -63,7 +63,6 @@ def _holds_other_files(output: Path) -> bool:
 
 def _abandon(output: Path) -> None:
     """A training that failed before it learned anything must not stand in the way of a corrected one."""
-    (output / ERASER_FILE).unlink(missing_ok=True)
     for name in (UNFINISHED, ENCODER_FOLDER):
         shutil.rmtree(output / name, ignore_errors=True)
 
@@ -81,5 +80,5 @@ def adopt_encoder(card: ModelCard, output: Path) -> str:
 
 
 def digests(output: Path) -> dict[str, str]:
-    paths = [output / NETWORK_FILE, output / ERASER_FILE, *sorted((output / ENCODER_FOLDER).rglob("*"))]
+    paths = [output / NETWORK_FILE, *sorted((output / ENCODER_FOLDER).rglob("*"))]
     return {path.relative_to(output).as_posix(): sha256_of(path) for path in paths if path.is_file()}

@@ -15,13 +15,6 @@ RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes"
 Weight = Annotated[float, Field(ge=0)]
 
 
-class Erasing(Section):
-    """A small network, trained first, that paints occluders grey before the others see a crop."""
-
-    steps: int = Field(default=2000, ge=1)
-    reuse: Path | None = Field(default=None, description="A trained model whose eraser is taken in place of a new one.")
-
-
 class Data(Section):
     held_out: int = Field(default=100, ge=0, description="People kept out of training to judge it; a fifth at most.")
     people: int | None = Field(default=None, ge=2, description="Train on no more people than this.")
@@ -65,7 +58,6 @@ class Recipe(Section):
     frozen: Frozen | None = None
     backbone: Backbone | None = None
     views: Views | None = None
-    eraser: Erasing | None = None
     data: Data = Data()
     loss: Loss = Loss()
     schedule: Schedule = Schedule()
@@ -109,7 +101,7 @@ def _apply(content: dict[str, Any], change: str) -> None:
 
 def _place_paths(content: dict[str, Any], folder: Path) -> None:
     """A file's paths start from its own folder. A model's name is no path."""
-    for section, key in (("frozen", "model"), ("views", "smpl"), ("eraser", "reuse")):
+    for section, key in (("frozen", "model"), ("views", "smpl")):
         value = content[section].get(key) if isinstance(content.get(section), dict) else None
         if value and (path := folder / Path(value).expanduser()).exists():
             content[section][key] = str(path.resolve())

@@ -11,14 +11,11 @@ import torch
 from crosscam.body.files import write_whole
 from crosscam.errors import InputError
 from crosscam.networks.assembly import Adapter, ReidNetwork
-from crosscam.networks.graphs import write_graph, write_network
+from crosscam.networks.graphs import write_network
 from crosscam.networks.multi_attention import MultiAttention
-from crosscam.runtime import weights
 from crosscam.runtime.cache import Cache, fingerprint
 from crosscam.runtime.catalogue import embedder_card
-from crosscam.runtime.eraser import Eraser
 from crosscam.runtime.facts import (
-    ERASER_FILE,
     FACTS_FILE,
     NETWORK_FILE,
     WEIGHTS_FILE,
@@ -33,10 +30,9 @@ from crosscam.trainer.batches import Batches, stack
 from crosscam.trainer.charts import curves_chart
 from crosscam.trainer.checkpoint import weights_bytes
 from crosscam.trainer.datasets import Sample
-from crosscam.trainer.erasing import EraserObjective, eraser_task
 from crosscam.trainer.loop import Loop, Progress, Task
 from crosscam.trainer.losses import Objective
-from crosscam.trainer.recipe import Erasing, Recipe
+from crosscam.trainer.recipe import Recipe
 from crosscam.trainer.splitting import Split, split
 from crosscam.trainer.validation import Validation, can_be_scored
 
@@ -82,8 +78,7 @@ class Training:
         recipe, output = self._recipe, self._output
         inputs, scores = self._inputs(), {}
         log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
-        # All is put together before the eraser is trained, so that a fault in the recipe shows at once.
-        prepare = Preparation(msgspec.structs.replace(inputs, eraser=False), output, self._cache)
+        prepare = Preparation(inputs, output, self._cache)
         example = stack([prepare(people.train.read(index)) for index in (0, 1)])
         torch.manual_seed(recipe.seed)
         network = build_network(recipe, prepare.frozen.dimensions if prepare.frozen else 0)
@@ -98,9 +93,6 @@ class Training:
             validation.measure if validation else dict,
             network.resnets(),
         )
-        if recipe.eraser:
-            scores["eraser"] = self._make_eraser(recipe.eraser, people, report)
-            prepare.eraser = Eraser(output / ERASER_FILE, self._cache)
 
         def draw(progress: Progress) -> None:
             if progress.epoch_ended:
@@ -133,7 +125,6 @@ class Training:
     def _inputs(self) -> Inputs:
         frozen, backbone, views = self._recipe.frozen, self._recipe.backbone, self._recipe.views
         return Inputs(
-            eraser=self._recipe.eraser is not None,
             frozen=folder.adopt_encoder(embedder_card(frozen.model), self._output) if frozen else None,
             crop=(backbone.height, backbone.width) if backbone else None,
             views=ViewInput(views.look, views.height, str(views.smpl) if views.smpl else None) if views else None,
@@ -144,19 +135,3 @@ class Training:
         if loop.standing.step:
             log.info("Resuming the %s after step %d", task.name, loop.standing.step)
         return loop
-
-    def _make_eraser(self, settings: Erasing, people: Split, report: Callable[[Progress], None]) -> dict[str, float]:
-        path = self._output / ERASER_FILE
-        if settings.reuse:
-            facts = read_facts(settings.reuse)
-            if not facts.inputs.eraser:
-                raise InputError(f"eraser.reuse: {settings.reuse} has no eraser")
-            write_whole(path, weights.fetch(embedder_card(str(settings.reuse))).with_name(ERASER_FILE).read_bytes())
-            return facts.scores["eraser"]
-        torch.manual_seed(self._recipe.seed)
-        task = eraser_task(objective := EraserObjective(), people, settings.steps, self._recipe.seed)
-        last = self._loop(task).run(report).curves[-1]
-        # Written once, since its digest keys the cache of erased crops.
-        if not path.exists():
-            write_graph(objective.network, {"crop": task.batch(0)["crop"]}, ["covered"], path)
-        return {name: value for name, value in last.items() if name != "epoch"}

@@ -49,7 +49,7 @@ def cache_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def train_mv_reid(people, cache_file, body_models):
     def train(output, *changes):
-        changed = settings(*BRIEFLY, "eraser.steps=5", *changes)
+        changed = settings(*BRIEFLY, *changes)
         return crosscam("train", people, "--output", output, "--cache", cache_file, *changed)
 
     return train

@@ -20,8 +20,8 @@ CPU = torch.device("cpu")
 
 
 def test_changes_reach_into_a_recipe_and_a_blank_removes_a_section():
-    recipe = load_recipe("mv-reid", ["views.groups=4", "eraser=", "schedule.drops=3,6"])
-    assert (recipe.views.groups, recipe.eraser, recipe.schedule.drops) == (4, None, (3, 6))
+    recipe = load_recipe("mv-reid", ["views.groups=4", "frozen=", "schedule.drops=3,6"])
+    assert (recipe.views.groups, recipe.frozen, recipe.schedule.drops) == (4, None, (3, 6))
 
 
 def test_paths_in_a_file_start_from_its_folder(tmp_path):

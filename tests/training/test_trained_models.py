@@ -13,13 +13,10 @@ from filelock import FileLock
 from safetensors.torch import load_file
 
 from crosscam.errors import InputError, ModelError
-from crosscam.networks.eraser import OccluderFinder
-from crosscam.networks.graphs import write_graph
 from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.engine import ov
-from crosscam.runtime.eraser import GREY, Eraser
 from crosscam.runtime.trained import TrainedModel
 from crosscam.trainer.batches import stack
 from crosscam.trainer.datasets import read_folder
@@ -42,7 +39,7 @@ def multi_attention(people, cache_file, tmp_path_factory):
 
 
 def test_the_folder_carries_its_facts_and_no_pickle(mv_reid):
-    names = {"model.json", "network.onnx", "eraser.onnx", "weights.safetensors", "curves.svg"}
+    names = {"model.json", "network.onnx", "weights.safetensors", "curves.svg"}
     assert {path.name for path in mv_reid.iterdir()} == names
     facts = json.loads((mv_reid / "model.json").read_text())
     assert facts["inputs"]["views"]["look"] == facts["recipe"]["views"]["look"]
@@ -74,14 +71,6 @@ def test_the_graph_agrees_with_torch_at_any_batch_size(name, request, crops, cac
     assert model.embed(crops[32]) @ expected[0][32].numpy() > 0.995
 
 
-def test_the_erasers_graph_agrees_with_torch(crops, tmp_path):
-    network, pictures = OccluderFinder(), torch.from_numpy(np.stack(crops[:33]))
-    write_graph(network, {"crop": pictures[:2]}, ["covered"], tmp_path / "eraser.onnx")
-    graph = ov.Core().compile_model(tmp_path / "eraser.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    for size in (1, 3, 33):
-        np.testing.assert_allclose(graph(pictures[:size].numpy())[0], network(pictures[:size]).detach(), atol=1e-4)
-
-
 def test_running_a_moved_model_gives_the_same_vector_without_torch(mv_reid, people, tmp_path):
     sample = read_folder(people)[0]
     script = (
@@ -100,7 +89,7 @@ def test_running_a_moved_model_gives_the_same_vector_without_torch(mv_reid, peop
 
 def test_the_multi_attention_network_serves_as_mv_reids_rgb_encoder(multi_attention, train_mv_reid, crops, tmp_path):
     encoder = shutil.copytree(multi_attention, tmp_path / "encoder")
-    train_mv_reid(tmp_path / "both", f"frozen.model={encoder}", "eraser=", "data.occluded=0", "schedule.epochs=1")
+    train_mv_reid(tmp_path / "both", f"frozen.model={encoder}", "data.occluded=0", "schedule.epochs=1")
     shutil.rmtree(encoder)
     assert Embedder(embedder_card(str(tmp_path / "both"))).embed(crops[0]).shape == (512 + 4 * 256 + 256,)
 
@@ -136,27 +125,19 @@ def test_a_training_that_never_began_leaves_its_folder_free(train_mv_reid, tmp_p
 
 def test_a_missing_package_is_named_with_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(InputError, match=r"needs timm: pip install 'crosscam\[train\]'"):
+    with pytest.raises(InputError, match=r"needs the package timm: pip install 'crosscam\[train\]'"):
         crosscam("train", tmp_path, "--output", tmp_path)
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
-    [("network.onnx", b"x", "damaged"), ("eraser.onnx", None, "missing"), ("model.json", None, "holds no model.json")],
+    [("network.onnx", b"x", "damaged"), ("network.onnx", None, "missing"), ("model.json", None, "holds no model.json")],
 )
 def test_a_damaged_model_is_refused(mv_reid, tmp_path, name, content, cause):
     path = shutil.copytree(mv_reid, tmp_path / "copy") / name
     path.write_bytes(content) if content else path.unlink()
     with pytest.raises(ModelError, match=cause):
         Embedder(embedder_card(str(path.parent)))
-
-
-@pytest.mark.parametrize(("rows", "logit", "erased"), [(16, 5, 0.5), (2, 5, 0), (16, 1, 0), (30, 5, 0)])
-def test_only_a_sure_and_sizeable_occluder_is_erased(mv_reid, rows, logit, erased):
-    eraser, logits = Eraser(mv_reid / "eraser.onnx"), np.full((32, 16), -logit, np.float32)
-    logits[:rows] = logit
-    eraser._engine = lambda crop: {"covered": logits}
-    assert (eraser(np.zeros((200, 70, 3), np.uint8)) == GREY).all(axis=2).mean() == erased
 
 
 def test_render_shows_the_groups_and_their_weights(mv_reid, people, tmp_path):

@@ -7,8 +7,6 @@ views:
   height: 64
   drawn: 4
   drawn_from: 12
-eraser:
-  steps: 2000
 data:
   batch_people: 16
   batch_crops: 2

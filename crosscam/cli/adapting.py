@@ -1,0 +1,3 @@
+"""`crosscam adapt` and `crosscam trainer`."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""`crosscam compile`."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""`crosscam serve`, and its credentials."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""`crosscam demo`."""
+
+COMMANDS = ()

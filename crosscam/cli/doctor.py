@@ -1,0 +1,3 @@
+"""`crosscam doctor`."""
+
+COMMANDS = ()

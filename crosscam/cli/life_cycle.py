@@ -1,0 +1,3 @@
+"""The commands that erase, keep and account for what a store holds."""
+
+COMMANDS = ()

@@ -1,0 +1,73 @@
+"""Carries the matcher's memory over to another model, so that everyone keeps their identity."""
+
+import logging
+
+from msgspec.structs import replace
+
+from crosscam.errors import ModelError
+from crosscam.matcher.assembly import halves_of, weighted_mean
+from crosscam.matcher.linker import Linker
+from crosscam.matcher.reindex import Indexing
+from crosscam.runtime.site_models import SiteModels, card_of
+from crosscam.store.expiry import Expiry
+from crosscam.store.site_store import SiteStore
+from crosscam.store.versions import Version, Versions
+
+log = logging.getLogger(__name__)
+
+TRACKS_FOR_HALVES = 20
+"""So many closed tracks show how alike the new model finds one person. The matcher waits while they are embedded."""
+
+
+class Changeover:
+    """The old model links and searches until the new one has every track's vector. No step mixes the two."""
+
+    def __init__(self, store: SiteStore, models: SiteModels, version: Version) -> None:
+        self._store, self.version = store, version
+        self.indexing = Indexing(store, lambda: models.load(card_of(store, version)))
+        if count := store.history.count_tracks():
+            log.info("Changing to %s, once it has embedded the %d stored tracks", version.reference, count)
+
+    def ready(self) -> bool:
+        """A model that cannot be loaded loses its promotion, and the matcher carries on."""
+        try:
+            return self.indexing.advance(wait=False)
+        except ModelError as error:
+            log.error("%s; the model stays as it is", error)
+            Versions(self._store.history).withdraw(self.version)
+            return False
+
+    def carry_over(self, old: Linker, old_model: str) -> Linker:
+        """A linker whose changes, once committed, make this the store's model. The old one's must be committed."""
+        self.indexing.finish()
+        embedder, tracks = self.indexing.embedder, sorted(old.memory.tracks, key=lambda track: track.record.serial)
+        vectors = self._store.vectors.get(self.version.model, [each.record.id for each in tracks])
+        in_view = [each.record.id for each in tracks if each.record.open]
+        halved = [each.record.id for each in tracks if each.halves is not None and not each.record.open]
+        afresh = in_view + halved[-TRACKS_FOR_HALVES:]
+        segments = dict(zip(afresh, embedder.embed_tracks(map(self.indexing.segments, afresh)), strict=True))
+        linker = old.successor(embedder.dimensions)
+        for track in tracks:
+            crops = [crop for segment in segments.get(track.record.id, ()) for crop in segment.crops]
+            vector = weighted_mean(crops)[0] if crops else vectors.get(track.record.id)
+            halves = None if track.settled else halves_of(crops)
+            linker.note(replace(track, vector=vector, halves=halves, bias=None, commonness=0))
+        linker.learn_afresh()
+        linker.changes.open_segments |= {track: segments[track] for track in in_view if segments[track]}
+        linker.changes.new_model = {
+            "model": self.version.model,
+            "model_reference": self.version.reference,
+            "dimensions": embedder.dimensions,
+            "indexed": 1,
+        }
+        self._tidy(old_model, in_view)
+        return linker
+
+    def _tidy(self, old_model: str, in_view: list[str]) -> None:
+        """The old model's vectors stay, for a quick roll-back, but for those of tracks that are still growing."""
+        vectors, expiry = self._store.vectors, Expiry(self._store.history)
+        for model in set(expiry.models()) - {old_model, self.version.model}:
+            vectors.drop(model)
+            expiry.remove_model(model)
+        if in_view and vectors.exists(old_model):
+            vectors.delete(old_model, in_view)

@@ -1,0 +1,65 @@
+"""Loads the embedders that a store's versions name."""
+
+import contextlib
+import threading
+
+import redis
+
+from crosscam.errors import ModelError
+from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card
+from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.weights import cache_folder
+from crosscam.store.site_store import SiteStore
+from crosscam.store.versions import Version, Versions
+
+
+def card_of(store: SiteStore, version: Version) -> ModelCard:
+    if version.files:
+        return embedder_card(str(store.files.local_model(version.model, version.files, cache_folder("versions"))))
+    card = embedder_card(version.reference)
+    if card.name != version.model:
+        raise ModelError(f"{version.reference} has changed since this store took it; `crosscam run` adopts it")
+    return card
+
+
+class SiteModels:
+    """One for a process, so that its stages share each embedder. Any thread may call it."""
+
+    def __init__(self, chosen: str | None = None) -> None:
+        self.chosen = embedder_card(chosen) if chosen else None
+        self._current: Embedder | None = None
+        self._latest: Embedder | None = None
+        self._loading = threading.Lock()
+
+    def current(self) -> Embedder:
+        """The one that the matcher uses, as last seen."""
+        assert self._current
+        return self._current
+
+    def use(self, embedder: Embedder) -> None:
+        self._current = embedder
+
+    def load(self, card: ModelCard) -> Embedder:
+        with self._loading:
+            known = next((each for each in (self._current, self._latest) if each and each.card.name == card.name), None)
+            self._latest = known or Embedder(card)
+            return self._latest
+
+    def follow(self, store: SiteStore) -> Embedder:
+        """The store's model. While Redis is away, the one that it had."""
+        with contextlib.suppress(*([redis.RedisError] if self._current else [])):
+            version = Versions(store.history).in_use()
+            if not self._current or (version and version.model != self._current.card.name):
+                self.use(self.load(card_of(store, version) if version else embedder_card(DEFAULT_EMBEDDER)))
+        return self.current()
+
+    def preload(self, store: SiteStore) -> None:
+        """Loads the model that a matcher will most likely start with, while something else is waited for."""
+        self.load(self.chosen or self.wanted(store))
+
+    def wanted(self, store: SiteStore) -> ModelCard:
+        """The promoted model. A file of the user's own counts as it is now."""
+        version = Versions(store.history).wanted()
+        if version and version.files:
+            return card_of(store, version)
+        return embedder_card(version.reference if version else DEFAULT_EMBEDDER)
