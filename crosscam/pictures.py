@@ -20,8 +20,17 @@ Polygon = Sequence[Sequence[float]]
 
 def read_picture(path: Path) -> np.ndarray:
     """A picture file as upright BGR pixels."""
+    return _upright_pixels(path, path)
+
+
+def decode_picture(data: bytes, name: str) -> np.ndarray:
+    """The same for a file's content, such as an upload. `name` is what an error calls it."""
+    return _upright_pixels(io.BytesIO(data), name)
+
+
+def _upright_pixels(file: Path | io.BytesIO, path: Path | str) -> np.ndarray:
     try:
-        with Image.open(path) as image:
+        with Image.open(file) as image:
             if image.width * image.height > MAX_PICTURE_PIXELS:
                 raise InputError(f"{path}: {image.width}x{image.height} is over the limit of 64 megapixels")
             upright = ImageOps.exif_transpose(image)
@@ -34,13 +43,17 @@ def read_picture(path: Path) -> np.ndarray:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or first_line(error)}") from error
 
 
+def encode_jpeg(picture: np.ndarray, longest_side: int, quality: int) -> bytes:
+    scale = longest_side / max(picture.shape[:2])
+    if scale < 1:
+        size = (max(1, round(picture.shape[1] * scale)), max(1, round(picture.shape[0] * scale)))
+        picture = cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
 def encode_crop(crop: np.ndarray) -> bytes:
     """A person's crop as the JPEG that is embedded and stored."""
-    scale = CROP_HEIGHT / max(crop.shape[:2])
-    if scale < 1:
-        size = (max(1, round(crop.shape[1] * scale)), max(1, round(crop.shape[0] * scale)))
-        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].tobytes()
+    return encode_jpeg(crop, CROP_HEIGHT, quality=95)
 
 
 def read_crop(path: Path) -> bytes:

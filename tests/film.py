@@ -38,8 +38,9 @@ def write_video(path, pictures):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"g": "10", "crf": "18", "preset": "veryfast"})
-        stream.width, stream.height = WIDTH, HEIGHT
-        for picture in pictures:
+        for number, picture in enumerate(pictures):
+            if number == 0:
+                stream.height, stream.width = picture.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(stream.encode())
     return path

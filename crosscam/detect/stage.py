@@ -14,7 +14,8 @@ from crosscam import metrics
 from crosscam.detect.look import Look, Sampler, look_at
 from crosscam.detect.throttle import Throttle
 from crosscam.detect.tracker import Stamp, Tracker
-from crosscam.messages import BATCH_SECONDS, Checkpoint, TrackBatch, VideoChunk
+from crosscam.messages import BATCH_SECONDS, Checkpoint, Snapshot, TrackBatch, VideoChunk
+from crosscam.pictures import encode_jpeg
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.engine import CORES, compute_pool
 from crosscam.state import pack, unpack
@@ -26,6 +27,8 @@ CHECKPOINT_SECONDS = 5.0
 REPEATED_SECONDS = 2 * CHECKPOINT_SECONDS
 """So much after a checkpoint may have been sent before a restart, and must come out the same again."""
 HANDOVER_SECONDS = 5.0
+SNAPSHOT_SECONDS = 2.0
+SNAPSHOT_SIDE, SNAPSHOT_QUALITY = 640, 75
 
 
 class DetectStage:
@@ -93,6 +96,7 @@ class Pending(NamedTuple):
     stamp: Stamp
     look: Future[Look] | None
     checkpoint_at_chunk: int | None
+    snapshot: Snapshot | None
 
 
 class CameraFeed:
@@ -106,6 +110,8 @@ class CameraFeed:
         self._latest_look: Future[Look] | None = None
         self._decoder: Decoder | None = None
         self._full_rate = self._sampler.looks_per_second
+        self._snapshot: Snapshot | None = None
+        self._snapped_at = -math.inf
         self.unthinned_until = -math.inf
 
     def thin(self, share: float, seconds: float, camera: str) -> None:
@@ -153,13 +159,19 @@ class CameraFeed:
                 if self._sampler.has_changed(frame):
                     self._latest_look = compute_pool().submit(look_at, frame, self._detector)
                 look = self._latest_look
-            self._pending.append(
-                Pending(Stamp(frame.source.id, frame.number, frame.time, frame.height), look, checkpoint)
-            )
+            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
+            self._pending.append(Pending(stamp, look, checkpoint, self._snapshot_if_due(frame)))
+
+    def _snapshot_if_due(self, frame: Frame) -> Snapshot | None:
+        if frame.source.kind != "live" or frame.time - self._snapped_at < SNAPSHOT_SECONDS:
+            return None
+        self._snapped_at, picture = frame.time, frame.picture()
+        height, width = picture.shape[:2]
+        return Snapshot(frame.time, encode_jpeg(picture, SNAPSHOT_SIDE, SNAPSHOT_QUALITY), width, height)
 
     def track(self, looks_ahead: int) -> Iterator[TrackBatch]:
         while self._pending:
-            stamp, look, checkpoint_at_chunk = self._pending[0]
+            stamp, look, checkpoint_at_chunk, snapshot = self._pending[0]
             if look and not look.done() and sum(each.look is not None for each in self._pending) <= looks_ahead:
                 return
             self._pending.popleft()
@@ -170,6 +182,7 @@ class CameraFeed:
                 self._sent_time = stamp.time
             self._tracker.update(stamp, look.result() if look else None)
             self._frames, self._time = stamp.number, stamp.time
+            self._snapshot = snapshot or self._snapshot
 
     def _finish(self, chunk: VideoChunk) -> TrackBatch:
         assert self._decoder
@@ -190,4 +203,6 @@ class CameraFeed:
             checkpoint = Checkpoint(resume_in, resume_chunk, frames, self._time, pack(self._tracker))
         frames, self._sent_frames = self._frames - self._sent_frames, self._frames
         batch = TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
-        return replace(batch, sequence=self.chunk.sequence, sent=time.time() if source.kind == "live" else 0.0)
+        snapshot, self._snapshot = self._snapshot, None
+        sent = time.time() if source.kind == "live" else 0.0
+        return replace(batch, sequence=self.chunk.sequence, sent=sent, snapshot=snapshot)

@@ -24,7 +24,7 @@ from crosscam.ingest.cameras import live_cameras
 from crosscam.ingest.clock import ArrivalClock
 from crosscam.ingest.stage import group_packets
 from crosscam.messages import LIVE_RUN, Checkpoint, Crop, Progress, TrackBatch, VideoChunk
-from crosscam.pictures import encode_crop
+from crosscam.pictures import decode_picture, encode_crop
 from crosscam.reid_worker.stage import ReidStage
 from crosscam.running import cameras_to_watch
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
@@ -122,8 +122,8 @@ def test_overload_thins_the_looks_and_an_outage_does_not():
     assert (len(shares), shares.min(), delays[-1]) == (len(delays), 1, 0)
 
 
-def live_chunks(path):
-    source = replace(crowd.source("door", "live"), location=str(path))
+def live_chunks(path, masks=()):
+    source = replace(crowd.source("door", "live"), location=str(path), masks=masks)
     codec, before = video.probe(path).codec, 0
     for number, (began, packets, key, following) in enumerate(group_packets(source, codec, video.read_packets(source))):
         yield VideoChunk(LIVE_RUN, source, number, began, codec, packets, key, not following, packets_before=before)
@@ -147,6 +147,16 @@ def test_a_live_camera_resumed_from_a_checkpoint_repeats_itself_exactly(models, 
     assert [(each.position, each.segments) for each in again] == [
         (each.position, each.segments) for each in whole if each.position > at.position
     ]
+
+
+def test_a_still_live_camera_sends_a_small_masked_snapshot_every_two_seconds(models, tmp_path):
+    path = film.write_video(tmp_path / "still.mp4", [np.full((540, 960, 3), 150, np.uint8)] * 45)
+    batches = tracked(live_chunks(path, masks=(((0, 0), (0.5, 0), (0.5, 1), (0, 1)),)))
+    snapshots = [batch.snapshot for batch in batches if batch.snapshot]
+    assert [(each.time, each.width, each.height) for each in snapshots] == [(time, 960, 540) for time in (0, 2, 4)]
+    picture = decode_picture(snapshots[-1].image, "snapshot")
+    assert picture.shape == (360, 640, 3)
+    assert picture[:, :315].max() < 10 < 140 < picture[:, 325:].min()
 
 
 def test_video_that_is_too_late_is_skipped_and_ends_its_tracks(models, videos):
