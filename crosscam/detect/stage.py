@@ -154,13 +154,14 @@ class CameraFeed:
             if checkpoint is not None:
                 self._checkpointed_at = frame.time
                 self._sampler.reset()  # So that a checkpoint need not hold the sampler.
+            snapshot = self._snapshot_if_due(frame)  # First, since two threads must not convert one frame at once.
             look = None
             if self._sampler.is_due(frame):
                 if self._sampler.has_changed(frame):
                     self._latest_look = compute_pool().submit(look_at, frame, self._detector)
                 look = self._latest_look
             stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
-            self._pending.append(Pending(stamp, look, checkpoint, self._snapshot_if_due(frame)))
+            self._pending.append(Pending(stamp, look, checkpoint, snapshot))
 
     def _snapshot_if_due(self, frame: Frame) -> Snapshot | None:
         if frame.source.kind != "live" or frame.time - self._snapped_at < SNAPSHOT_SECONDS:
