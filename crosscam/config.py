@@ -186,6 +186,7 @@ class Site(Section):
     )
     retention: Duration | None = Field(default=None, description="How long to keep what live cameras saw.")
     file_pattern: str | None = Field(default=None, description="How a recorder names its files.")
+    detector: str | None = Field(default=None, description="One that `crosscam models` lists.")
     cameras: dict[CameraName, Camera] = {}
     links: tuple[Link, ...] = ()
     stores: Stores = Stores()
@@ -202,6 +203,10 @@ class Site(Section):
     def folder(self) -> Path:
         """What the file's own paths are relative to."""
         return self._folder
+
+    def overridden(self, **options: str | None) -> "Site":
+        """With a command's own options in place of the file's keys."""
+        return self.model_copy(update={key: value for key, value in options.items() if value})
 
     def file(self, name: str | None) -> str | None:
         """The full path of a certificate that the site file names."""

@@ -21,10 +21,12 @@ from crosscam.matcher.stage import MatcherStage
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
+from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store import DEFAULT_STORE
+from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.store.writer import ServedError, Writer
 from crosscam.summary import Meter, Summary
@@ -39,6 +41,7 @@ def run(
     site: str | os.PathLike[str] | None = None,
     start: Start | Mapping[str | None, Start] | None = None,
     reid: str | os.PathLike[str] | None = None,
+    detector: str | None = None,
     kafka: str | None = None,
     pace: bool = False,
     listen: str | None = None,
@@ -48,10 +51,12 @@ def run(
     """Finds and links the people in recordings, and adds them to a store. Running it again duplicates nothing.
 
     `start` is one time for all cameras, or one for each by name. `on_progress` gets the share done, from 0 to 1.
+    `reid` and `detector` name models; the defaults are those that the store last used.
     `kafka` is a broker's HOST:PORT to go through, and `pace` sends recordings there at their own pace.
     Live cameras run until Ctrl-C, or until `stop` is set. `listen` is the [HOST:]PORT for their health and metrics.
     """
-    settings = load_site(Path(site)) if site else Site()
+    settings = (load_site(Path(site)) if site else Site()).overridden(detector=detector)
+    wanted = detector_card(settings.detector or DEFAULT_DETECTOR)
     named = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     servers, embedders = kafka_servers(kafka), SiteModels(os.fspath(reid) if reid else None)
     if cameras := cameras_to_watch(named, settings):
@@ -62,8 +67,10 @@ def run(
         raise InputError("--listen is for live cameras" if listen else "--pace needs --kafka")
     meter = Meter(on_progress)
     placed = plan.place(discover(named, settings), settings, _starts(start))
-    if any(job.recording.footage for jobs in placed for job in jobs):
-        Detector()  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
+    if any(job.recording.footage for jobs in placed for job in jobs) and (
+        settings.detector or not Path(store).exists()
+    ):
+        Detector(wanted.name)  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
         try:
             writer = Writer(opened.history)
@@ -139,7 +146,7 @@ def _read(
     pending = plan.unfinished(cameras)
     store.start_milvus()
     embedders.preload(store)
-    detector = _detector_for(pending)
+    detector = _detector_for(pending, lambda: _site_detector(site, history, writer))
     matcher = start_matcher(store, writer, embedders, site, live=False)
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
@@ -148,8 +155,9 @@ def _read(
             from crosscam.services.replay import OwnPace, Replay, full_speed
             from crosscam.services.serving import private_topics, start_stages
 
+        detector = detector or _site_detector(site, history, writer)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
-            start_stages(crew, broker, history, (detector or Detector(), embedders), matcher)
+            start_stages(crew, broker, history, (detector, embedders), matcher)
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
@@ -195,10 +203,10 @@ def _watch(
     meter = Meter(None)
     with store_errors(), SiteStore(Path(store), site) as opened:
         history = opened.history
-        Writer(history).close()  # Refuses a busy store now. Later on, losing it is something to wait out.
+        with Writer(history) as writer:  # Refuses a busy store now. Later on, losing it is something to wait out.
+            models = (_site_detector(site, history, writer), embedders)
         opened.start_milvus()
         embedders.preload(opened)
-        models = (Detector(), embedders)
 
         def with_matcher(work: Callable[[MatcherStage], None]) -> None:
             """Opening the store again starts any of its servers that has died."""
@@ -235,11 +243,18 @@ def _starts(start: Start | Mapping[str | None, Start] | None) -> dict[str | None
         raise InputError(str(error)) from None
 
 
-def _detector_for(cameras: list[list[plan.Job]]) -> Detector | None:
+def _site_detector(site: Site, history: History, writer: Writer) -> Detector:
+    """The store remembers it, for later runs and for search."""
+    detector = Detector(site.detector or history.fact("detector"))
+    writer.set_facts({"detector": detector.card.name})
+    return detector
+
+
+def _detector_for(cameras: list[list[plan.Job]], load: Callable[[], Detector]) -> Detector | None:
     sizes = {job.recording.footage.size for jobs in cameras for job in jobs if job.recording.footage}
     if not sizes:
         return None
-    detector = Detector()
+    detector = load()
     for size in sizes:
         detector.engine_for(*size)
     return detector

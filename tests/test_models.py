@@ -4,15 +4,20 @@ import hashlib
 import http.server
 import json
 import shutil
+import subprocess
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import crosscam
 from crosscam.errors import ModelError
 from crosscam.runtime import catalogue, weights
 from crosscam.runtime.embedder import Embedder
+from crosscam.store.site_store import SiteStore
 from tests import film
+from tests.weights import require
 
 
 @pytest.fixture
@@ -45,6 +50,46 @@ def test_a_damaged_download_is_not_kept(served):
     assert not list(weights.cache_folder("models").iterdir())
 
 
+def test_an_interrupted_download_is_named_and_the_next_one_works(served, monkeypatch):
+    card, _ = served
+    with monkeypatch.context() as patch:
+        patch.setattr(http.server.SimpleHTTPRequestHandler, "copyfile", lambda _, file, to: to.write(file.read(3)))
+        with pytest.raises(ModelError, match=r"tiny\.onnx could not be downloaded .*try again"):
+            weights.fetch(card)
+    assert weights.find(card) is None
+    (killed := weights.cache_folder("models") / ".unfinished-earlier").mkdir()
+    (killed / "tiny.onnx").write_bytes(b"wei")
+    assert [weights.fetch(card)] == list(weights.cache_folder("models").iterdir())
+
+
+def test_weights_damaged_in_the_cache_are_downloaded_again(served):
+    card, _ = served
+    weights.fetch(card).write_bytes(b"weigh")
+    assert weights.fetch(card).read_bytes() == b"weights"
+
+
+def test_a_cache_that_cannot_be_written_is_named(served, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    with pytest.raises(ModelError, match=r"cannot be written.*XDG_CACHE_HOME"):
+        weights.fetch(served[0])
+
+
+def test_a_damaged_graph_is_built_again(served, monkeypatch):
+    card, exports = dataclasses.replace(served[0], format="osnet"), []
+
+    def export(command, **_):
+        exports.append(graph := Path(command[-1]))
+        graph.parent.mkdir(exist_ok=True)
+        for suffix in (".xml", ".bin"):
+            graph.with_suffix(suffix).write_text("whole")
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(subprocess, "run", export)
+    assert [weights.graph(card)] == [weights.graph(card)] == exports
+    exports[0].with_suffix(".bin").write_text("hole")
+    assert (weights.graph(card).with_suffix(".bin").read_text(), len(exports)) == ("whole", 2)
+
+
 def test_missing_weights_are_named_with_their_address_and_place(served):
     card, original = served
     original.unlink()
@@ -61,6 +106,7 @@ def test_the_named_folder_comes_first_and_is_checked(served):
     own.write_bytes(b"other")
     with pytest.raises(ModelError, match="wrong sha256"):
         weights.fetch(card)
+    assert own.read_bytes() == b"other"
 
 
 def test_an_unknown_name_gets_the_nearest():
@@ -75,6 +121,21 @@ def test_each_embedder_tells_two_people_apart(shared, name):
         embedder.embed, (film.person("light"), film.person("light")[:, ::-1], film.person("dark"))
     )
     assert light @ mirrored > light @ dark + 0.2
+
+
+def test_a_run_takes_the_hubs_models_and_the_store_keeps_them(tmp_path):
+    require(catalogue.HUB_DETECTOR, catalogue.HUB_EMBEDDER)
+    door, hall = (film.write_video(tmp_path / f"{name}.mp4", film.frames([("light", 0)], 1.5)) for name in "ab")
+    crosscam.run(door, tmp_path / "store", detector="facebook/detr-resnet-50", reid="facebook/dinov2-small")
+    with crosscam.open_store(tmp_path / "store") as store, SiteStore(tmp_path / "store") as inner:
+        crosscam.run(hall, tmp_path / "store")
+        assert (inner.history.fact("detector"), inner.history.fact("model")) == ("detr-resnet-50", "dinov2-small")
+        assert [each.camera for each in store.sightings()] == ["a", "b"]
+
+
+def test_only_a_detector_is_taken_as_one(tmp_path):
+    with pytest.raises(ModelError, match="0277 is not a detector; there are yolo26n and detr-resnet-50"):
+        crosscam.run("absent.mp4", tmp_path / "store", detector="0277")
 
 
 def test_a_users_own_file_works_and_its_preprocessing_can_be_stated(models, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from crosscam.errors import ModelError
+from crosscam.errors import CrosscamError
 from crosscam.runtime import catalogue, weights
 
 
@@ -9,5 +9,5 @@ def require(*names):
     try:
         for name in names:
             weights.fetch(catalogue.CATALOGUE[name])
-    except ModelError as error:
+    except CrosscamError as error:
         pytest.skip(f"needs weights: {error}")

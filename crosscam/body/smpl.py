@@ -12,6 +12,7 @@ from crosscam.body.files import write_whole
 from crosscam.body.model import Body
 from crosscam.body.skeleton import JOINT_COUNT, JOINT_PARENTS, JOINTS, KEYPOINTS, SHAPE_COUNT
 from crosscam.errors import ModelError, first_line
+from crosscam.extras import require
 from crosscam.runtime.catalogue import sha256_of
 from crosscam.runtime.weights import cache_folder
 
@@ -28,10 +29,9 @@ def load_smpl(path: Path) -> Body:
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from error
     if not cached.exists():
+        require("smpl", "smplx")
         try:
             body = _convert(_read_arrays(path))
-        except ModuleNotFoundError as error:
-            raise ModelError(f"reading {path} needs {error.name}: pip install 'crosscam[smpl]'") from error
         except Exception as error:  # A damaged pickle can raise anything.
             raise ModelError(f"{path} is not a SMPL model: {first_line(error)}") from error
         content = io.BytesIO()

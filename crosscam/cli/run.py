@@ -23,6 +23,9 @@ StartOption = Annotated[
 ReidOption = Annotated[
     str | None, typer.Option(metavar="NAME|PATH", help="The embedder. The default is the store's, or Intel's 0277.")
 ]
+DetectorOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The detector. The default is the site's, the store's, or yolo26n.")
+]
 KafkaOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Kafka broker to go through.")]
 PaceOption = Annotated[bool, typer.Option("--pace", help="Send recordings to Kafka at their own pace.")]
 ListenOption = Annotated[
@@ -41,6 +44,7 @@ def run(
     store: StoreOption = DEFAULT_STORE,
     start: StartOption = None,
     reid: ReidOption = None,
+    detector: DetectorOption = None,
     kafka: KafkaOption = None,
     pace: PaceOption = False,
     listen: ListenOption = None,
@@ -55,6 +59,7 @@ def run(
             site=site,
             start=start_times(start),
             reid=reid,
+            detector=detector,
             kafka=kafka,
             pace=pace,
             listen=listen,

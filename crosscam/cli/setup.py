@@ -36,7 +36,7 @@ def models(
     from crosscam.runtime import catalogue, weights
 
     for name in fetch or ():
-        weights.graph(catalogue.CATALOGUE.get(name) or catalogue.embedder_card(name))
+        weights.graph(catalogue.any_card(name))
     listed = [
         {
             "name": card.name,

@@ -9,6 +9,9 @@ retention: 72h
 # How a video recorder names its files, so that they run as continuous cameras.
 # file_pattern: "{camera}_%Y%m%d_%H%M%S"
 
+# One that `crosscam models` lists.
+# detector: yolo26n
+
 cameras:
 #  gate:
 #    source: rtsp://viewer:${GATE_PASSWORD}@gate.example/stream
@@ -33,3 +36,10 @@ stores:
 # For the stages as services; see docs/operations.md.
 kafka:
 #  servers: localhost:9092
+
+# For `crosscam trainer`, which adapts the model to this site; see docs/adapting.md.
+trainer:
+#  every: 7d
+#  minutes: 60
+#  views: false
+#  promote: false

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -15,10 +15,15 @@ DEFAULT_DETECTOR = "yolo26n"
 DEFAULT_EMBEDDER = "person-reidentification-retail-0277"
 KEYPOINT_MODEL = "yolo11n-pose"
 MASK_MODEL = "yolo26n-seg"
+HUB_DETECTOR, HUB_EMBEDDER = "detr-resnet-50", "dinov2-small"
+INTEL_PREFIX = "person-reidentification-retail-"
 
 
 class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order."""
+    """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order.
+
+    For a detector, the size is the most that it is given.
+    """
 
     channels: Literal["rgb", "bgr"] = "rgb"
     mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
@@ -29,7 +34,7 @@ class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 IMAGENET = Pixels()
 RAW_BGR = Pixels("bgr", (0, 0, 0), (1, 1, 1))
-UNIT_RGB = Pixels("rgb", (0, 0, 0), (255, 255, 255))
+UNIT_RGB = Pixels("rgb", (0, 0, 0), (255, 255, 255), 640, 640)
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,21 @@ class WeightsFile:
 class ModelCard:
     name: str
     task: Literal["detect", "embed", "keypoints", "masks"]
-    format: Literal["graph", "osnet", "yolo", "yolo-whole", "trained"]
+    format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained"]
     """OpenVINO reads `graph` as it is, and `trained` is a folder of such. The others are exported from torch once."""
     files: tuple[WeightsFile, ...]
     licence: str
     pixels: Pixels
     path: Path | None = None
     """Set for a user's own file, and for a trained model's folder."""
+    repository: str = ""
+    revision: str = ""
+    """Both set for a model on Hugging Face."""
+
+    @property
+    def folder(self) -> str:
+        """Its files' place within a folder of models. Hugging Face's models all use the same file names."""
+        return self.name if self.repository else ""
 
     @property
     def reference(self) -> str:
@@ -59,7 +72,7 @@ class ModelCard:
 
 
 def _intel(number: str, xml_sha256: str, bin_sha256: str) -> ModelCard:
-    name = f"person-reidentification-retail-{number}"
+    name = INTEL_PREFIX + number
     folder = f"https://storage.openvinotoolkit.org/repositories/open_model_zoo/2023.0/models_bin/1/{name}/FP16"
     files = tuple(
         WeightsFile(name + suffix, sha256, f"{folder}/{name}{suffix}")
@@ -79,6 +92,14 @@ def _ultralytics(name: str, task: Literal["detect", "keypoints", "masks"], sha25
     address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
     files = (WeightsFile(f"{name}.pt", sha256, address),)
     return ModelCard(name, task, "yolo" if task == "detect" else "yolo-whole", files, "AGPL-3.0", UNIT_RGB)
+
+
+def _hub_files(repository: str, revision: str, weights_sha256: str, config_sha256: str) -> dict[str, Any]:
+    files = tuple(
+        WeightsFile(name, sha256, f"https://huggingface.co/{repository}/resolve/{revision}/{name}")
+        for name, sha256 in (("model.safetensors", weights_sha256), ("config.json", config_sha256))
+    )
+    return {"name": repository.rpartition("/")[2], "files": files, "repository": repository, "revision": revision}
 
 
 CATALOGUE = {
@@ -104,6 +125,30 @@ CATALOGUE = {
         ),
         _osnet("osnet_x1_0_msmt17", "b7d73dc67c016fd044e4027ff856019496392a7aca8fa0ed56d862a1632c1cf2"),
         _osnet("osnet_x0_25_msmt17", "6f57607fed9f502b9efed546108132ee715df5a5b6e6932c6269bacb47f59f99"),
+        ModelCard(
+            task="detect",
+            format="detr",
+            licence="Apache-2.0",
+            pixels=Pixels(height=512, width=512),
+            **_hub_files(
+                "facebook/detr-resnet-50",
+                "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+                "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+                "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+            ),
+        ),
+        ModelCard(
+            task="embed",
+            format="dinov2",
+            licence="Apache-2.0",
+            pixels=Pixels(height=168, width=84),
+            **_hub_files(
+                "facebook/dinov2-small",
+                "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+                "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+                "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+            ),
+        ),
     )
 }
 
@@ -113,12 +158,30 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _listed(reference: str) -> ModelCard | None:
+    """By its name, its name on Hugging Face, or the number of one of Intel's."""
+    for name, card in CATALOGUE.items():
+        if reference in (name, card.repository or name.removeprefix(INTEL_PREFIX)):
+            return card
+    return None
+
+
+def any_card(reference: str) -> ModelCard:
+    return _listed(reference) or embedder_card(reference)
+
+
+def detector_card(reference: str) -> ModelCard:
+    if (card := _listed(reference)) and card.task == "detect":
+        return card
+    detectors = " and ".join(name for name, card in CATALOGUE.items() if card.task == "detect")
+    raise ModelError(f"{reference} is not a detector; there are {detectors}")
+
+
 def embedder_card(reference: str) -> ModelCard:
     """The card for a catalogue name, the number that ends one (`0286`), a user's own file, or a trained model."""
-    embedders = {name: card for name, card in CATALOGUE.items() if card.task == "embed"}
-    for name, card in embedders.items():
-        if reference in (name, name.rpartition("-")[2]):
-            return card
+    if (card := _listed(reference)) and card.task == "embed":
+        return card
+    embedders = [name for name, card in CATALOGUE.items() if card.task == "embed"]
     path = Path(reference).expanduser()
     if path.is_dir() or path.name == FACTS_FILE:
         return _trained_card((path if path.is_dir() else path.parent).resolve())

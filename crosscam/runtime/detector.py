@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 
 from crosscam.runtime import weights
-from crosscam.runtime.catalogue import CATALOGUE, DEFAULT_DETECTOR
+from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.runtime.engine import Engine
 
-LONGEST_SIDE = 640
 STRIDE = 32
 LOWEST_SCORE = 0.1
 SAME_BOX_IOU = 0.7
@@ -20,16 +19,20 @@ PADDING_GREY = 114
 class Detector:
     """Finds people in pictures of any size, and never enlarges one. Any number of threads may call it."""
 
-    def __init__(self) -> None:
-        self.card = CATALOGUE[DEFAULT_DETECTOR]
+    def __init__(self, name: str | None = None) -> None:
+        self.card = detector_card(name or DEFAULT_DETECTOR)
         self._graph = weights.graph(self.card)
         self._engines: dict[tuple[int, int], Engine] = {}
         self._compiling = threading.Lock()
 
     def engine_for(self, height: int, width: int) -> tuple[Engine, float, tuple[int, int]]:
         """The engine for pictures of this size, their scale, and the engine's own (height, width)."""
-        scale = min(1.0, LONGEST_SIDE / max(height, width))
-        size = (math.ceil(height * scale / STRIDE) * STRIDE, math.ceil(width * scale / STRIDE) * STRIDE)
+        scale = min(1.0, self.card.pixels.width / max(height, width))
+        stride = 1 if self.card.format == "detr" else STRIDE  # Padding shifts DETR's boxes.
+        size = (
+            math.ceil(max(1, int(height * scale)) / stride) * stride,
+            math.ceil(max(1, int(width * scale)) / stride) * stride,
+        )
         with self._compiling:
             if size not in self._engines:
                 self._engines[size] = Engine(self._graph, self.card.pixels, *size)

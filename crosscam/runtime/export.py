@@ -1,7 +1,7 @@
 """Turns torch weights into an OpenVINO graph. `weights.graph` runs it as a process: FORMAT WEIGHTS OUTPUT."""
 
+import shutil
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import torch
 
 from crosscam.errors import first_line
 from crosscam.networks.osnet import OSNet
+from crosscam.runtime.catalogue import CATALOGUE, HUB_EMBEDDER
 
 
 class PersonsOnly(torch.nn.Module):
@@ -49,19 +50,36 @@ def export_osnet(weights: Path) -> ov.Model:
     return ov.convert_model(network, example_input=torch.zeros(1, 3, 256, 128))
 
 
+def export_detr(weights: Path) -> ov.Model:
+    from crosscam.runtime.hub_networks import DetrPersons
+
+    example = torch.zeros(1, 3, 96, 128)
+    return ov.convert_model(DetrPersons(weights.parent).eval(), example_input=example, input=[1, 3, -1, -1])
+
+
+def export_dinov2(weights: Path) -> ov.Model:
+    from crosscam.runtime.hub_networks import DinoClothes
+
+    pixels = CATALOGUE[HUB_EMBEDDER].pixels
+    example = torch.zeros(1, 3, pixels.height, pixels.width)
+    return ov.convert_model(DinoClothes(weights.parent).eval(), example_input=example, input=list(example.shape))
+
+
 EXPORTERS: dict[str, Callable[[Path], ov.Model]] = {
     "yolo": export_detector,
+    "yolo-float": export_yolo,
     "yolo-whole": partial(export_yolo, whole=True),
     "osnet": export_osnet,
+    "detr": export_detr,
+    "dinov2": export_dinov2,
 }
 
 
 def main(weights_format: str, weights: Path, output: Path) -> None:
     model = EXPORTERS[weights_format](weights)
-    # The folder appears whole or not at all, so that a killed export leaves nothing half written.
-    with tempfile.TemporaryDirectory(dir=output.parent.parent) as scratch:
-        ov.save_model(model, Path(scratch, "built", output.name), compress_to_fp16=False)
-        Path(scratch, "built").rename(output.parent)
+    # New files, since a running process may have the old ones mapped into its memory.
+    shutil.rmtree(output.parent, ignore_errors=True)
+    ov.save_model(model, output, compress_to_fp16=False)
 
 
 if __name__ == "__main__":

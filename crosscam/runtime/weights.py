@@ -1,16 +1,20 @@
 """Finds a model's files or downloads them, checks their digests, and caches the graphs built from them."""
 
+import contextlib
 import logging
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
 
 from crosscam.errors import ModelError
+from crosscam.extras import require
 from crosscam.runtime.catalogue import ModelCard, WeightsFile, sha256_of
+from crosscam.runtime.downloads import download
 from crosscam.runtime.facts import NETWORK_FILE
 
 log = logging.getLogger(__name__)
@@ -29,64 +33,83 @@ def find(card: ModelCard) -> Path | None:
         return card.path / NETWORK_FILE if card.format == "trained" else card.path
     named = os.environ.get("CROSSCAM_MODELS")
     for folder in (*([Path(named).expanduser()] if named else []), cache_folder("models")):
-        if all((folder / file.name).is_file() for file in card.files):
-            return folder / card.files[0].name
+        if all((folder / card.folder / file.name).is_file() for file in card.files):
+            return folder / card.folder / card.files[0].name
     return None
 
 
 def fetch(card: ModelCard) -> Path:
-    """The model's main file, downloaded if need be, with every digest checked."""
-    found = find(card)
-    if found is None:
-        downloaded = [_download(file) for file in card.files]
-        return downloaded[0]
-    for file in card.files:
-        if not (path := found.parent / file.name).is_file():
-            raise ModelError(f"{path} is missing; get it again from {file.address}")
-        if sha256_of(path) != file.sha256:
-            raise ModelError(f"{path} is damaged or another file (wrong sha256); get it again from {file.address}")
-    return found
+    """The model's main file, with every digest checked. What the cache lacks, or holds damaged, is downloaded."""
+    found, cache = find(card), cache_folder("models") / card.folder
+    if found:
+        if not (faults := [file for file in card.files if not _intact(file, found.parent)]):
+            return found
+        if card.path or found.parent != cache or not faults[0].downloadable:  # A user's own file is never replaced.
+            path = found.parent / faults[0].name
+            fault = "damaged or another file (wrong sha256)" if path.is_file() else "missing"
+            raise ModelError(f"{path} is {fault}; get it again from {faults[0].address}")
+    with locked(cache_folder("models")):
+        for file in card.files:
+            if not _intact(file, cache):
+                download(card, file, cache)
+    return cache / card.files[0].name
 
 
-def _download(file: WeightsFile) -> Path:
-    import pooch
+def _intact(file: WeightsFile, folder: Path) -> bool:
+    return (folder / file.name).is_file() and sha256_of(folder / file.name) == file.sha256
 
-    folder = cache_folder("models")
-    advice = f"get it from {file.address} and put it in {folder} or in the folder that CROSSCAM_MODELS names"
-    if not file.downloadable:
-        raise ModelError(f"{file.name} is missing; {advice}")
-    log.info("Downloading %s", file.name)
-    pooch.get_logger().setLevel(logging.WARNING)
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=20)
+
+@contextlib.contextmanager
+def locked(place: Path) -> Iterator[None]:
+    """Only one process at a time writes to a place in the cache."""
     try:
-        return Path(pooch.retrieve(file.address, f"sha256:{file.sha256}", file.name, folder, downloader=downloader))
-    except ValueError as error:
-        raise ModelError(f"{file.name} arrived damaged (wrong sha256); try again, or {advice}") from error
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{place}.lock"):
+            yield
     except OSError as error:
-        raise ModelError(f"{file.name} could not be downloaded ({type(error).__name__}); {advice}") from error
+        raise ModelError(f"{place} cannot be written ({error.strerror}); XDG_CACHE_HOME moves the cache") from error
 
 
 def graph_path(card: ModelCard) -> Path:
     """Where the graph exported from a torch model is cached."""
-    return cache_folder("engines") / f"{card.name}-{card.files[0].sha256[:12]}-v{EXPORT_VERSION}" / "graph.xml"
+    name = f"{card.name}-{card.files[0].sha256[:12]}-{card.format}-v{EXPORT_VERSION}"
+    return cache_folder("engines") / name / "graph.xml"
 
 
 def graph(card: ModelCard) -> Path:
-    """A file that OpenVINO reads, exported on first use."""
+    """A file that OpenVINO reads, exported on first use, and again if it has been damaged since."""
     if card.format in ("graph", "trained"):
         return fetch(card)
     path = graph_path(card)
-    if path.exists():
-        return path
-    weights = fetch(card)
-    path.parent.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{path.parent}.lock"):
-        if not path.exists():
-            log.info("Building the engine for %s; this happens once", weights.name)
-            # A process of its own, so that torch's gigabyte is given back before the run.
-            command = [sys.executable, "-P", "-m", "crosscam.runtime.export", card.format, str(weights), str(path)]
-            export = subprocess.run(command, capture_output=True, text=True, check=False)
-            if export.returncode:
-                cause = export.stderr.strip().rpartition("\n")[2] or f"exit status {export.returncode}"
-                raise ModelError(f"{weights} could not be exported as {card.format} weights: {cause}")
+    if not _sealed(path):
+        if card.repository:
+            require("hub", "transformers", "timm")
+        weights = fetch(card)
+        with locked(path.parent):
+            if not _sealed(path):
+                _export(card, weights, path)
     return path
+
+
+def _digests(graph: Path) -> str:
+    return " ".join(sha256_of(each) for each in (graph, graph.with_suffix(".bin")))
+
+
+def _sealed(graph: Path) -> bool:
+    try:
+        return graph.with_suffix(".sha256").read_bytes() == _digests(graph).encode()
+    except OSError:
+        return False
+
+
+def _export(card: ModelCard, weights: Path, graph: Path) -> None:
+    why = "the cached one is damaged" if graph.with_suffix(".sha256").exists() else "this happens once"
+    log.info("Building the engine for %s; %s", card.reference, why)
+    # A process of its own, so that torch's gigabyte is given back before the run.
+    command = [sys.executable, "-P", "-m", "crosscam.runtime.export", card.format, str(weights), str(graph)]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    export = subprocess.run(command, capture_output=True, text=True, check=False, env=offline)
+    if export.returncode:
+        cause = export.stderr.strip().rpartition("\n")[2] or f"exit status {export.returncode}"
+        raise ModelError(f"{weights} could not be exported as {card.format} weights: {cause}")
+    graph.with_suffix(".sha256").write_text(_digests(graph))  # Last, so that a killed export counts as none.

@@ -14,6 +14,7 @@ from crosscam.ingest.cameras import LiveCamera
 from crosscam.matcher.stage import MatcherStage
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import TrackBatch
+from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew, Duty
@@ -43,7 +44,7 @@ class Deployment:
         crew.start("ingest", attempt)
 
     def start_detect(self, crew: Crew) -> None:
-        detector, priority = Detector(), Priority()
+        detector, priority = Detector(self._site.detector), Priority()
         self._start_lanes(
             crew,
             "detect",
@@ -60,6 +61,7 @@ class Deployment:
 
     def start_matcher(self, crew: Crew, reid: str | None) -> None:
         service, models = MatcherService(self.broker), SiteModels(reid)
+        detector = detector_card(self._site.detector or DEFAULT_DETECTOR)
 
         def attempt(duty: Duty) -> None:
             with SiteStore(self._store, self._site) as store:
@@ -70,6 +72,7 @@ class Deployment:
                 with writer:
                     duty.goes_on("taking over")
                     self.broker.create_topics(update=True)
+                    writer.set_facts({"detector": detector.name})  # For search.
                     service.serve(duty, start_matcher(store, writer, models, self._site, live=True), store.history)
 
         crew.start("matcher", attempt)
