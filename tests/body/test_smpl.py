@@ -11,7 +11,7 @@ from crosscam.body import Figure, Fit, load_smpl, mannequin, smpl, synthetic
 from crosscam.body.fit import fit_keypoints, reprojection_errors
 from crosscam.body.sighting import Sighting
 from crosscam.body.skeleton import JOINT_PARENTS
-from crosscam.errors import ModelError
+from crosscam.errors import InputError, ModelError
 
 smplx = pytest.importorskip("smplx")
 torch = pytest.importorskip("torch")
@@ -95,7 +95,7 @@ def test_only_the_first_load_needs_smplx(arrays, tmp_path, monkeypatch):
     first = load_smpl(path)
     monkeypatch.setitem(sys.modules, "smplx", None)
     np.testing.assert_array_equal(load_smpl(path).vertices, first.vertices)
-    with pytest.raises(ModelError, match=r"needs smplx: pip install 'crosscam\[smpl\]'"):
+    with pytest.raises(InputError, match=r"needs smplx: pip install 'crosscam\[smpl\]'"):
         load_smpl(pickled(tmp_path, {}))
 
 
