@@ -12,10 +12,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from crosscam.api import Store, open_store
     from crosscam.errors import CrosscamError
-    from crosscam.results import Candidate, Identity, Link, Sighting
+    from crosscam.results import Candidate, Identity, Link, Page, Sighting
     from crosscam.running import Summary, run
 
-__all__ = ["Candidate", "CrosscamError", "Identity", "Link", "Sighting", "Store", "Summary", "open_store", "run"]
+__all__ = [
+    "Candidate",
+    "CrosscamError",
+    "Identity",
+    "Link",
+    "Page",
+    "Sighting",
+    "Store",
+    "Summary",
+    "open_store",
+    "run",
+]
 
 _MODULES = {"Store": "api", "open_store": "api", "CrosscamError": "errors", "Summary": "running", "run": "running"}
 

@@ -193,17 +193,21 @@ class TrackBatch(Struct, frozen=True, tag="tracks"):
     snapshot: Snapshot | None = None
 
 
-class Correction(Struct, frozen=True, tag="correction"):
+class Command(Struct, frozen=True, tag="command"):
     """An operator's command to the matcher, which stays the only writer."""
 
     id: str
-    action: Literal["merge", "split", "undo"]
+    action: Literal["merge", "split", "confirm", "undo", "hold", "release", "forget"]
     identities: tuple[int, ...] = ()
     tracks: tuple[str, ...] = ()
     undoes: int | None = None
+    reason: str = ""
+    actor: str = ""
+    via: str = ""
+    """Who gave it and through what, for the audit log."""
 
 
-Message = VideoChunk | TrackBatch | Correction
+Message = VideoChunk | TrackBatch | Command
 
 _decoder = msgspec.msgpack.Decoder(Message)
 

@@ -1,10 +1,28 @@
 """What queries return. Times are seconds: since 1970 for dated footage, since the files' start for undated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
-from crosscam.store.records import TrackRecord
+from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, TrackRecord, Visit
 from crosscam.store.versions import Version
+
+Item = TypeVar("Item")
+Rectangle = tuple[int, int, int, int]
+"""x, y, width and height, in pixels."""
+Health = Literal["live", "silent", "reading", "unfinished", "recorded"]
+
+
+def as_rectangle(corners: Sequence[float]) -> Rectangle:
+    left, top, right, bottom = map(round, corners)
+    return left, top, max(1, right - left), max(1, bottom - top)
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    items: list[Item]
+    next: str | None
+    """Give it as `after` for the next page. A page can be short, or empty, and still have one."""
 
 
 @dataclass(frozen=True)
@@ -12,7 +30,7 @@ class Link:
     """Why a sighting has its identity. Odds are factors: above 1 they speak for the link."""
 
     probability: float | None
-    """That this is the person of the identity's earlier sightings. None where an operator decided."""
+    """That this is the person of the identity's earlier sightings. None where an operator moved it."""
     similarity: float | None
     appearance_odds: float | None
     travel_from: str | None
@@ -80,6 +98,47 @@ class Identity:
     tracks: int
     start: float
     end: float
+    thumbnail: str
+    """The id of the sighting with the best crops."""
+
+    @classmethod
+    def of(cls, identity: int, visits: list[Visit]) -> "Identity":
+        cameras, best = list(dict.fromkeys(each.camera for each in visits)), max(visits, key=lambda each: each.weight)
+        start, end = round(visits[0].start, 3), round(max(each.end for each in visits), 3)
+        return cls(identity, cameras, len(visits), start, end, best.id)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    sighting: Sighting
+    earlier: Sighting | None
+    """The sighting of the same identity to compare it with."""
+    runner_up: Sighting | None
+    """One of the next best identity."""
+
+
+@dataclass(frozen=True)
+class Marked:
+    """Someone in a picture."""
+
+    sighting: str
+    identity: int | None
+    box: Rectangle
+
+    @classmethod
+    def of(cls, sighting: str, identity: int | None, corners: Sequence[float]) -> "Marked":
+        return cls(sighting, identity, as_rectangle(corners))
+
+
+@dataclass(frozen=True)
+class Picture:
+    time: float
+    image: bytes
+    """A JPEG, masks applied. It may be smaller than the frame."""
+    width: int
+    height: int
+    """Of the frame, which the boxes refer to."""
+    boxes: list[Marked]
 
 
 @dataclass(frozen=True)
@@ -88,8 +147,8 @@ class Candidate:
     similarity: float
     """The cosine between the picture and the identity's most alike sighting."""
     sighting: Sighting
-    box: tuple[int, int, int, int]
-    """The part of the picture that was compared: x, y, width, height."""
+    box: Rectangle
+    """The part of the picture that was compared."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +156,74 @@ class Corrected:
     correction: int
     """The number that undoes it."""
     identity: int
+
+
+@dataclass(frozen=True)
+class Correction:
+    number: int
+    action: CorrectionAction
+    identity: int
+    origins: list[int]
+    """The identities that its tracks had."""
+    tracks: int
+    time: float
+    actor: str
+    state: Literal["standing", "undone", "lapsed"]
+    """It lapses when its tracks have been erased."""
+
+    @classmethod
+    def of(cls, record: CorrectionRecord) -> "Correction":
+        facts = (record.action, record.identity, record.origins, record.tracks, record.time, record.actor)
+        return cls(record.number, *facts, "undone" if record.undone else "standing" if record.before else "lapsed")
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    identity: int
+    merged: list[int]
+    tracks: int
+    disks: list[str]
+    """When the bytes leave each store's disk, in sentences."""
+    elsewhere: list[str]
+    """What was out of reach, in sentences."""
+
+
+@dataclass(frozen=True)
+class CameraStatus:
+    name: str
+    health: Health
+    delay: float | None
+    """Seconds from a live camera to the matcher."""
+    last_time: float
+    """Of the latest frame that reached the matcher."""
+    sightings: int
+    in_view: int
+
+
+@dataclass(frozen=True)
+class Flow:
+    origin: str
+    destination: str
+    moves: int
+
+
+@dataclass(frozen=True)
+class Period:
+    start: int
+    visitors: int
+    """The identities with a sighting that began in it."""
+    cameras: dict[str, int]
+    """The same for each camera."""
+    flows: list[Flow]
+
+
+@dataclass(frozen=True)
+class Events:
+    items: dict[str, Event]
+    """By id, in order."""
+    next: str
+    missed: bool
+    """Events after the given id have been trimmed away, so read the history afresh."""
 
 
 @dataclass(frozen=True)

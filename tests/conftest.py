@@ -5,8 +5,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import crosscam
+from crosscam.config import Site
 from crosscam.runtime import catalogue
+from crosscam.store.site_store import SiteStore
 from tests import film
+from tests.stores import emptied
 from tests.weights import require
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -29,6 +32,19 @@ def shared():
 @pytest.fixture(scope="session")
 def models():
     require(catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER)
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """One embedded store for all the tests that need no more, in a folder whose name is awkward for a socket."""
+    with SiteStore(tmp_path_factory.mktemp("servers") / ("deep" * 40) / "st ore%", Site()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def store(servers):
+    """Empty, and ready for the made-up model's batches."""
+    return emptied(servers)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import itertools
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -14,45 +13,12 @@ from crosscam.api import Store
 from crosscam.config import Site
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.matcher import linker
-from crosscam.matcher.stage import MatcherStage
 from crosscam.store.records import Changes, TrackRecord
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 from tests import crowd
 from tests.crowd import Visit
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with SiteStore(tmp_path_factory.mktemp("matcher") / ("deep" * 40) / "st ore%", Site()) as opened:
-        yield opened
-
-
-def emptied(store):
-    store.history.redis.flushall()
-    store.vectors.drop(crowd.MODEL)
-    store.vectors.create(crowd.MODEL, crowd.DIMENSIONS)
-    with Writer(store.history) as writer:
-        writer.set_facts({"model": crowd.MODEL, "dimensions": crowd.DIMENSIONS})
-    return store
-
-
-@pytest.fixture
-def store(servers):
-    return emptied(servers)
-
-
-@contextmanager
-def matcher_of(store):
-    with Writer(store.history) as writer:
-        yield MatcherStage(store, writer)
-
-
-def feed(store, batches):
-    with matcher_of(store) as matcher:
-        for batch in batches:
-            matcher.handle(batch)
-        matcher.commit()
+from tests.stores import emptied, feed, matcher_of
 
 
 def result(store):
@@ -204,7 +170,7 @@ def test_a_folder_that_is_not_a_store_or_is_newer_is_left_alone(tmp_path):
         SiteStore(tmp_path, Site())
     with pytest.raises(StoreError, match="not a Crosscam store"):
         SiteStore(tmp_path)
-    (tmp_path / "store.json").write_text('{"format": 99}')
+    (tmp_path / "store.json").write_text('{"format": 99, "site": {"of": "another shape"}}')
     with pytest.raises(StoreError, match="format 99"):
         SiteStore(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.txt", "store.json"]

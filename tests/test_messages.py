@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from crosscam import messages
 from crosscam.errors import InputError
-from crosscam.messages import Checkpoint, Codec, Correction, Crop, Packet, Run, Segment, Source, TrackBatch, VideoChunk
+from crosscam.messages import Checkpoint, Codec, Command, Crop, Packet, Run, Segment, Source, TrackBatch, VideoChunk
 
 text, data, count = st.text(max_size=8), st.binary(max_size=16), st.integers(0, 2**40)
 time = st.floats(allow_nan=False)
@@ -21,7 +21,7 @@ any_message = st.one_of(
         VideoChunk, runs, sources, count, time, st.builds(Codec, text, time), packets, st.booleans(), resume=checkpoints
     ),
     st.builds(TrackBatch, runs, sources, count, time, time, segments, checkpoint=checkpoints),
-    st.builds(Correction, text, st.just("split"), st.tuples(count), st.tuples(text, text)),
+    st.builds(Command, text, st.just("split"), st.tuples(count), st.tuples(text, text)),
 )
 
 
@@ -47,4 +47,4 @@ def test_a_damaged_message_is_refused_or_still_a_message(message, draw):
 
 def test_another_format_version_is_named():
     with pytest.raises(InputError, match="format version 9"):
-        messages.decode(b"\x09" + messages.encode(Correction("x", "undo"))[1:])
+        messages.decode(b"\x09" + messages.encode(Command("x", "undo"))[1:])

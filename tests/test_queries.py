@@ -53,6 +53,9 @@ def test_search_takes_a_crop_or_a_whole_picture(store, tmp_path):
     pictures = list(film.frames([("light", 0), ("dark", 2)], 6))
     cv2.imwrite(str(tmp_path / "both.png"), pictures[25]), cv2.imwrite(str(tmp_path / "nobody.png"), pictures[-1])
     assert [store.search(tmp_path / "both.png", person=person)[0].identity for person in (1, 2)] == [1, 2]
+    chosen = store.people_in(pictures[25])[1]
+    assert [(each.identity, each.box) for each in store.search(pictures[25], person=chosen, limit=1)] == [(2, chosen)]
+    assert (store.audit().items[0].action, store.audit().items[0].identities) == ("search", (2,))
     with pytest.raises(InputError, match="shows nobody"):
         store.search(tmp_path / "nobody.png")
 

@@ -14,10 +14,10 @@ from crosscam.errors import InputError, NotFoundError
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Crop
 from crosscam.runtime.site_models import SiteModels
-from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
 from tests import crowd, film
+from tests.stores import without_a_model
 from tests.weights import require
 
 OLD, NEW = (f"person-reidentification-retail-{number}" for number in ("0287", "0286"))
@@ -50,18 +50,9 @@ def batches(embedders):
     return embedders.load(embedders.chosen).embed_batches(made)
 
 
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with SiteStore(tmp_path_factory.mktemp("versions") / "store", Site()) as opened:
-        yield opened
-
-
 @pytest.fixture
 def store(servers):
-    servers.history.redis.flushall()
-    for model in (OLD, NEW):
-        servers.vectors.drop(model)
-    return servers
+    return without_a_model(servers)
 
 
 @contextmanager

@@ -254,7 +254,7 @@ class Reader:
                     if whole := self._joiners[partition].add(offset, record.timestamp / 1000, label, data):
                         offset, data = whole
                         if not isinstance(message := messages.decode(data), VideoChunk | TrackBatch):
-                            raise InputError("a correction does not travel through Kafka")
+                            raise InputError("a command does not travel through Kafka")
                         deliveries.append(Delivery(partition, offset, message))
                 except InputError as error:
                     self._set_aside(partition, offset, record.key, data, error)

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import crosscam
-from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption, open_store
 from crosscam.cli.printing import print_json, say
 from crosscam.errors import InputError
 
@@ -21,7 +20,7 @@ def merge(
     """Declare identities to be one person."""
     if len(identities) < 2:
         raise InputError("merge takes two identities or more")
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         _report(opened.merge(*identities), "Merged into", json)
 
 
@@ -32,8 +31,18 @@ def split(
     json: JsonOption = False,
 ) -> None:
     """Move some of an identity's tracks to a new identity."""
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         _report(opened.split(identity, tracks), "Split off as", json)
+
+
+def confirm(
+    track: Annotated[str, typer.Argument(help="Its id, as `crosscam history --json` gives it.")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Declare a track's link to be right."""
+    with open_store(store) as opened:
+        _report(opened.confirm(track), "Confirmed as", json)
 
 
 def undo(
@@ -43,8 +52,8 @@ def undo(
     store: StoreOption = DEFAULT_STORE,
     json: JsonOption = False,
 ) -> None:
-    """Take back a merge or a split."""
-    with crosscam.open_store(store) as opened:
+    """Take back a merge, a split or a confirmation."""
+    with open_store(store) as opened:
         done = opened.undo(correction)
     if json:
         return print_json(done)
@@ -55,3 +64,6 @@ def _report(done: "Corrected", action: str, json: bool) -> None:
     if json:
         return print_json(done)
     say(f"{action} identity {done.identity}. `crosscam undo {done.correction}` takes it back.")
+
+
+COMMANDS = (merge, split, confirm, undo)

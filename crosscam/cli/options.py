@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import crosscam
 from crosscam import store
+
+if TYPE_CHECKING:
+    from crosscam.api import Store
 
 DEFAULT_STORE = Path(store.DEFAULT_STORE)
 
@@ -19,3 +23,8 @@ SinceOption = Annotated[
     typer.Option("--since", "--from", metavar="TIME", help="An ISO 8601 time, or seconds into undated files."),
 ]
 UntilOption = Annotated[str | None, typer.Option("--until", "--to", metavar="TIME", help="The end of that period.")]
+
+
+def open_store(path: Path) -> "Store":
+    """So that the audit log says what was done from the command line."""
+    return crosscam.open_store(path).acting_as(via="cli")

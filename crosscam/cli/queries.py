@@ -9,8 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import crosscam
-from crosscam.cli.options import DEFAULT_STORE, CamerasOption, JsonOption, SinceOption, StoreOption, UntilOption
+from crosscam.cli.options import (
+    DEFAULT_STORE,
+    CamerasOption,
+    JsonOption,
+    SinceOption,
+    StoreOption,
+    UntilOption,
+    open_store,
+)
 from crosscam.cli.printing import print_json, print_table, say
 from crosscam.errors import InputError
 from crosscam.times import for_people
@@ -34,7 +41,7 @@ def identities(
     json: JsonOption = False,
 ) -> None:
     """List who was seen."""
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         found, zone = opened.identities(cameras=camera or (), since=since, until=until), opened.zone
     if json:
         print_json(found)
@@ -56,7 +63,7 @@ def identities(
 
 def history(identity: int, store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
     """Show where an identity went and when, with the reasons for each link."""
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         sightings, zone = opened.history(identity), opened.zone
     if json:
         return print_json(sightings)
@@ -85,6 +92,8 @@ def _explain(link: "Link | None") -> tuple[str, str]:
     reasons.append(
         f"runner-up {link.runner_up} at {link.runner_up_probability:.1%}" if link.runner_up else "no runner-up"
     )
+    if link.correction:
+        reasons.append(f"confirmed by correction {link.correction}")
     return f"{link.probability:.1%}", "; ".join(reasons)
 
 
@@ -99,7 +108,7 @@ def search(
     json: JsonOption = False,
 ) -> None:
     """Rank the identities that look like the person in a picture."""
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         found = opened.search(image, limit=limit, person=person, cameras=camera or (), since=since, until=until)
         zone = opened.zone
     if json:
@@ -127,11 +136,14 @@ def export(
     ],
     output: Annotated[Path, typer.Option(metavar="PATH", help="The file, or for mot and video the folder.")],
     store: StoreOption = DEFAULT_STORE,
+    identity: Annotated[
+        int | None, typer.Option(metavar="N", help="For video: only this person, with all around them blurred.")
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Write the results as CSV, MOT files or annotated video."""
-    with crosscam.open_store(store) as opened:
-        written = opened.export(format.value, output)
+    with open_store(store) as opened:
+        written = opened.export(format.value, output, identity=identity)
     if json:
         return print_json([str(path) for path in written])
     for path in written:
@@ -140,7 +152,7 @@ def export(
 
 def learned(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
     """Show what has been learned about the site: routes, travel times and the cameras' biases."""
-    with crosscam.open_store(store) as opened:
+    with open_store(store) as opened:
         site = opened.learned()
     if json:
         return print_json(site)
@@ -161,16 +173,19 @@ def learned(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> Non
     print_table(("From", "To", "Linked pairs", "Travel time"), rows)
 
 
-def hold(
+def keep_open(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Run this, then stop.")] = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Keep a store's Redis running, for redis-cli and other programs."""
-    with crosscam.open_store(store):
+    with open_store(store):
         if command:
             try:
                 raise typer.Exit(subprocess.run(command, check=False).returncode)
             except OSError as error:
                 raise InputError(f"{command[0]}: {error.strerror}") from error
-        say(f"Holding {store} open until Ctrl-C. Try: redis-cli -s {shlex.quote(str(store / 'run' / 'redis.sock'))}")
+        say(f"Keeping {store} open until Ctrl-C. Try: redis-cli -s {shlex.quote(str(store / 'run' / 'redis.sock'))}")
         signal.pause()
+
+
+COMMANDS = (identities, history, search, export, learned, keep_open)

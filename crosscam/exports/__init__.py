@@ -1,18 +1,22 @@
 """A store's results as files for other programs and for watching."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from crosscam.errors import InputError
-from crosscam.exports import tables
 from crosscam.store.site_store import SiteStore
 
 
-def export(store: SiteStore, format: str, output: Path) -> list[Path]:
+def writer_for(format: str, identity: int | None) -> Callable[[SiteStore, Path], list[Path]]:
+    """Each imports only what it needs."""
     if format == "video":
-        from crosscam.exports.annotated import write_videos
+        from crosscam.exports import annotated, person
 
-        return write_videos(store, output)
+        return functools.partial(person.write_person, identity=identity) if identity else annotated.write_videos
+    from crosscam.exports import tables
+
     writers = {"boxes": tables.write_boxes, "tracks": tables.write_tracks, "mot": tables.write_mot}
     if format not in writers:
         raise InputError(f"{format} is not a format; choose boxes, tracks, mot or video")
-    return writers[format](store, output)
+    return writers[format]

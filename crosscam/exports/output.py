@@ -1,5 +1,7 @@
 """Where exports go. A file appears whole or not at all, and never replaces a source."""
 
+import errno
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,33 +12,51 @@ from crosscam.errors import InputError
 from crosscam.messages import Source
 from crosscam.store.site_store import SiteStore
 
+STORE_PARTS = ("store.json", "redis", "milvus", "tracks", "models", "run")
 
-@contextmanager
-def replacing(store: SiteStore, path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` when the block ends well."""
-    if path.is_char_device() or path.is_fifo() or path.parts[:2] == ("/", "dev"):
-        yield path
-        return
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder; name a file")
-    if path.exists():
-        sources = (Path(source.location) for source in store.history.sources())
-        if any(source.exists() and path.samefile(source) for source in sources):
+
+class Outputs:
+    def __init__(self, store: SiteStore) -> None:
+        self._store = store
+
+    @functools.cached_property
+    def _sources(self) -> set[tuple[int, int]]:
+        paths = {Path(source.location) for source in self._store.history.sources()}
+        return {_file_id(path) for path in paths if path.exists()}
+
+    @contextmanager
+    def replacing(self, path: Path) -> Iterator[Path]:
+        """A path to write to, which takes the place of `path` when the block ends well."""
+        if path.is_char_device() or path.is_fifo() or path.parts[:2] == ("/", "dev"):
+            yield path
+            return
+        if path.is_dir():
+            raise InputError(f"{path}: is a folder; name a file")
+        if path.exists() and _file_id(path) in self._sources:
             raise InputError(f"{path}: is one of the store's sources, which are never changed")
-        if path.resolve() == store.folder / "store.json":
+        path = path.resolve()
+        if any(path.is_relative_to(self._store.folder / part) for part in STORE_PARTS):
             raise InputError(f"{path}: is part of the store")
-    path = path.resolve()
-    draft = path.with_name(f".unfinished-{path.name}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        draft = path.with_name(f".unfinished-{path.name}")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+        try:
+            yield draft
+            draft.replace(path)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _file_id(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def file_for_each(sources: list[Source], output: Path, suffix: str) -> list[tuple[Source, Path]]:

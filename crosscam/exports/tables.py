@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from crosscam.exports.frames import Box, boxes_of, filmed_sources
-from crosscam.exports.output import file_for_each, replacing
+from crosscam.exports.output import Outputs, file_for_each
 from crosscam.messages import Source
 from crosscam.store.site_store import SiteStore
 from crosscam.times import for_programs
@@ -17,8 +17,8 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", cell) else cell
 
 
-def _write(store: SiteStore, path: Path, header: str, rows: Iterable[Sequence[object]]) -> Path:
-    with replacing(store, path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+def _write(outputs: Outputs, path: Path, header: str, rows: Iterable[Sequence[object]]) -> Path:
+    with outputs.replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerows([header.split(",")] if header else [])
         writer.writerows(rows)
@@ -40,7 +40,7 @@ def write_tracks(store: SiteStore, output: Path) -> list[Path]:
         )
         for track in store.history.all_tracks()
     )
-    return [_write(store, output, "camera,track,identity,start,end", rows)]
+    return [_write(Outputs(store), output, "camera,track,identity,start,end", rows)]
 
 
 def write_boxes(store: SiteStore, output: Path) -> list[Path]:
@@ -51,7 +51,7 @@ def write_boxes(store: SiteStore, output: Path) -> list[Path]:
                 time = for_programs(box.time, store.zone)
                 yield (*names, box.frame, time, box.track.label, box.track.identity, *_position_and_size(box))
 
-    return [_write(store, output, "camera,source,frame,time,track,identity,x,y,w,h", rows())]
+    return [_write(Outputs(store), output, "camera,source,frame,time,track,identity,x,y,w,h", rows())]
 
 
 def write_mot(store: SiteStore, output: Path) -> list[Path]:
@@ -70,6 +70,5 @@ def write_mot(store: SiteStore, output: Path) -> list[Path]:
                 -1,
             )
 
-    return [
-        _write(store, path, "", rows(source)) for source, path in file_for_each(filmed_sources(store), output, ".txt")
-    ]
+    files, outputs = file_for_each(filmed_sources(store), output, ".txt"), Outputs(store)
+    return [_write(outputs, path, "", rows(source)) for source, path in files]

@@ -10,7 +10,7 @@ from crosscam.matcher.calibration import reliability
 from crosscam.matcher.continuity import VELOCITY_SECONDS, trail_end
 from crosscam.matcher.linker import Linker
 from crosscam.matcher.memory import Track
-from crosscam.messages import Crop, Segment, Source, TrackBatch, stable_id
+from crosscam.messages import BATCH_SECONDS, TRAIL_ROW, Crop, Segment, Source, TrackBatch, stable_id
 from crosscam.store.records import TrackRecord
 
 POOR_CROP_WEIGHT = 0.4
@@ -41,6 +41,12 @@ class OpenTrack:
     def crops(self) -> list[Crop]:
         return [crop for segment in self.segments for crop in segment.crops]
 
+    def box_at(self, time: float) -> tuple[float, float, float, float] | None:
+        """None while the person is hidden."""
+        rows = np.frombuffer(b"".join(each.trail for each in self.segments[-END_SEGMENTS:]), TRAIL_ROW)
+        gaps = np.abs(rows["time"] - time)
+        return tuple(rows["box"][gaps.argmin()].tolist()) if len(rows) and gaps.min() <= BATCH_SECONDS else None
+
 
 class Assembler:
     def __init__(self, linker: Linker) -> None:
@@ -61,13 +67,21 @@ class Assembler:
         if not view:
             del self._open[batch.source.view]
 
+    def in_view(self, view: str) -> list[OpenTrack]:
+        return list(self._open.get(view, {}).values())
+
+    def discard(self, track: Track) -> None:
+        """Lets go of an open track without storing it."""
+        del self._open[track.record.view][track.origin]
+
     def close(self, track: Track) -> None:
         record, changes = track.record, self._linker.changes
         # Vectors are kept for each model in Milvus. The files hold what any model can make them from.
         changes.closed_segments[record.id] = [
-            replace(segment, crops=[replace(crop, embedding=b"") for crop in segment.crops])
+            replace(segment, track=record.id, crops=[replace(crop, embedding=b"") for crop in segment.crops])
             for segment in self._open[record.view].pop(track.origin).segments
         ]
+        track.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
         changes.open_segments.pop(record.id, None)
         changes.tracks[record.id] = record
         if track.vector is not None:

@@ -1,35 +1,33 @@
-"""Carries out an operator's merge, split or undo.
+"""Carries out an operator's merge, split, confirmation or undo.
 
 Every track that a correction touches is settled. Settled tracks never move and settled identities never merge, so
 nothing overrides it.
 """
 
 import copy
+import time
 from collections import defaultdict
-from typing import Literal
 
 from crosscam.errors import InputError, NotFoundError
 from crosscam.matcher.linker import Linker
-from crosscam.messages import Correction
+from crosscam.messages import Command
 from crosscam.store.history import History
-from crosscam.store.records import CorrectionRecord, Event, EventType, Reply, TrackRecord, seen_together
+from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, EventType, TrackRecord, seen_together
 
 
 class Corrector:
     """The history must hold all of the linker's changes. A command that is refused changes nothing."""
 
-    def __init__(self, linker: Linker, history: History) -> None:
-        self._linker, self._history = linker, history
+    def __init__(self, linker: Linker, history: History, command: Command) -> None:
+        self._linker, self._history, self._command = linker, history, command
 
-    def carry_out(self, command: Correction) -> Reply:
-        try:
-            done = {"merge": self._merge, "split": self._split, "undo": self._undo}[command.action](command)
-        except (InputError, NotFoundError) as error:
-            return Reply(error=str(error), not_found=isinstance(error, NotFoundError))
+    def carry_out(self) -> CorrectionRecord:
+        actions = {"merge": self._merge, "split": self._split, "confirm": self._confirm, "undo": self._undo}
+        done = actions[self._command.action](self._command)
         self._linker.changes.corrections.append(done)
-        return Reply(done.number, done.identity)
+        return done
 
-    def _merge(self, command: Correction) -> CorrectionRecord:
+    def _merge(self, command: Command) -> CorrectionRecord:
         kept, *absorbed = sorted({self._history.current(identity) for identity in command.identities})
         if not absorbed:
             raise InputError(f"those are all identity {kept} already")
@@ -41,7 +39,7 @@ class Corrector:
             self._linker.retire(identity, kept, done.number)
         return done
 
-    def _split(self, command: Correction) -> CorrectionRecord:
+    def _split(self, command: Command) -> CorrectionRecord:
         identity = self._history.current(command.identities[0])
         tracks = self._tracks_of(identity)
         chosen = set()
@@ -59,17 +57,41 @@ class Corrector:
         moving, staying = ([track for track in tracks if (track.id in chosen) == side] for side in (True, False))
         return self._move(moving, staying, self._linker.new_identity(), "split")
 
-    def _undo(self, command: Correction) -> CorrectionRecord:
+    def _confirm(self, command: Command) -> CorrectionRecord:
+        track = self._latest(self._history.track(command.tracks[0]))
+        if track.correction is not None:
+            raise InputError(f"correction {track.correction} has settled track {track.label} already")
+        if not track.identity or track.probability is None:
+            raise InputError(f"track {track.label} is linked to no earlier track, so there is nothing to confirm")
+        done = self._record([track], track.identity, "confirm")
+        track.correction = done.number
+        self._linker.changes.tracks[track.id] = track
+        for each in self._tracks_of(track.identity):
+            self._settle(each)
+        return done
+
+    def _undo(self, command: Command) -> CorrectionRecord:
         done = self._history.last_correction() if command.undoes is None else self._history.correction(command.undoes)
-        if done is None or done.undone:
+        if done is None or not done.before:
             raise NotFoundError(f"there is no correction {f'{command.undoes} ' if command.undoes else ''}to undo")
+        moved = [self._latest(track) for track in self._history.tracks(each.id for each in done.before)]
+        if later := next((track.correction for track in moved if track.correction != done.number), None):
+            raise InputError(f"correction {later} has changed these tracks again; undo that first")
+        if done.action == "confirm":
+            for track in moved:
+                track.correction = None
+                self._linker.changes.tracks[track.id] = track
+                self._settle(track)
+        else:
+            self._move_back(done, moved)
+        done.undone, done.before = True, []
+        return done
+
+    def _move_back(self, done: CorrectionRecord, moved: list[TrackRecord]) -> None:
         before = {track.id: track for track in done.before}
-        moved = [self._latest(track) for track in self._history.tracks(before)]
         homes: dict[int, list[TrackRecord]] = defaultdict(list)
         for track in moved:
             home = before[track.id].identity or 0
-            if track.correction != done.number:
-                raise InputError(f"correction {track.correction} has moved these tracks again; undo that first")
             homes[home if done.action == "merge" else self._history.resolve(home) or home].append(track)
         for home, tracks in homes.items():
             _refuse_if_together([*tracks, *(each for each in self._tracks_of(home) if each.id not in before)])
@@ -85,15 +107,19 @@ class Corrector:
             self._settle(track)
         if homes and not others:
             self._linker.retire(done.identity, min(homes), done.number)
-        done.undone = True
-        return done
+
+    def _record(self, tracks: list[TrackRecord], identity: int, action: CorrectionAction) -> CorrectionRecord:
+        number, origins = self._history.count_corrections() + 1, sorted({track.identity or 0 for track in tracks})
+        return CorrectionRecord(
+            number, action, identity, origins, len(tracks), time.time(), self._command.actor, copy.deepcopy(tracks)
+        )
 
     def _move(
-        self, moving: list[TrackRecord], staying: list[TrackRecord], identity: int, action: Literal["merge", "split"]
+        self, moving: list[TrackRecord], staying: list[TrackRecord], identity: int, action: CorrectionAction
     ) -> CorrectionRecord:
-        number = self._history.count_corrections() + 1
-        done = CorrectionRecord(number, action, identity, copy.deepcopy(moving))
-        for origin in {track.identity or 0 for track in moving}:
+        done = self._record(moving, identity, action)
+        number = done.number
+        for origin in done.origins:
             self._keep_apart(origin, identity)
         for track in moving:
             track.take_reasons(None)

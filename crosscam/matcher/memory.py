@@ -30,7 +30,7 @@ class Track(Struct, omit_defaults=True):
     """The latest serial when it closed or was recalled. Tracks settle and are forgotten in this order."""
     held_until: float
     origin: str = ""
-    """The tracker's id. It differs from the record's after a cut."""
+    """While it is open, the tracker's id. That differs from the record's after a cut."""
     vector: np.ndarray | None = None
     halves: np.ndarray | None = None
     """The mean of its earlier and of its later crops: two views known to be of one person."""

@@ -1,6 +1,5 @@
 """Fills a model's collection in Milvus from the stored crops, newest first."""
 
-import itertools
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +13,7 @@ from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.engine import CORES
 from crosscam.store.expiry import Expiry
 from crosscam.store.files import DamagedError
+from crosscam.store.history import pages
 from crosscam.store.site_store import SiteStore
 
 log = logging.getLogger(__name__)
@@ -71,10 +71,8 @@ class Indexing:
         if not store.vectors.exists(model):
             store.vectors.create(model, self.embedder.dimensions)
         tracks = (track.id for track in store.history.newest_tracks() if track.weight and not track.open)
-        while page := list(itertools.islice(tracks, PAGE)):
-            missing = store.vectors.missing(model, page)
-            for first in range(0, len(missing), TRACKS_AT_ONCE):
-                yield self._embed(missing[first : first + TRACKS_AT_ONCE])
+        for page in pages(tracks, PAGE):
+            yield from map(self._embed, pages(store.vectors.missing(model, page), TRACKS_AT_ONCE))
         while len(self.closed) > TRACKS_AT_ONCE:
             yield self._embed(self._take_closed(TRACKS_AT_ONCE))
 
@@ -87,7 +85,7 @@ class Indexing:
         return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
 
     def segments(self, track: str) -> list[Segment]:
-        """None for a track that was erased meanwhile. One damaged file must not keep a site on its old model."""
+        """Empty for a track that was erased meanwhile. One damaged file must not keep a site on its old model."""
         try:
             return self._store.segments(track)
         except DamagedError as error:

@@ -13,16 +13,20 @@ from crosscam.config import Link
 from crosscam.errors import InputError
 from crosscam.matcher import recall
 from crosscam.matcher.assembly import Assembler
-from crosscam.matcher.corrections import Corrector
+from crosscam.matcher.checks import check
+from crosscam.matcher.commands import carry_out
+from crosscam.matcher.erasing import Eraser
 from crosscam.matcher.linker import Counters, Linker
 from crosscam.matcher.memory import Track
 from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
-from crosscam.messages import BATCH_SECONDS, TRAIL_ROW, Progress, Source, TrackBatch
+from crosscam.messages import BATCH_SECONDS, Progress, Snapshot, Source, TrackBatch
 from crosscam.state import unpack
+from crosscam.store import views
 from crosscam.store.expiry import Expiry
-from crosscam.store.records import RunState
-from crosscam.store.site_store import SiteStore
+from crosscam.store.records import CameraState, Changes, RunState
+from crosscam.store.scrubbing import Scrubber
+from crosscam.store.site_store import RESERVE_BYTES, SiteStore
 from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
 
@@ -65,6 +69,7 @@ class MatcherStage:
         self._started = self._committed = self._chores_done = self._reconsidered = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news = False
+        self._snapshots: dict[str, tuple[str, Snapshot]] = {}
         self._changeover: Changeover | None = None
 
     def _restore(self) -> None:
@@ -81,6 +86,7 @@ class MatcherStage:
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
         self._retention = Retention(self._store, self._linker)
+        self._eraser = Eraser(self._linker, self._assembler, history)
 
     def handle(self, batch: TrackBatch) -> None:
         """Takes a batch, and applies those whose turn has come. Nothing is durable until `commit`."""
@@ -115,6 +121,7 @@ class MatcherStage:
             self._live_news = False
             self._reconsider()
             self._link()
+            self._show()
         for run in list(self.runs):
             self._end_if_finished(run)
         if self._changeover or time.monotonic() - self._followed >= FOLLOW_SECONDS:
@@ -162,6 +169,17 @@ class MatcherStage:
                 track.fresh = True
                 self._linker.note(track)
 
+    def _show(self) -> None:
+        """After linking, so that the boxes have their identities."""
+        while self._snapshots:
+            view, (camera, snapshot) = self._snapshots.popitem()
+            boxes = [
+                (each.track.record.id, each.track.record.identity, box)
+                for each in self._assembler.in_view(view)
+                if (box := each.box_at(snapshot.time))
+            ]
+            views.publish(self._store.history, views.View(camera, snapshot, boxes))
+
     def close_silent(self, seconds: float, before: float = math.inf) -> None:
         """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
         since = time.monotonic() - seconds
@@ -191,6 +209,8 @@ class MatcherStage:
     def commit(self, offsets: Mapping[str, int] | None = None) -> None:
         """Files and vectors first: the history names them, and it is the truth."""
         changes = self._linker.take_changes()
+        if changes.open_segments or changes.closed_segments:
+            self._check_room(changes)
         changes.offsets = dict(offsets or {})
         changes.runs |= {run: order.state for run, order in self.runs.items() if order.through_kafka}
         Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
@@ -204,11 +224,18 @@ class MatcherStage:
         self._progress, self._committed = changes.progress, time.monotonic()
         metrics.IDENTITIES.set(self._linker.counters.people)
 
+    def _check_room(self, changes: Changes) -> None:
+        """Before anything is written, because the embedded servers do not survive a write that fails."""
+        tracks = (*changes.open_segments.values(), *changes.closed_segments.values())
+        pictures = sum(len(crop.image) for segments in tracks for segment in segments for crop in segment.crops)
+        self._store.check_room(RESERVE_BYTES + pictures)
+
     def serve_commands(self) -> None:
         while command := self._store.history.next_command():
             self.commit()
-            self._linker.changes.replies[command] = Corrector(self._linker, self._store.history).carry_out(command)
+            self._linker.changes.replies[command] = carry_out(command, self._linker, self._eraser, self._store.history)
             self.commit()
+            Scrubber(self._store).finish_tracks()
 
     def relocate(self, source: Source) -> None:
         """Records where a finished source now lies."""
@@ -219,15 +246,8 @@ class MatcherStage:
     def _check(self, batch: TrackBatch) -> None:
         if batch.model != self.model and not self._models:
             raise RefusedError(f"a batch was embedded with {batch.model}, but the store's model is {self.model}")
-        if not math.isfinite(batch.time) or math.isnan(batch.watermark):
-            raise RefusedError("a batch has no time")
-        for segment in batch.segments:
-            if len(segment.trail) % TRAIL_ROW.itemsize or not math.isfinite(segment.start + segment.end):
-                raise RefusedError(f"track {segment.track[:16]} has a damaged trail")
-            for crop in segment.crops if batch.model == self.model else ():
-                sized = len(crop.embedding) == 4 * self._dimensions
-                if not (sized and np.isfinite(np.frombuffer(crop.embedding, np.float32)).all()):
-                    raise RefusedError(f"track {segment.track[:16]} has a damaged embedding")
+        if fault := check(batch, self._dimensions if batch.model == self.model else None):
+            raise RefusedError(f"a batch cannot be used: {fault}")
 
     def _apply(self, batch: TrackBatch) -> None:
         source, linker = batch.source, self._linker
@@ -242,12 +262,16 @@ class MatcherStage:
                 self._link()
         linker.clock.now, linker.clock.last_pass_due = batch.time, True
         self.applying = batch
+        batch = self._eraser.without_the_forgotten(batch)
         if batch.model != self.model and self._models:  # The workers' last batches before a change of model.
             (batch,) = self._models.current().embed_batches([batch])
         self._assembler.apply(batch)
         self.applying = None
         checkpoint = batch.checkpoint if batch.last else batch.checkpoint or progress.checkpoint
         linker.changes.progress[source.id] = Progress(source, batch.position, batch.time, batch.last, checkpoint)
+        linker.changes.cameras[source.camera] = CameraState(source.id, source.kind, batch.time, time.time(), batch.last)
+        if batch.snapshot and source.kind == "live":
+            self._snapshots[source.view] = source.camera, batch.snapshot
 
     def _link(self) -> None:
         if self._linker.revision_due():

@@ -8,6 +8,7 @@ from crosscam.errors import ModelError
 from crosscam.matcher.reindex import Indexing
 from crosscam.matcher.stage import MatcherStage, expire_all
 from crosscam.runtime.site_models import SiteModels
+from crosscam.store.scrubbing import finish_erasing
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
@@ -20,6 +21,8 @@ def start_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Si
     history, versions = store.history, Versions(store.history)
     if site.retention and (live or history.fact("retention")):
         writer.set_facts({"retention": site.retention.total_seconds()})
+    writer.count_days_in(store.zone)
+    finish_erasing(store)
     expire_all(store, writer)  # A history from a backup can name files that have expired since.
     # A service that restarts with the same --reid must not undo what was promoted since.
     chosen = models.chosen if models.chosen and (versions.note_choice(models.chosen.name) or not live) else None

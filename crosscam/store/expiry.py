@@ -33,6 +33,20 @@ class Expiry:
         if tracks:
             self._redis.zrem(self._key("expiring", "tracks"), *tracks)
 
+    def set_aside(self, tracks: Sequence[str]) -> None:
+        """Held tracks keep their time, for when they are released."""
+        if tracks:
+            queue = self._key("expiring", "tracks")
+            times = dict(zip(tracks, self._redis.zmscore(queue, tracks), strict=True))
+            self._redis.pipeline().zadd(self._key("expiring", "held"), times, nx=True).zrem(queue, *tracks).execute()
+
+    def unheld_sources(self, sources: list[str]) -> list[str]:
+        """The others wait for another retention, since held tracks name them."""
+        held = (each.decode() for each in self._redis.zrange(self._key("expiring", "held"), 0, -1)) if sources else ()
+        if needed := {track.source for track in self._history.tracks(held)}.intersection(sources):
+            self._redis.zadd(self._key("expiring", "sources"), dict.fromkeys(needed, time.time()))
+        return [source for source in sources if source not in needed]
+
     def add_model(self, model: str) -> None:
         self._redis.sadd(self._key("models"), model)
 

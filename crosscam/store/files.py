@@ -47,6 +47,9 @@ class TrackFiles:
     def delete(self, tracks: Sequence[str]) -> None:
         for track in tracks:
             self._path(track).unlink(missing_ok=True)
+        for folder in {self._path(track).parent for track in tracks}:
+            if folder.exists():
+                sync(folder)
 
     def read(self, track: str) -> list[Segment]:
         try:

@@ -1,19 +1,69 @@
 """Reads a site's history from Redis. The keys are a public interface: see docs/redis.md."""
 
+import contextlib
+import heapq
 import itertools
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import msgspec
 import redis
+from msgspec import Struct
 
 from crosscam import messages
-from crosscam.errors import NotFoundError, StoreError
-from crosscam.messages import Correction, Progress, Segment, Source
-from crosscam.store.records import STORE_FORMAT, CorrectionRecord, Reply, RunState, TrackRecord
+from crosscam.errors import InputError, NotFoundError, StoreError
+from crosscam.messages import Command, Progress, Segment, Source
+from crosscam.store.records import STORE_FORMAT, CameraState, CorrectionRecord, Reply, RunState, TrackRecord, Visit
+
+Item = TypeVar("Item")
+Place = tuple[float, str]
+"""A track's start and id, which is the order of every list of tracks."""
 
 PAGE = 1000
+EARLIEST: Place = (-math.inf, "")
+LATEST: Place = (math.inf, "")
+
+# Redis's client spends far more on a command than the server does, so these return many records as one JSON text.
+TRACKS = """
+local found = {}
+for index = 2, #ARGV do
+    local fields, track = redis.call('HGETALL', ARGV[1] .. 'track:' .. ARGV[index]), {}
+    for at = 1, #fields, 2 do track[fields[at]] = fields[at + 1] end
+    if #fields > 0 then found[#found + 1] = cjson.encode(track) end
+end
+return '[' .. table.concat(found, ',') .. ']'
+"""
+VISITS = """
+local found = {}
+for index = 2, #ARGV, 3 do
+    local key, visits = ARGV[1] .. 'identity:' .. ARGV[index] .. ':tracks', {}
+    for _, id in ipairs(redis.call('ZRANGEBYSCORE', key, ARGV[index + 1], ARGV[index + 2])) do
+        local got = redis.call('HMGET', ARGV[1] .. 'track:' .. id, 'camera', 'start', 'end', 'timeline', 'weight')
+        visits[#visits + 1] = cjson.encode({id, got[1], got[2], got[3], got[4], got[5] or '0'})
+    end
+    found[#found + 1] = '[' .. table.concat(visits, ',') .. ']'
+end
+return '[' .. table.concat(found, ',') .. ']'
+"""
+
+
+class _SourceOnly(Struct):
+    source: Source
+
+
+def pages(items: Iterable[Item], size: int = 0) -> Iterator[list[Item]]:
+    items = iter(items)
+    while page := list(itertools.islice(items, size or PAGE)):
+        yield page
+
+
+def as_fields(record: Struct) -> dict[str, Any]:
+    return {name: int(value) if value is True else value for name, value in msgspec.to_builtins(record).items()}
+
+
+def stream_entries(reply: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> list[tuple[str, dict[str, str]]]:
+    return [(at.decode(), {name.decode(): value.decode() for name, value in fields.items()}) for at, fields in reply]
 
 
 def check_format(found: int, place: str) -> None:
@@ -25,10 +75,15 @@ class History:
     def __init__(self, client: redis.Redis, site: str) -> None:
         self.redis: Any = client
         self.prefix = f"crosscam:{site}:"
+        self._tracks, self._visits = client.register_script(TRACKS), client.register_script(VISITS)
         check_format(int(self.fact("format") or STORE_FORMAT), f"Site {site} in Redis")
 
     def key(self, *parts: object) -> str:
         return self.prefix + ":".join(map(str, parts))
+
+    def channel(self, *parts: object) -> str:
+        """Channels, unlike keys, are shared by a server's databases."""
+        return self.key(self.redis.get_connection_kwargs().get("db", 0), *parts)
 
     def fact(self, name: str) -> str | None:
         value = self.redis.hget(self.key("site"), name)
@@ -38,11 +93,24 @@ class History:
         data = self.redis.hget(self.key("sources"), source)
         return msgspec.msgpack.decode(data, type=Progress) if data else None
 
+    def all_progress(self) -> Iterator[Progress]:
+        stored = self.redis.hscan_iter(self.key("sources"), count=PAGE)
+        return (msgspec.msgpack.decode(data, type=Progress) for _, data in stored)
+
     def sources(self) -> list[Source]:
-        stored = (
-            msgspec.msgpack.decode(data, type=Progress).source for _, data in self.redis.hscan_iter(self.key("sources"))
-        )
-        return sorted(set(stored), key=lambda source: (source.camera, source.start, source.location))
+        stored = {progress.source for progress in self.all_progress()}  # A scan may give one twice.
+        return sorted(stored, key=lambda source: (source.camera, source.start, source.location))
+
+    def sources_of(self, ids: Iterable[str]) -> dict[str, Source]:
+        """Those that have not expired."""
+        wanted = list(set(ids))
+        stored = filter(None, self.redis.hmget(self.key("sources"), wanted) if wanted else ())
+        sources = (msgspec.msgpack.decode(data, type=_SourceOnly).source for data in stored)
+        return {source.id: source for source in sources}
+
+    def camera_states(self) -> dict[str, CameraState]:
+        stored = self.redis.hgetall(self.key("camera_states"))
+        return {name.decode(): msgspec.json.decode(data, type=CameraState) for name, data in stored.items()}
 
     def cameras(self) -> dict[str, float]:
         """Each camera that has been read, with the seconds of its longest track."""
@@ -54,8 +122,8 @@ class History:
     def count_identities(self) -> int:
         return self.redis.zcard(self.key("identities"))
 
-    def count_tracks(self) -> int:
-        return self.redis.zcard(self.key("tracks"))
+    def count_tracks(self, camera: str | None = None) -> int:
+        return self.redis.zcard(self.key("tracks") if camera is None else self.key("camera", camera, "tracks"))
 
     def identities(self) -> Iterator[int]:
         return map(int, self._members(self.key("identities")))
@@ -68,6 +136,21 @@ class History:
             current = int(successor) if successor else None
         return current
 
+    def resolve_all(self, identities: Iterable[int]) -> dict[int, int | None]:
+        numbers = list(set(identities))
+        today = zip(numbers, self.redis.zmscore(self.key("identities"), numbers) if numbers else (), strict=True)
+        return {number: number if current else self.resolve(number) for number, current in today}
+
+    def merged_into(self, identity: int) -> list[int]:
+        """All the numbers that lead to it."""
+        earlier: dict[bytes, set[bytes]] = {}
+        for number, successor in self.redis.hscan_iter(self.key("successors"), count=PAGE):
+            earlier.setdefault(successor, set()).add(number)
+        family = [str(identity).encode()]
+        for number in family:
+            family += earlier.pop(number, ())
+        return sorted(map(int, family[1:]))
+
     def current(self, identity: int) -> int:
         if (current := self.resolve(identity)) is None:
             raise NotFoundError(f"there is no identity {identity}; `crosscam identities` lists them")
@@ -75,14 +158,24 @@ class History:
 
     def tracks(self, ids: Iterable[str]) -> Iterator[TrackRecord]:
         """Those that exist, in the order given."""
-        ids = iter(ids)
-        while page := list(itertools.islice(ids, PAGE)):
-            pipeline = self.redis.pipeline(transaction=False)
-            for track in page:
-                pipeline.hgetall(self.key("track", track))
-            for fields in filter(None, pipeline.execute()):
-                text = {name.decode(): value.decode() for name, value in fields.items()}
-                yield msgspec.convert(text, TrackRecord, strict=False)
+        for page in pages(ids):
+            yield from msgspec.json.decode(
+                self._tracks(args=[self.prefix, *page]), type=list[TrackRecord], strict=False
+            )
+
+    def track(self, track: str) -> TrackRecord:
+        if not (record := next(self.tracks([track]), None)):
+            raise NotFoundError(f"there is no track {track}; `crosscam history` lists an identity's")
+        return record
+
+    def visits(self, identities: Iterable[int]) -> Iterator[list[Visit]]:
+        """For each identity, in order of time."""
+        return self.visits_between((identity, -math.inf, math.inf) for identity in identities)
+
+    def visits_between(self, spans: Iterable[tuple[int, float, float]]) -> Iterator[list[Visit]]:
+        for page in pages(spans):
+            text = self._visits(args=[self.prefix, *itertools.chain.from_iterable(page)])
+            yield from msgspec.json.decode(text, type=list[list[Visit]], strict=False)
 
     def tracks_of(self, identity: int, latest: int = 0) -> list[TrackRecord]:
         """In order of time. `latest` keeps only so many."""
@@ -95,13 +188,30 @@ class History:
         ids = self._members(self.key("camera", camera, "tracks"), since - longest, until)
         return (track for track in self.tracks(ids) if track.end >= since)
 
+    def places_of(self, identity: int, after: Place, page: int) -> Iterator[Place]:
+        places = _scored(self.redis.zrangebyscore, self.key("identity", identity, "tracks"), after[0], math.inf, page)
+        return (place for place in places if place > after)
+
+    def places_before(self, cameras: Sequence[str], before: Place, since: float, page: int) -> Iterator[Place]:
+        """Backwards through the cameras' tracks, until none can have lasted to `since`."""
+        longest = self.cameras()
+        ends = {camera: since - longest[camera] for camera in cameras or longest}
+        walks = (self._backwards(self.key("camera", name, "tracks"), before, end, page) for name, end in ends.items())
+        return heapq.merge(*walks, reverse=True)
+
+    def doubtful_before(self, before: Place, page: int) -> Iterator[Place]:
+        return self._backwards(self.key("doubtful"), before, -math.inf, page)
+
+    def count_doubtful(self) -> int:
+        return self.redis.zcard(self.key("doubtful"))
+
     def all_tracks(self) -> Iterator[TrackRecord]:
         for camera in self.cameras():
             yield from self.tracks_in(camera)
 
     def newest_tracks(self) -> Iterator[TrackRecord]:
         """All, from the last that was stored to the first."""
-        return self.tracks(self._members(self.key("tracks"), math.inf, -math.inf))
+        return self.tracks(track for _, track in self._backwards(self.key("tracks"), LATEST, -math.inf, PAGE))
 
     def open_segments(self, track: str) -> list[Segment]:
         return [
@@ -123,36 +233,48 @@ class History:
         return msgspec.json.decode(data, type=CorrectionRecord) if data else None
 
     def last_correction(self) -> CorrectionRecord | None:
-        """The latest that has not been undone."""
-        corrections = (self.correction(number) for number in range(self.count_corrections(), 0, -1))
-        return next((each for each in corrections if each and not each.undone), None)
+        """The latest that can be undone."""
+        latest = self.redis.zrange(self.key("corrections", "standing"), -1, -1)
+        return self.correction(int(latest[0])) if latest else None
 
     def count_corrections(self) -> int:
         return self.redis.hlen(self.key("corrections"))
 
-    def send(self, command: Correction) -> None:
+    def send(self, command: Command) -> None:
         self.redis.rpush(self.key("commands"), messages.encode(command))
 
-    def withdraw(self, command: Correction) -> None:
+    def withdraw(self, command: Command) -> None:
         self.redis.lrem(self.key("commands"), 1, messages.encode(command))
 
-    def next_command(self) -> Correction | None:
-        data = self.redis.lindex(self.key("commands"), 0)
-        command = messages.decode(data) if data else None
-        assert isinstance(command, Correction | None)
-        return command
+    def next_command(self) -> Command | None:
+        while data := self.redis.lindex(self.key("commands"), 0):
+            with contextlib.suppress(InputError):
+                if isinstance(command := messages.decode(data), Command) and messages.encode(command) == data:
+                    return command
+            self.redis.lrem(self.key("commands"), 1, data)  # It would stop every matcher that met it.
+        return None
 
-    def reply_to(self, command: Correction) -> Reply | None:
-        data = self.redis.get(self.key("reply", command.id))
+    def take_reply(self, command: Command) -> Reply | None:
+        data = self.redis.getdel(self.key("reply", command.id))
         return msgspec.json.decode(data, type=Reply) if data else None
 
+    def forgotten(self) -> set[str]:
+        return {digest.decode() for digest in self.redis.smembers(self.key("forgotten"))}
+
     def _members(self, key: str, start: float = -math.inf, end: float = math.inf) -> Iterator[str]:
-        """Pages by score, not by rank, so that writes in between shift nothing. It runs backwards from a high start."""
-        skip, read = 0, self.redis.zrevrangebyscore if start > end else self.redis.zrangebyscore
-        while page := read(key, start, end, start=skip, num=PAGE, withscores=True):
-            yield from (member.decode() for member, _ in page)
-            if len(page) < PAGE:
-                return
-            last = page[-1][1]
-            skip = sum(score == last for _, score in page) + (skip if last == start else 0)
-            start = last
+        return (member for _, member in _scored(self.redis.zrangebyscore, key, start, end, PAGE))
+
+    def _backwards(self, key: str, before: Place, end: float, page: int) -> Iterator[Place]:
+        return (place for place in _scored(self.redis.zrevrangebyscore, key, before[0], end, page) if place < before)
+
+
+def _scored(read: Callable[..., Any], key: str, start: float, end: float, size: int) -> Iterator[Place]:
+    """Pages by score, not by rank, so that writes in between shift nothing."""
+    skip = 0
+    while page := read(key, start, end, start=skip, num=size, withscores=True):
+        yield from ((score, member.decode()) for member, score in page)
+        if len(page) < size:
+            return
+        last = page[-1][1]
+        skip = sum(score == last for _, score in page) + (skip if last == start else 0)
+        start = last

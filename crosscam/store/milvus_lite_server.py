@@ -1,15 +1,49 @@
 """Serves Milvus Lite on a Unix socket. `embedded.py` runs it as a process: DATA_FOLDER SOCKET."""
 
+import os
 import signal
 import sys
 import threading
+from pathlib import Path
+from typing import Any
+
+
+def compact(servicer: Any, request: Any, _: object) -> Any:
+    """Lite answers this request without doing anything, and may never merge a segment that has deleted rows.
+
+    This rewrites each such segment with Lite's own code, which is not its public interface, and then drops the
+    records of the deletions, which name the tracks.
+    """
+    from pymilvus.grpc_gen import milvus_pb2
+
+    collection = servicer._db.get_collection(request.collection_name)
+    collection.flush()
+    collection._wait_for_bg()
+    manifest, deleted, compactor = collection._manifest, collection._delta_index, collection._compaction_mgr
+    with collection._maintenance_lock:
+        tracks = deleted.snapshot.keys()
+        for (partition, file), segment in list(collection._segment_cache.items()):
+            if not tracks.isdisjoint(segment.pks):
+                folder = Path(collection.data_dir, "partitions", partition)
+                compactor._compact_files(partition, str(folder), [file], manifest, deleted)
+                for written in manifest.get_data_files(partition):
+                    with (folder / written).open("rb") as data:
+                        os.fsync(data.fileno())
+        compactor._gc_delta_files(manifest, sys.maxsize)
+        deleted.gc_below(sys.maxsize)
+        collection._refresh_segment_cache()
+        collection._cleanup_orphan_index_files()
+    collection._ensure_loaded_segments_indexed()
+    return milvus_pb2.ManualCompactionResponse()
+
 
 if __name__ == "__main__":
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
-    from milvus_lite.adapter.grpc.server import start_server_in_thread
+    from milvus_lite.adapter.grpc.server import MilvusServicer, start_server_in_thread
 
+    MilvusServicer.ManualCompaction = compact
     # Lite joins host and port with a colon, so a socket named `milvus:0` is the way to open no port.
     # One worker, because Lite is not safe against a write beside another request.
     host, _, port = f"unix:{sys.argv[2]}".rpartition(":")

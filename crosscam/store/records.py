@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from crosscam.messages import LIVE_VIEW, Correction, Progress, Segment
+from crosscam.messages import LIVE_VIEW, Command, Progress, Segment
+
+if TYPE_CHECKING:
+    from crosscam.store.audit import AuditEntry
 
 STORE_FORMAT = 1
+SURE_PROBABILITY = 0.9
+"""A link below this is put up for review."""
 
-EventType = Literal["new", "linked", "moved", "split", "merged", "expired"]
+EventType = Literal["new", "linked", "moved", "split", "merged", "expired", "erased"]
+CorrectionAction = Literal["merge", "split", "confirm"]
 
 
 class Reasons(Struct, kw_only=True, omit_defaults=True):
@@ -46,7 +52,7 @@ class TrackRecord(Reasons):
     """How many clear crops its crops are worth."""
     identity: int | None = None
     correction: int | None = None
-    """The correction that gave it its identity."""
+    """The correction that gave it its identity, or confirmed it."""
 
     @property
     def label(self) -> str:
@@ -56,9 +62,28 @@ class TrackRecord(Reasons):
     def live(self) -> bool:
         return self.view.startswith(LIVE_VIEW)
 
+    @property
+    def doubtful(self) -> bool:
+        return self.correction is None and self.probability is not None and self.probability < SURE_PROBABILITY
+
     def take_reasons(self, reasons: Reasons | None) -> None:
         for name in Reasons.__struct_fields__:
             setattr(self, name, getattr(reasons, name, None))
+
+
+class Visit(Struct, array_like=True):
+    """The little of a track that lists and counts need."""
+
+    id: str
+    camera: str
+    start: float
+    end: float
+    timeline: str
+    weight: float = 0.0
+
+    @classmethod
+    def of(cls, track: TrackRecord) -> "Visit":
+        return cls(track.id, track.camera, track.start, track.end, track.timeline, track.weight)
 
 
 def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackRecord] | None:
@@ -85,11 +110,36 @@ class Event(Struct, omit_defaults=True):
 
 class CorrectionRecord(Struct):
     number: int
-    action: Literal["merge", "split"]
+    action: CorrectionAction
     identity: int
     """Where it put the tracks."""
-    before: list[TrackRecord]
+    origins: list[int]
+    """Where they were."""
+    tracks: int
+    time: float
+    actor: str
+    before: list[TrackRecord] = []
+    """What undoing it restores. Emptied by that, and as the tracks are erased."""
     undone: bool = False
+
+
+class Hold(Struct, frozen=True):
+    placed_on: int
+    """The identity that was named. A hold spreads to those that its tracks go to."""
+    reason: str
+    time: float
+    actor: str
+
+
+class CameraState(Struct):
+    """A camera's latest batch."""
+
+    source: str
+    kind: str
+    time: float
+    applied: float
+    """When the matcher took it, by the wall clock."""
+    done: bool
 
 
 class Reply(Struct):
@@ -97,6 +147,10 @@ class Reply(Struct):
 
     correction: int | None = None
     identity: int | None = None
+    tracks: int = 0
+    merged: list[int] = []
+    sources: list[str] = []
+    """What `forget` erased, and where it had been seen."""
     error: str | None = None
     not_found: bool = False
 
@@ -115,13 +169,18 @@ class RunState(Struct):
 
 @dataclass
 class Erasure:
-    """What retention removes from the history."""
+    """What retention or `forget` removes from the history."""
 
     tracks: list[TrackRecord] = field(default_factory=list)
     identities: list[int] = field(default_factory=list)
     """Those left without tracks, and merged ones that lead to none."""
     sources: list[str] = field(default_factory=list)
     events_before: float | None = None
+    events: list[str] = field(default_factory=list)
+    command: str | None = None
+    """The `forget` that asked for it."""
+    still_tracked: list[str] = field(default_factory=list)
+    """Digests of the tracks that detect will send more of."""
 
 
 @dataclass
@@ -144,7 +203,11 @@ class Changes:
     learned: dict[str, bytes] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
     corrections: list[CorrectionRecord] = field(default_factory=list)
-    replies: dict[Correction, Reply] = field(default_factory=dict)
+    holds: dict[int, list[Hold]] = field(default_factory=dict)
+    """An empty list releases the identity."""
+    audit: list["AuditEntry"] = field(default_factory=list)
+    cameras: dict[str, CameraState] = field(default_factory=dict)
+    replies: dict[Command, Reply] = field(default_factory=dict)
     runs: dict[str, RunState | None] = field(default_factory=dict)
     """None removes one."""
     offsets: dict[str, int] = field(default_factory=dict)

@@ -1,13 +1,14 @@
 """A store: its folder, and the connections to its three parts."""
 
 import fcntl
-import functools
 import os
+import shutil
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -22,11 +23,25 @@ from crosscam.store.embedded import START_SECONDS, EmbeddedServer
 from crosscam.store.files import TrackFiles, sync
 from crosscam.store.history import History, check_format
 from crosscam.store.records import STORE_FORMAT
+from crosscam.store.views import Viewer
 
 if TYPE_CHECKING:
     from crosscam.config import Site
     from crosscam.store.s3 import TrackObjects
     from crosscam.store.vectors import Vectors
+
+
+Part = TypeVar("Part")
+
+MOST_CONNECTIONS = 1000
+"""Each thread that waits for events has one."""
+LEAST_ROOM_BYTES = 256_000
+RESERVE_BYTES = 16_000_000
+"""New tracks are refused with less than this left, so that queries and erasures still have room."""
+
+
+class _Format(Struct):
+    format: int
 
 
 class Manifest(Struct):
@@ -63,9 +78,14 @@ class SiteStore:
 
     def __init__(self, folder: Path, site: "Site | None" = None) -> None:
         self.folder = folder.expanduser().resolve()
+        self._parts: dict[str, Any] = {}
+        self._opening = threading.RLock()
         with store_errors(), ExitStack() as opened:
             self.manifest = (_site_file_manifest if self.folder.is_file() else _settle_manifest)(self.folder, site)
             self.zone = ZoneInfo(self.manifest.timezone)
+            if not self.manifest.redis and not os.access(self.folder, os.W_OK):
+                raise StoreError(f"{self.folder} is read-only, and even a query writes to it; use a writable copy")
+            self.check_room()
             self._opened = opened
             self.history = History(self._connect_redis(), self.manifest.site)
             self._opened = opened.pop_all()
@@ -76,11 +96,37 @@ class SiteStore:
     def __enter__(self) -> "SiteStore":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        try:
+            if isinstance(error, redis.RedisError | StoreError):
+                self.check_room()  # On a full disk the embedded servers just die.
+        finally:
+            self.close()
 
-    @functools.cached_property
+    def check_room(self, needed: int = LEAST_ROOM_BYTES) -> None:
+        written_to = not (self.manifest.redis and self.manifest.milvus and self.manifest.s3)
+        if written_to and os.access(self.folder, os.W_OK) and shutil.disk_usage(self.folder).free < needed:
+            raise StoreError(
+                f"the disk that holds {self.folder} is full; what is stored is safe, so make room and repeat"
+            )
+
+    def once(self, name: str, make: Callable[[], Part]) -> Part:
+        """Something that is made on first use, by whichever thread comes first."""
+        if name not in self._parts:
+            with self._opening:
+                if name not in self._parts:
+                    self._parts[name] = make()
+        return self._parts[name]
+
+    @property
+    def viewer(self) -> Viewer:
+        return self.once("viewer", lambda: self._opened.enter_context(closing(Viewer(self.history))))
+
+    @property
     def files(self) -> "TrackFiles | TrackObjects":
+        return self.once("files", self._open_files)
+
+    def _open_files(self) -> "TrackFiles | TrackObjects":
         if not self.manifest.s3:
             return TrackFiles(self.folder)
         with extra("s3"):
@@ -101,7 +147,9 @@ class SiteStore:
     def _connect_redis(self) -> redis.Redis:
         address = self.manifest.redis or f"unix://{self._embedded('redis').socket_path()}"
         trust = {"ssl_ca_certs": self.manifest.ca_file} if address.startswith("rediss") else {}
-        client = redis.Redis.from_url(address, protocol=2, socket_connect_timeout=5, socket_timeout=60, **trust)
+        client = redis.Redis.from_url(
+            address, protocol=2, socket_connect_timeout=5, socket_timeout=60, max_connections=MOST_CONNECTIONS, **trust
+        )
         self._opened.callback(client.close)
         deadline = time.monotonic() + START_SECONDS
         while True:
@@ -113,18 +161,17 @@ class SiteStore:
                     raise
                 time.sleep(0.02)
 
-    @functools.cached_property
-    def _milvus_lite(self) -> EmbeddedServer | None:
-        return None if self.manifest.milvus else self._embedded("milvus")
-
-    def start_milvus(self) -> None:
+    def start_milvus(self) -> EmbeddedServer | None:
         """Lets an embedded Milvus start while the caller does something else."""
-        _ = self._milvus_lite
+        return None if self.manifest.milvus else self.once("milvus", lambda: self._embedded("milvus"))
 
-    @functools.cached_property
+    @property
     def vectors(self) -> "Vectors":
         """Opened on first use: most queries need none, and Milvus is slow to start."""
-        lite = self._milvus_lite
+        return self.once("vectors", self._open_vectors)
+
+    def _open_vectors(self) -> "Vectors":
+        lite = self.start_milvus()
         from crosscam.store.vectors import Vectors
 
         if lite:
@@ -167,10 +214,10 @@ def _update_manifest(folder: Path, site: "Site | None") -> Manifest:
     stored = None
     if path.is_file():
         try:
+            check_format(msgspec.json.decode(path.read_bytes(), type=_Format).format, str(folder))
             stored = msgspec.json.decode(path.read_bytes(), type=Manifest)
         except msgspec.DecodeError as error:
             raise StoreError(f"{path} is damaged: {error}") from error
-        check_format(stored.format, str(folder))
     if site is None:
         if stored is None:
             raise StoreError(f"{folder} is not a Crosscam store; `crosscam run` makes one")

@@ -1,5 +1,6 @@
 """Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
 
+import functools
 import logging
 import math
 import os
@@ -12,6 +13,7 @@ import numpy as np
 
 from crosscam.errors import StoreError, first_line
 from crosscam.messages import stable_id
+from crosscam.store.history import pages
 from crosscam.store.records import TrackRecord
 
 # pymilvus would read a .env file from the working folder, and gRPC would write to the terminal.
@@ -26,8 +28,12 @@ logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
 
 TIMEOUT_SECONDS = 120
 ROWS_PER_REQUEST = 2000
-FLUSH_ROWS = 2000
+"""Within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
+MOST_HITS = 16_384
+FLUSH_ROWS = 1000
 """Milvus Lite searches rows that are not flushed very slowly. A server flushes by itself."""
+SERVER_LISTS, SEARCHED_LISTS = 128, 32
+"""A server's index sorts each segment into lists, which takes seconds where a graph takes minutes."""
 
 
 @contextmanager
@@ -60,11 +66,17 @@ class Vectors:
         return f"crosscam_{self._site}_{re.sub(r'[^A-Za-z0-9]', '_', model)}"
 
     def _call(self, method: str, model: str, **arguments: Any) -> Any:
+        request = functools.partial(getattr(self._client, method), self._name(model), timeout=TIMEOUT_SECONDS)
         with _milvus_errors():
-            if model not in self._loaded:
-                self._client.load_collection(self._name(model), timeout=TIMEOUT_SECONDS)
-                self._loaded.add(model)
-            return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
+            if model in self._loaded:
+                try:
+                    return request(**arguments)
+                except MilvusException as error:
+                    if "load" not in str(error):  # A Lite that was started again has released its collections.
+                        raise
+            self._client.load_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+            self._loaded.add(model)
+            return request(**arguments)
 
     def exists(self, model: str) -> bool:
         with _milvus_errors():
@@ -84,8 +96,10 @@ class Vectors:
         schema.add_field("until", DataType.DOUBLE)
         schema.add_field("serial", DataType.INT64)
         index = MilvusClient.prepare_index_params()
-        # Lite spends more on each row than the comparison costs, so there an exact search is as fast as any.
-        index.add_index("vector", "FLAT" if self._lite else "AUTOINDEX", metric_type="COSINE")
+        # One list is an exact search. Lite's FLAT is too, but copies and normalises every vector for each query.
+        # pymilvus flattens the parameters, and Lite looks for them one level down.
+        lists = {"params": {"nlist": 1}} if self._lite else {"nlist": SERVER_LISTS}
+        index.add_index("vector", "IVF_FLAT", metric_type="COSINE", params=lists)
         with _milvus_errors():
             self._client.create_collection(
                 self._name(model),
@@ -107,8 +121,8 @@ class Vectors:
             }
             for track, vector in tracks
         ]
-        for first in range(0, len(rows), ROWS_PER_REQUEST):
-            self._call("upsert", model, data=rows[first : first + ROWS_PER_REQUEST])
+        for page in pages(rows, ROWS_PER_REQUEST):
+            self._call("upsert", model, data=page)
         self._count_unflushed(model, len(rows))
 
     def _count_unflushed(self, model: str, rows: int) -> None:
@@ -118,21 +132,24 @@ class Vectors:
             self._unflushed = 0
 
     def delete(self, model: str, tracks: Sequence[str]) -> None:
-        if tracks:
-            self._call("delete", model, ids=list(tracks))
-            self._count_unflushed(model, len(tracks))
+        for page in pages(tracks, ROWS_PER_REQUEST):
+            self._call("delete", model, ids=page)
+        self._count_unflushed(model, len(tracks))
 
     def compact(self, model: str) -> None:
-        """Frees the disk of deleted vectors."""
+        """Lite has deleted vectors off its disk when this returns. A server takes it as a hint."""
         self._call("flush", model)
         self._call("compact", model)
 
+    def _rows(self, model: str, tracks: Sequence[str], field: str) -> Iterator[dict[str, Any]]:
+        for page in pages(tracks, ROWS_PER_REQUEST):
+            yield from self._call("get", model, ids=page, output_fields=[field])
+
     def get(self, model: str, tracks: Sequence[str]) -> dict[str, np.ndarray]:
-        rows = self._call("get", model, ids=list(tracks), output_fields=["vector"]) if tracks else []
-        return {row["track"]: np.array(row["vector"], np.float32) for row in rows}
+        return {row["track"]: np.array(row["vector"], np.float32) for row in self._rows(model, tracks, "vector")}
 
     def missing(self, model: str, tracks: Sequence[str]) -> list[str]:
-        present = {row["track"] for row in self._call("get", model, ids=list(tracks), output_fields=["track"])}
+        present = {row["track"] for row in self._rows(model, tracks, "track")}
         return [track for track in tracks if track not in present]
 
     def search(
@@ -144,8 +161,12 @@ class Vectors:
         cameras: Sequence[str] = (),
         period: tuple[float, float] = (-math.inf, math.inf),
         up_to_serial: int | None = None,
+        hasty: bool = False,
     ) -> list[list[Hit]]:
-        """For each query, the nearest tracks, best first."""
+        """For each query, the nearest tracks, best first.
+
+        A hasty search gives no vectors, and may miss a server's last seconds: waiting for those takes the longest.
+        """
         clauses = {
             f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),
             f"until >= {period[0]:f}": math.isfinite(period[0]),
@@ -153,8 +174,19 @@ class Vectors:
             f"serial <= {up_to_serial}": up_to_serial is not None,
         }
         condition = " and ".join(clause for clause, applies in clauses.items() if applies)
-        found = self._call("search", model, data=list(queries), limit=limit, filter=condition, output_fields=["vector"])
+        # The few rows that pass a narrow filter may lie in any list.
+        lists = SERVER_LISTS if self._lite or cameras or any(map(math.isfinite, period)) else SEARCHED_LISTS
+        found = self._call(
+            "search",
+            model,
+            data=list(queries),
+            limit=min(limit, MOST_HITS),
+            filter=condition,
+            output_fields=[] if hasty else ["vector"],
+            search_params={"metric_type": "COSINE", "params": {"nprobe": lists}},
+            consistency_level="Bounded" if hasty else "Strong",
+        )
         return [
-            [Hit(hit.id, hit["distance"], np.array(hit["entity"]["vector"], np.float32)) for hit in hits]
+            [Hit(hit.id, hit["distance"], np.array(hit["entity"].get("vector", ()), np.float32)) for hit in hits]
             for hits in found
         ]

@@ -3,18 +3,23 @@
 import contextlib
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 import redis
 
 from crosscam import messages
 from crosscam.errors import StoreError
-from crosscam.store.history import History
-from crosscam.store.records import STORE_FORMAT, Changes, Erasure, Event, TrackRecord
+from crosscam.store.audit import AuditLog
+from crosscam.store.counts import Counts
+from crosscam.store.events import EventStream
+from crosscam.store.history import History, as_fields
+from crosscam.store.holds import Holds
+from crosscam.store.records import STORE_FORMAT, Changes, Erasure, TrackRecord
 
-KEPT_EVENTS = 100_000
 REPLY_SECONDS = 600
 LEASE_SECONDS = 15
 
@@ -25,10 +30,6 @@ class BusyError(StoreError):
 
 class ServedError(BusyError):
     """That matcher is a service, so it takes recordings through Kafka."""
-
-
-def _fields(record: TrackRecord | Event) -> dict[str, Any]:
-    return {name: int(value) if value is True else value for name, value in msgspec.to_builtins(record).items()}
 
 
 class Writer:
@@ -53,8 +54,7 @@ class Writer:
         self._renewing.start()
 
     def _channel(self, epoch: int) -> str:
-        # Channels, unlike keys, are shared by a server's databases.
-        return self._key("writer", self._history.redis.get_connection_kwargs().get("db", 0), epoch)
+        return self._history.channel("writer", epoch)
 
     def _take_over(self) -> None:
         client = self._history.redis
@@ -104,6 +104,12 @@ class Writer:
             transaction.hset(self._key("site"), mapping=facts)
             self._execute(transaction)
 
+    def count_days_in(self, zone: ZoneInfo) -> None:
+        if self._history.fact("timezone") != str(zone):
+            with self._fenced() as transaction:
+                Counts(self._history).recount(transaction, zone)
+                self._execute(transaction)
+
     def commit(self, model: str, changes: Changes) -> None:
         with self._fenced() as transaction:
             if changes.new_model:
@@ -113,13 +119,10 @@ class Writer:
             self._write_matcher_state(transaction, model, changes)
             self._write_positions(transaction, changes)
             self._erase(transaction, changes.erasure)
-            for event in changes.events:
-                transaction.xadd(self._key("events"), _fields(event), maxlen=KEPT_EVENTS)
-            for correction in changes.corrections:
-                transaction.hset(self._key("corrections"), correction.number, msgspec.json.encode(correction))
-            for command, reply in changes.replies.items():
-                transaction.lrem(self._key("commands"), 1, messages.encode(command))
-                transaction.set(self._key("reply", command.id), msgspec.json.encode(reply), ex=REPLY_SECONDS)
+            self._write_decisions(transaction, changes)
+            Counts(self._history).write(transaction, changes)
+            erasure = changes.erasure
+            EventStream(self._history).write(transaction, changes.events, erasure.events, erasure.events_before)
             self._execute(transaction)
 
     def _fenced(self) -> Any:
@@ -154,8 +157,11 @@ class Writer:
         if changes.tracks:
             transaction.delete(*(self._key("track", track) for track in changes.tracks))
             transaction.zadd(self._key("tracks"), dict.fromkeys(changes.tracks, time.time()), nx=True)
+            transaction.zrem(self._key("doubtful"), *changes.tracks)
+        if doubtful := {track.id: track.start for track in changes.tracks.values() if track.doubtful}:
+            transaction.zadd(self._key("doubtful"), doubtful)
         for track in changes.tracks.values():
-            transaction.hset(self._key("track", track.id), mapping=_fields(track))
+            transaction.hset(self._key("track", track.id), mapping=as_fields(track))
             by_camera.setdefault(track.camera, []).append(track)
         for camera, tracks in by_camera.items():
             longest = max((track.end - track.start + 1e-3 for track in tracks), default=0)
@@ -168,14 +174,15 @@ class Writer:
             transaction.delete(*(self._key("open", track) for track in changes.closed_segments))
 
     def _write_identities(self, transaction: Any, changes: Changes) -> None:
-        used = set()
+        used: dict[int, dict[str, float]] = defaultdict(dict)
         for track_id, stored in changes.stored_identities.items():
             track = changes.tracks[track_id]
             if stored is not None:
                 transaction.zrem(self._key("identity", stored, "tracks"), track_id)
             if track.identity is not None:
-                transaction.zadd(self._key("identity", track.identity, "tracks"), {track_id: track.start})
-                used.add(track.identity)
+                used[track.identity][track_id] = track.start
+        for identity, starts in used.items():
+            transaction.zadd(self._key("identity", identity, "tracks"), starts)
         if used:
             transaction.zadd(self._key("identities"), {identity: identity for identity in used})
             transaction.hdel(self._key("successors"), *used)
@@ -190,6 +197,7 @@ class Writer:
         memory = self._key("model", model, "memory")
         for key, fields in (
             (self._key("sources"), progress),
+            (self._key("camera_states"), {name: msgspec.json.encode(each) for name, each in changes.cameras.items()}),
             (memory, notes),
             (self._key("model", model, "learned"), changes.learned),
         ):
@@ -211,10 +219,30 @@ class Writer:
         if live := [source for source, each in changes.progress.items() if each.source.kind == "live"]:
             transaction.zadd(self._key("expiring", "sources"), dict.fromkeys(live, time.time()))
 
+    def _write_decisions(self, transaction: Any, changes: Changes) -> None:
+        for correction in changes.corrections:
+            transaction.hset(self._key("corrections"), correction.number, msgspec.json.encode(correction))
+            if correction.before:
+                transaction.zadd(self._key("corrections", "standing"), {correction.number: correction.number})
+            else:
+                transaction.zrem(self._key("corrections", "standing"), correction.number)
+        for entry in (*changes.audit, *Holds(self._history).write(transaction, changes)):
+            AuditLog(self._history).add(entry, transaction)
+        for command, reply in changes.replies.items():
+            transaction.lrem(self._key("commands"), 1, messages.encode(command))
+            transaction.set(self._key("reply", command.id), msgspec.json.encode(reply), ex=REPLY_SECONDS)
+
     def _erase(self, transaction: Any, erasure: Erasure) -> None:
+        if tracks := [track.id for track in erasure.tracks]:
+            for index in (self._key("tracks"), self._key("doubtful"), self._key("expiring", "held")):
+                transaction.zrem(index, *tracks)
+            if erasure.command:
+                transaction.sadd(self._key("erasing", "tracks"), *tracks)
+                transaction.sadd(self._key("erasing", "log"), erasure.command)
+        if erasure.still_tracked:
+            transaction.sadd(self._key("forgotten"), *erasure.still_tracked)
         for track in erasure.tracks:
-            transaction.delete(self._key("track", track.id))
-            transaction.zrem(self._key("tracks"), track.id)
+            transaction.delete(self._key("track", track.id), self._key("open", track.id))
             transaction.zrem(self._key("camera", track.camera, "tracks"), track.id)
             if track.identity:
                 transaction.zrem(self._key("identity", track.identity, "tracks"), track.id)
@@ -224,5 +252,3 @@ class Writer:
         if erasure.sources:
             transaction.hdel(self._key("sources"), *erasure.sources)
             transaction.zrem(self._key("expiring", "sources"), *erasure.sources)
-        if erasure.events_before:
-            transaction.xtrim(self._key("events"), minid=int(1000 * erasure.events_before), approximate=False)

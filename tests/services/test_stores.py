@@ -14,16 +14,15 @@ from crosscam.api import Store
 from crosscam.config import load_site
 from crosscam.errors import NotFoundError, StoreError
 from crosscam.matcher.stage import GapError
-from crosscam.messages import LIVE_RUN, LIVE_VIEW, stable_id
+from crosscam.messages import stable_id
 from crosscam.store import expiry
-from crosscam.store.expiry import Expiry
 from crosscam.store.records import Changes, TrackRecord
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import BusyError, Writer
 from tests import crowd
 from tests.crowd import MODEL, Visit
 from tests.services.conftest import PASSWORD, write_site
-from tests.test_matcher import matcher_of
+from tests.stores import as_live, emptied, feed, matcher_of
 
 
 @pytest.fixture(scope="module", params=["embedded", "outside"])
@@ -32,24 +31,7 @@ def servers(request, tmp_path_factory):
     outside = request.param == "outside"
     site = write_site(folder, stores=request.getfixturevalue("outside").stores if outside else {})
     with SiteStore(site if outside else folder / "store", load_site(site)) as opened:
-        opened.vectors.create(MODEL, crowd.DIMENSIONS)
         yield opened
-
-
-def emptied(store):
-    history = store.history
-    store.vectors.delete(MODEL, [track.id for track in history.all_tracks()])
-    for key in history.redis.keys(history.key("*")):
-        history.redis.delete(key)
-    Expiry(history).add_model(MODEL)
-    with Writer(history) as writer:
-        writer.set_facts({"model": MODEL, "dimensions": crowd.DIMENSIONS})
-    return store
-
-
-@pytest.fixture
-def store(servers):
-    return emptied(servers)
 
 
 def test_vectors_are_upserted_searched_and_deleted(store):
@@ -140,13 +122,6 @@ def test_a_recording_is_not_applied_past_a_hole(store):
             matcher.handle(third)
 
 
-def as_live(batch):
-    source = batch.source
-    source = replace(source, id=f"live {source.id}", kind="live", view=LIVE_VIEW + source.view)
-    segments = [replace(each, track=stable_id("live", each.track), source=source.id) for each in batch.segments]
-    return replace(batch, run=LIVE_RUN, source=source, segments=segments)
-
-
 def test_retention_erases_what_live_cameras_saw_and_keeps_what_files_gave(store, monkeypatch):
     history, api = store.history, Store(store)
     with Writer(history) as writer:
@@ -184,6 +159,18 @@ def test_retention_erases_what_live_cameras_saw_and_keeps_what_files_gave(store,
     for gone in (lambda: api.history(second), api.undo):
         with pytest.raises(NotFoundError):
             gone()
+
+
+def test_forget_reaches_every_store_and_says_what_remains(store):
+    feed(store, crowd.in_order(crowd.batches(crowd.corridor(2))))
+    api = Store(store)
+    gone, kept = ([each.id for each in api.history(identity)] for identity in (1, 2))
+    done = api.forget(1)
+    assert set(store.vectors.get(MODEL, gone + kept)) == {each.id for each in api.sightings()} == set(kept)
+    with pytest.raises(StoreError, match="missing"):
+        store.files.read(gone[0])
+    assert ("versioned bucket" in done.disks[-1]) == bool(store.manifest.s3)
+    assert "a.csv, b.csv, c.csv" in done.elsewhere[0]
 
 
 @pytest.mark.parametrize("part", ["redis", "milvus", "s3"])

@@ -1,0 +1,60 @@
+"""Writing video, and drawing on it."""
+
+import colorsys
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+import cv2
+import numpy as np
+
+MILLISECOND = Fraction(1, 1000)
+UNIDENTIFIED_GREY = (160, 160, 160)
+FONT = cv2.FONT_HERSHEY_SIMPLEX
+
+
+def write_film(
+    target: Path | BinaryIO, pictures: Iterable[tuple[float, np.ndarray]], rate: float, preset: str = "veryfast"
+) -> None:
+    """H.264, from BGR pictures and the seconds at which they are shown. The first sets the size."""
+    name, kind = (f"file:{target}", None) if isinstance(target, Path) else (target, "mp4")
+    with av.open(name, "w", kind) as container:
+        stream = container.add_stream(
+            "libx264", Fraction(rate).limit_denominator(1001), {"preset": preset, "crf": "23"}
+        )
+        stream.codec_context.time_base = MILLISECOND
+        shown_at = -1
+        for seconds, picture in pictures:
+            if shown_at < 0:
+                stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts = shown_at = max(shown_at + 1, round(seconds / MILLISECOND))
+            frame.time_base = MILLISECOND
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def draw_box(picture: np.ndarray, corners: Sequence[float], identity: int | None) -> None:
+    # Steps of the golden ratio keep neighbouring numbers far apart in hue.
+    colour = (
+        [round(255 * part) for part in colorsys.hsv_to_rgb(identity * 0.618 % 1, 0.7, 1)]
+        if identity
+        else UNIDENTIFIED_GREY
+    )
+    left, top, right, bottom = map(round, corners)
+    cv2.rectangle(picture, (left, top), (right, bottom), colour, _line_width(picture))
+    draw_label(picture, str(identity or "?"), left, top, colour)
+
+
+def draw_label(picture: np.ndarray, label: str, left: int, bottom: int, colour: Sequence[int]) -> None:
+    line = _line_width(picture)
+    (width, height), _ = cv2.getTextSize(label, FONT, 0.5 * line, line)
+    base = max(bottom, height + 2 * line)
+    cv2.rectangle(picture, (left, base - height - 2 * line), (left + width + 2 * line, base), colour, cv2.FILLED)
+    cv2.putText(picture, label, (left + line, base - 2 * line), FONT, 0.5 * line, (0, 0, 0), line, cv2.LINE_AA)
+
+
+def _line_width(picture: np.ndarray) -> int:
+    return max(1, round(len(picture) / 360))

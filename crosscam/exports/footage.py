@@ -1,0 +1,117 @@
+"""A sighting as its recording shows it, masks applied."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from crosscam import trails
+from crosscam.errors import NotFoundError
+from crosscam.exports.film import draw_box, write_film
+from crosscam.exports.seeking import at_hand, frames_between
+from crosscam.messages import Source
+from crosscam.pictures import encode_jpeg
+from crosscam.results import Marked, Picture
+from crosscam.store.history import LATEST
+from crosscam.store.records import TrackRecord
+from crosscam.store.site_store import SiteStore
+from crosscam.video import Frame
+
+FRAME_PIXELS, FRAME_QUALITY = 1280, 85
+CLIP_PIXELS, CLIP_SECONDS, CLIP_RATE = 640, 4.0, 10
+
+
+class Part(NamedTuple):
+    """A track's smoothed boxes in one source."""
+
+    source: Source
+    rows: np.ndarray
+
+    def row_at(self, time: float) -> np.void:
+        return self.rows[np.abs(self.rows["time"] - time).argmin()]
+
+    def frames(self, since: float = -np.inf) -> Iterator[tuple[Frame, list[float]]]:
+        """Each with the person's corners."""
+        for frame in frames_between(
+            self.source, float(self.row_at(max(since, self.rows["time"][0]))["time"]), self.end
+        ):
+            yield frame, self.row_at(frame.time)["box"].tolist()
+
+    @property
+    def end(self) -> float:
+        return float(self.rows["time"][-1])
+
+
+class Trail:
+    """`parts` are those whose recordings are at hand. A track has several where it runs from one file into the next."""
+
+    def __init__(self, store: SiteStore, track: TrackRecord) -> None:
+        self._track = track
+        filmed = [segment for segment in store.segments(track.id) if segment.trail]
+        sources = store.history.sources_of(segment.source for segment in filmed)
+        self.parts = [
+            Part(sources[source], trails.smoothed(np.concatenate([segment.rows() for segment in own])))
+            for source, own in itertools.groupby(filmed, lambda segment: segment.source)
+            if source in sources and at_hand(sources[source])
+        ]
+
+    def frames(self, since: float) -> Iterator[tuple[Frame, list[float]]]:
+        """At least one, from the moment nearest to this."""
+        later = [part for part in self.parts if part.end >= since] or self.parts[-1:]
+        frames = itertools.chain.from_iterable(part.frames(since) for part in later)
+        if not (first := next(frames, None)):
+            raise NotFoundError(f"no recording of track {self._track.label} is at hand")
+        return itertools.chain([first], frames)
+
+
+def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
+    pixels = frame.picture()
+    return Picture(round(frame.time, 3), encode_jpeg(pixels, FRAME_PIXELS, FRAME_QUALITY), *pixels.shape[1::-1], boxes)
+
+
+def frame_of(store: SiteStore, track: TrackRecord, at: float | None) -> Picture:
+    frame, corners = next(Trail(store, track).frames((track.start + track.end) / 2 if at is None else at))
+    return _picture(frame, [Marked.of(track.id, track.identity, corners)])
+
+
+def clip_of(store: SiteStore, track: TrackRecord, since: float) -> bytes:
+    def pictures() -> Iterator[tuple[float, np.ndarray]]:
+        start, shown = None, -1
+        for frame, corners in Trail(store, track).frames(since):
+            start = frame.time if start is None else start
+            if (seconds := frame.time - start) > CLIP_SECONDS:
+                return
+            if round(seconds * CLIP_RATE) > shown:
+                shown, picture = round(seconds * CLIP_RATE), frame.picture()
+                scale = min(1, CLIP_PIXELS / max(picture.shape[:2]))
+                picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+                draw_box(picture, [scale * side for side in corners], track.identity)
+                yield seconds, picture
+
+    file = io.BytesIO()
+    write_film(file, pictures(), CLIP_RATE, "ultrafast")
+    return file.getvalue()
+
+
+def latest_frame(store: SiteStore, camera: str, latest_source: str) -> Picture | None:
+    """From the middle of the camera's latest sighting. Where it has seen nobody, its latest recording's first."""
+    history = store.history
+    if not (place := next(history.places_before([camera], LATEST, -np.inf, 1), None)):
+        source = history.sources_of([latest_source]).get(latest_source)
+        frame = next(frames_between(source, source.start, np.inf), None) if source and at_hand(source) else None
+        return _picture(frame, []) if frame else None
+    try:
+        latest = history.track(place[1])
+        frame, _ = next(Trail(store, latest).frames((latest.start + latest.end) / 2))
+    except NotFoundError:
+        return None
+    boxes = []
+    for track in history.tracks_in(camera, frame.time, frame.time):
+        rows = [each.rows() for each in store.segments(track.id) if each.source == frame.source.id and each.trail]
+        if rows:
+            corners = Part(frame.source, np.concatenate(rows)).row_at(frame.time)["box"].tolist()
+            boxes.append(Marked.of(track.id, track.identity, corners))
+    return _picture(frame, boxes)

@@ -1,0 +1,47 @@
+"""Carries out an operator's command, and notes it for the audit log in the same commit."""
+
+import time
+
+from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher.corrections import Corrector
+from crosscam.matcher.erasing import Eraser
+from crosscam.matcher.linker import Linker
+from crosscam.messages import Command
+from crosscam.store.audit import AuditEntry
+from crosscam.store.history import History
+from crosscam.store.holds import Holds
+from crosscam.store.records import Changes, Hold, Reply
+
+
+def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History) -> Reply:
+    """The history must hold all of the linker's changes. A command that is refused changes nothing."""
+    try:
+        if command.action != "undo" and not (command.tracks if command.action == "confirm" else command.identities):
+            raise InputError(f"{command.action} names nobody")
+        if command.action == "forget":
+            reply = eraser.forget(command)
+            identities, detail = [reply.identity or 0, *reply.merged], f"{reply.tracks} tracks"
+        elif command.action in ("hold", "release"):
+            reply = _hold_or_release(command, linker.changes, history)
+            identities, detail = [reply.identity or 0], command.reason
+        else:
+            done = Corrector(linker, history, command).carry_out()
+            reply = Reply(done.number, done.identity)
+            identities, detail = sorted({done.identity, *done.origins}), f"correction {done.number}"
+    except (InputError, NotFoundError) as error:
+        return Reply(error=str(error), not_found=isinstance(error, NotFoundError))
+    entry = AuditEntry(time.time(), command.actor, command.via, command.action, tuple(identities), detail)
+    linker.changes.audit.append(entry)
+    return reply
+
+
+def _hold_or_release(command: Command, changes: Changes, history: History) -> Reply:
+    identity = history.current(command.identities[0])
+    holds = Holds(history).on([identity]).get(identity, [])
+    if command.action == "hold":
+        changes.holds[identity] = [*holds, Hold(identity, command.reason, time.time(), command.actor)]
+    elif holds:
+        changes.holds[identity] = []
+    else:
+        raise NotFoundError(f"identity {identity} is not held; `crosscam holds` lists those that are")
+    return Reply(identity=identity)

@@ -1,0 +1,34 @@
+"""Who looked at whom, and who changed what. Entries are only ever added."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from crosscam.store.history import History, stream_entries
+
+Action = Literal["search", "view", "export", "merge", "split", "confirm", "undo", "hold", "release", "forget"]
+
+
+class AuditEntry(Struct, frozen=True):
+    """It outlasts erasure, so it holds no picture, no track, and nothing on where a person was."""
+
+    time: float
+    actor: str
+    via: str
+    action: Action
+    identities: tuple[int, ...] = ()
+    detail: str = ""
+
+
+class AuditLog:
+    def __init__(self, history: History) -> None:
+        self._redis, self._key = history.redis, history.key("audit")
+
+    def add(self, entry: AuditEntry, transaction: Any = None) -> None:
+        (self._redis if transaction is None else transaction).xadd(self._key, {"entry": msgspec.json.encode(entry)})
+
+    def before(self, cursor: str | None, count: int) -> list[tuple[str, AuditEntry]]:
+        """Newest first, each with its cursor."""
+        found = stream_entries(self._redis.xrevrange(self._key, f"({cursor}" if cursor else "+", "-", count))
+        return [(position, msgspec.json.decode(fields["entry"], type=AuditEntry)) for position, fields in found]

@@ -1,0 +1,51 @@
+"""Identities that retention and `forget` must leave alone."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from crosscam.store.audit import AuditEntry
+from crosscam.store.history import History
+from crosscam.store.records import Changes, Hold
+
+
+class Holds:
+    def __init__(self, history: History) -> None:
+        self._redis, self._key = history.redis, history.key
+
+    def all(self) -> dict[int, list[Hold]]:
+        return self.on(sorted(map(int, self._redis.hkeys(self._key("holds")))))
+
+    def on(self, identities: Iterable[int | None]) -> dict[int, list[Hold]]:
+        """Only those that are held."""
+        numbers = list(dict.fromkeys(filter(None, identities)))
+        stored = zip(numbers, self._redis.hmget(self._key("holds"), numbers) if numbers else (), strict=True)
+        return {number: msgspec.json.decode(data, type=list[Hold]) for number, data in stored if data}
+
+    def write(self, transaction: Any, changes: Changes) -> list[AuditEntry]:
+        """A hold spreads to wherever a held track goes, whoever moves it. Returns the entries that say so."""
+        held, updates, entries = self.on(changes.stored_identities.values()), dict(changes.holds), []
+        for track, origin in changes.stored_identities.items():
+            destination = changes.tracks[track].identity
+            if origin not in held or destination in (None, origin):
+                continue
+            assert origin and destination
+            own = updates.get(destination) or self.on([destination]).get(destination, [])
+            if inherited := [hold for hold in held[origin] if hold not in own]:
+                updates[destination] = own + inherited
+                detail = f"follows tracks from identity {origin}"
+                entries.append(AuditEntry(time.time(), "crosscam", "matcher", "hold", (destination,), detail))
+        updates |= {identity: [] for identity in held.keys() & changes.successors}
+        for identity, holds in updates.items():
+            if holds:
+                transaction.hset(self._key("holds"), identity, msgspec.json.encode(holds))
+            else:
+                transaction.hdel(self._key("holds"), identity)
+        if held or updates:  # Retention looks again at what it had set aside.
+            queue, aside = self._key("expiring", "tracks"), self._key("expiring", "held")
+            if self._redis.exists(aside):
+                transaction.zunionstore(queue, [queue, aside], "MIN")
+                transaction.delete(aside)
+        return entries

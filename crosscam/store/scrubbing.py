@@ -1,0 +1,89 @@
+"""Gets what the history no longer has off the disk."""
+
+import time
+from collections.abc import Sequence
+
+import redis
+
+from crosscam.errors import StoreError
+from crosscam.store.expiry import Expiry
+from crosscam.store.site_store import SiteStore
+
+REWRITE_SECONDS = 600
+POLL_SECONDS = 0.02
+
+
+class Scrubber:
+    """`forget` lists its tracks, and marks Redis's log, in the commit that erases them. So any process can finish."""
+
+    def __init__(self, store: SiteStore) -> None:
+        self._store, self._redis, self._key = store, store.history.redis, store.history.key
+
+    def delete(self, tracks: Sequence[str]) -> None:
+        """From the files, and from every model's collection."""
+        self._store.files.delete(tracks)
+        for model in self._models():
+            self._store.vectors.delete(model, tracks)
+
+    def compact_vectors(self) -> None:
+        for model in self._models():
+            self._store.vectors.compact(model)
+
+    def _models(self) -> list[str]:
+        return [model for model in Expiry(self._store.history).models() if self._store.vectors.exists(model)]
+
+    def tracks_remain(self) -> bool:
+        return bool(self._redis.exists(self._key("erasing", "tracks")))
+
+    def finish_tracks(self) -> None:
+        """Only for the site's writer, beside which nobody lists more."""
+        if tracks := [each.decode() for each in self._redis.smembers(self._key("erasing", "tracks"))]:
+            self.delete(tracks)
+            self.compact_vectors()
+            Expiry(self._store.history).remove_tracks(tracks)
+            self._redis.delete(self._key("erasing", "tracks"))
+
+    def finish_log(self) -> None:
+        """Returns when Redis's append-only file is free of all that was forgotten, where Redis allows that."""
+        reading = self._redis.pipeline()
+        marks, listed = reading.smembers(self._key("erasing", "log")).exists(self._key("erasing", "tracks")).execute()
+        if not marks or listed:
+            return
+        if self._may_rewrite():
+            self._await_rewrite()  # One that is under way began too early.
+            self.start_rewrite()
+            if self._await_rewrite() != "ok":
+                self._store.check_room()
+                raise StoreError("Redis could not rewrite its log, which still holds erased data; is its disk full?")
+        self._redis.srem(self._key("erasing", "log"), *marks)
+
+    def start_rewrite(self) -> None:
+        try:
+            if self._may_rewrite():
+                self._redis.bgrewriteaof()
+        except redis.ResponseError as error:
+            # One is under way, or a managed server keeps the command to itself.
+            if "in progress" not in str(error) and not self._store.manifest.redis:
+                raise
+
+    def _may_rewrite(self) -> bool:
+        try:
+            return bool(self._redis.info("persistence").get("aof_enabled"))
+        except redis.ResponseError:
+            return False
+
+    def _await_rewrite(self) -> str:
+        deadline = time.monotonic() + REWRITE_SECONDS
+        while time.monotonic() < deadline:
+            state = self._redis.info("persistence")
+            if not (state["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]):
+                return state["aof_last_bgrewrite_status"]
+            time.sleep(POLL_SECONDS)
+        raise StoreError(f"Redis has not rewritten its log in {REWRITE_SECONDS} s, so it still holds erased data")
+
+
+def finish_erasing(store: SiteStore) -> None:
+    """What a crash left of a `forget`. Only for the site's writer."""
+    scrubber = Scrubber(store)
+    scrubber.finish_tracks()
+    scrubber.finish_log()
