@@ -69,7 +69,8 @@ class Trail:
 
 def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
     pixels = frame.picture()
-    return Picture(round(frame.time, 3), encode_jpeg(pixels, FRAME_PIXELS, FRAME_QUALITY), *pixels.shape[1::-1], boxes)
+    height, width = pixels.shape[:2]
+    return Picture(round(frame.time, 3), encode_jpeg(pixels, FRAME_PIXELS, FRAME_QUALITY), width, height, boxes)
 
 
 def frame_of(store: SiteStore, track: TrackRecord, at: float | None) -> Picture:
