@@ -9,25 +9,25 @@ Times are medians.
 import argparse
 import contextlib
 import math
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import psutil
 from tabulate import tabulate
 
 import crosscam
 from benchmarks import made_up, servers
 from crosscam.errors import StoreError
 from crosscam.search import nearest_identities
-from crosscam.store.history import pages
 from crosscam.store.site_store import SiteStore
 from crosscam.store.vectors import Vectors
 
@@ -158,17 +158,15 @@ def _await_rest(server: servers.Process) -> None:
         time.sleep(15)
 
 
-def _export_row(store: crosscam.Store, tracks: int) -> Row:
-    """Python's own peak, up to a fiftieth and up to a fifth of the sightings that the exports are made from."""
-    peaks = []
-    tracemalloc.start()
-    for count, _ in enumerate(pages(store.sightings(), max(1, tracks // 500)), 1):
-        if count in (10, 100):
-            peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
-        if count == 100:
-            break
-    tracemalloc.stop()
-    return "Peak memory while streaming 2% and 20% of the tracks", "{:.1f} and {:.1f} MB".format(*peaks), "the same"
+def _export_row(folder: Path) -> Row:
+    command = [sys.executable, "-m", "crosscam", "export", "--format", "tracks", "--output", os.devnull]
+    sizes = []
+    with psutil.Popen([*command, "--store", str(folder)], stderr=subprocess.DEVNULL) as export:
+        while export.poll() is None:
+            sizes.append(export.memory_info().rss / 1e6)
+            time.sleep(0.1)
+    measured = "failed" if export.returncode else f"{sizes[len(sizes) // 4]:.0f} MB, {max(sizes):.0f} MB"
+    return "Memory of `export --format tracks`: after a quarter, and at most", measured, "the same"
 
 
 def measure(folder: Path | None = None, tracks: int = 1_000_000, vectors: int = 100_000, server: int = 0) -> list[Row]:
@@ -184,7 +182,7 @@ def measure(folder: Path | None = None, tracks: int = 1_000_000, vectors: int = 
                 ("`crosscam history`, with the store's Redis running", warm, "under 1 s"),
                 ("`crosscam history`, which has to start it", cold, "under 1 s"),
                 *_search_rows(opened, tracks, vectors),
-                _export_row(store, tracks),
+                _export_row(folder),
             ]
     return rows + list(_server_rows(server) if server else ())
 

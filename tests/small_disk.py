@@ -35,7 +35,8 @@ def main(disk):
         said["readable"] = len(api.history(1))
         with contextlib.suppress(OSError):
             filler.write_bytes(bytes(25_000_000))
-        said["full"] = refusal(lambda: [api.history(1) for _ in range(100)])
+        wordy = api.acting_as("x" * 100_000, via="test")  # So that Redis soon needs another block for the audit log.
+        said["full"] = refusal(lambda: [wordy.history(1) for _ in range(100)])
     said["opening"] = refusal(lambda: crosscam.open_store(folder))
     filler.unlink()
     with SiteStore(folder) as store:
