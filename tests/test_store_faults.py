@@ -44,7 +44,7 @@ def test_a_second_run_is_refused_and_the_first_goes_on(store, tmp_path):
 def test_a_history_from_a_newer_version_is_left_alone(store):
     history = store.history
     history.redis.hset(history.key("site"), "format", 99)
-    before = {key: history.redis.dump(key) for key in history.redis.keys()}
+    before = {key: history.redis.dump(key) for key in history.redis.scan_iter()}
     with pytest.raises(StoreError, match=r"format 99.*upgrade"):
         crosscam.open_store(store.folder)
-    assert {key: history.redis.dump(key) for key in history.redis.keys()} == before
+    assert {key: history.redis.dump(key) for key in history.redis.scan_iter()} == before

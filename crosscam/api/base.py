@@ -69,6 +69,11 @@ def as_place(cursor: str | None, default: Place) -> Place:
     return float(start), track
 
 
+def storable(text: str) -> str:
+    """A file's name or a request can hold halves of characters, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
 def _login() -> str:
     """From the process's user, which unlike $USER is not the caller's to choose."""
     try:
@@ -79,7 +84,7 @@ def _login() -> str:
 
 class Base:
     def __init__(self, store: SiteStore, actor: str | None = None, via: str = "python") -> None:
-        self._store, self._history, self._actor, self._via = store, store.history, actor or _login(), via
+        self._store, self._history, self._actor, self._via = store, store.history, storable(actor or _login()), via
 
     def acting_as(self, actor: str | None = None, *, via: str) -> Self:
         """The same open store, under another name in the audit log. Closing either closes both."""
@@ -110,7 +115,8 @@ class Base:
 
     def _log(self, action: Action, identities: Iterable[int | None] = (), detail: str = "") -> None:
         """Before anything is handed out, so that what cannot be logged is not shown."""
-        entry = AuditEntry(time.time(), self._actor, self._via, action, tuple(filter(None, identities)), detail)
+        numbers = tuple(filter(None, identities))
+        entry = AuditEntry(time.time(), self._actor, self._via, action, numbers, storable(detail))
         AuditLog(self._history).add(entry)
 
     def _record(self, sighting: Sighting | str) -> TrackRecord:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from crosscam.api.base import PAGE_SIZE, Base, check_cursor, check_limit, check_stream_cursor, guarded
+from crosscam.api.base import PAGE_SIZE, Base, check_cursor, check_limit, check_stream_cursor, guarded, storable
 from crosscam.api.remains import remains
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.messages import Command
@@ -30,7 +30,8 @@ class Decisions(Base):
     @guarded
     def split(self, identity: int, tracks: Sequence[str]) -> Corrected:
         """Moves some of an identity's tracks to a new identity."""
-        return self._correct("split", [identity], tracks=(tracks,) if isinstance(tracks, str) else tuple(tracks))
+        names = [tracks] if isinstance(tracks, str) else tracks
+        return self._correct("split", [identity], tracks=tuple(map(storable, names)))
 
     @guarded
     def confirm(self, sighting: Sighting | str) -> Corrected:
@@ -137,4 +138,4 @@ class Decisions(Base):
 def _checked(reason: str) -> str:
     if len(reason) > LONGEST_REASON:
         raise InputError(f"a reason has at most {LONGEST_REASON} characters")
-    return reason.strip().encode(errors="replace").decode()
+    return storable(reason.strip())

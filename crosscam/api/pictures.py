@@ -125,7 +125,7 @@ class Pictures(Base):
             raise InputError("one person is exported as video; `crosscam history --json` lists their sightings")
         identity = None if identity is None else self._history.current(identity)
         write = writer_for(format, identity)
-        self._log("export", [identity], f"{format} to {str(Path(output).absolute()).encode(errors='replace').decode()}")
+        self._log("export", [identity], f"{format} to {Path(output).absolute()}")
         return write(self._store, Path(output))
 
     def _crops(self, track: TrackRecord) -> list[Crop]:

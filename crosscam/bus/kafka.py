@@ -221,7 +221,10 @@ class Reader:
         self._consumer.close(autocommit=False, timeout_ms=2000)
 
     def count_partitions(self, topic: str) -> int:
-        return len(self._consumer.partitions_for_topic(topic))
+        with bus_errors():
+            if not (partitions := self._consumer.partitions_for_topic(topic)):  # As just after it was created.
+                raise BusError(f"Kafka does not list topic {topic}")
+        return len(partitions)
 
     def rewind(self, at_most: dict[str, int] | None = None) -> None:
         """Goes back to the committed offsets, or further where `at_most` says so."""

@@ -164,8 +164,8 @@ class History:
             )
 
     def track(self, track: str) -> TrackRecord:
-        if not (record := next(self.tracks([track]), None)):
-            raise NotFoundError(f"there is no track {track}; `crosscam history` lists an identity's")
+        if not (record := next(self.tracks([track] if track.isascii() else []), None)):
+            raise NotFoundError(f"there is no track {track[:40]!r}; `crosscam history --json` lists an identity's")
         return record
 
     def visits(self, identities: Iterable[int]) -> Iterator[list[Visit]]:
