@@ -62,7 +62,7 @@ def test_seeking_finds_the_frames_that_reading_from_the_start_does(tmp_path, nam
 def test_a_sighting_and_a_camera_are_shown_masked_with_their_boxes(store, monkeypatch):
     change_sources(monkeypatch, masks=(MASK,))
     sighting = store.history(1)[1]
-    for picture in (store.frame(sighting, at=10.5), store.camera_picture("hall")):
+    for picture in (store.frame(sighting, at=10.5), store.frame(sighting), store.camera_picture("hall")):
         (x, y, width, height), *_ = (each.box for each in picture.boxes if each.identity == 1)
         assert (x, height) == pytest.approx((10 + 230 * (picture.time - 9) / 3, 150), abs=12)
         pixels = cv2.imdecode(np.frombuffer(picture.image, np.uint8), cv2.IMREAD_COLOR)

@@ -47,7 +47,7 @@ class Pictures(Base):
 
     @guarded
     def frame(self, sighting: Sighting | str, at: Time = None) -> Picture:
-        """A frame from its recording, masks applied, with its box. The default is the middle one."""
+        """A frame from its recording, masks applied, with its box. The default is one that is quick to find."""
         from crosscam.exports.footage import frame_of
 
         track = self._record(sighting)

@@ -33,11 +33,11 @@ class Part(NamedTuple):
     def row_at(self, time: float) -> np.void:
         return self.rows[np.abs(self.rows["time"] - time).argmin()]
 
-    def frames(self, since: float = -np.inf) -> Iterator[tuple[Frame, list[float]]]:
+    def frames(self, since: float = -np.inf, leeway: float = 0) -> Iterator[tuple[Frame, list[float]]]:
         """Each with the person's corners."""
-        for frame in frames_between(
-            self.source, float(self.row_at(max(since, self.rows["time"][0]))["time"]), self.end
-        ):
+        start = float(self.rows["time"][0])
+        since = float(self.row_at(max(since, start))["time"])
+        for frame in frames_between(self.source, since, self.end, min(leeway, since - start)):
             yield frame, self.row_at(frame.time)["box"].tolist()
 
     @property
@@ -58,13 +58,18 @@ class Trail:
             if source in sources and at_hand(sources[source])
         ]
 
-    def frames(self, since: float) -> Iterator[tuple[Frame, list[float]]]:
+    def frames(self, since: float, leeway: float = 0) -> Iterator[tuple[Frame, list[float]]]:
         """At least one, from the moment nearest to this."""
         later = [part for part in self.parts if part.end >= since] or self.parts[-1:]
-        frames = itertools.chain.from_iterable(part.frames(since) for part in later)
+        frames = itertools.chain.from_iterable(part.frames(since, leeway) for part in later)
         if not (first := next(frames, None)):
             raise NotFoundError(f"no recording of track {self._track.label} is at hand")
         return itertools.chain([first], frames)
+
+    def typical_frame(self) -> tuple[Frame, list[float]]:
+        """The quickest to decode of those from a fifth to four fifths of the way through."""
+        seconds = self._track.end - self._track.start
+        return next(self.frames(self._track.start + 0.8 * seconds, 0.6 * seconds))
 
 
 def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
@@ -74,7 +79,8 @@ def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
 
 
 def frame_of(store: SiteStore, track: TrackRecord, at: float | None) -> Picture:
-    frame, corners = next(Trail(store, track).frames((track.start + track.end) / 2 if at is None else at))
+    trail = Trail(store, track)
+    frame, corners = trail.typical_frame() if at is None else next(trail.frames(at))
     return _picture(frame, [Marked.of(track.id, track.identity, corners)])
 
 
@@ -98,15 +104,14 @@ def clip_of(store: SiteStore, track: TrackRecord, since: float) -> bytes:
 
 
 def latest_frame(store: SiteStore, camera: str, latest_source: str) -> Picture | None:
-    """From the middle of the camera's latest sighting. Where it has seen nobody, its latest recording's first."""
+    """From the camera's latest sighting. Where it has seen nobody, its latest recording's first."""
     history = store.history
     if not (place := next(history.places_before([camera], LATEST, -np.inf, 1), None)):
         source = history.sources_of([latest_source]).get(latest_source)
         frame = next(frames_between(source, source.start, np.inf), None) if source and at_hand(source) else None
         return _picture(frame, []) if frame else None
     try:
-        latest = history.track(place[1])
-        frame, _ = next(Trail(store, latest).frames((latest.start + latest.end) / 2))
+        frame, _ = Trail(store, history.track(place[1])).typical_frame()
     except NotFoundError:
         return None
     boxes = []

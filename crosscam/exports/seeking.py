@@ -1,5 +1,6 @@
 """A few frames from anywhere in a recording, with the times that detect gave them."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,15 +18,19 @@ def at_hand(source: Source) -> bool:
     return source.kind in ("video", "frames") and path.exists() and video.fingerprint(path) == source.fingerprint
 
 
+@functools.lru_cache(256)
+def _codec(source: Source) -> Codec:
+    return video.probe(Path(source.location)).codec
+
+
 def frame_rate(source: Source) -> float:
-    return source.fps or 1 / video.probe(Path(source.location)).codec.interval
+    return source.fps or 1 / _codec(source).interval
 
 
-def frames_between(source: Source, since: float, until: float) -> Iterator[video.Frame]:
-    """Their numbers may not be detect's."""
-    codec = video.probe(Path(source.location)).codec
-    frames = (_from_folder if source.kind == "frames" else _from_file)(source, codec, since)
-    frames = itertools.dropwhile(lambda frame: frame.time < since - SLACK_SECONDS, frames)
+def frames_between(source: Source, since: float, until: float, leeway: float = 0) -> Iterator[video.Frame]:
+    """They start up to `leeway` seconds early where that saves decoding. Their numbers may not be detect's."""
+    frames = (_from_folder if source.kind == "frames" else _from_file)(source, _codec(source), since)
+    frames = itertools.dropwhile(lambda frame: frame.time < since - leeway - SLACK_SECONDS, frames)
     return itertools.takewhile(lambda frame: frame.time <= until + SLACK_SECONDS, frames)
 
 
@@ -50,7 +55,7 @@ def _from_file(source: Source, codec: Codec, since: float) -> Iterator[video.Fra
         indexed = container.format.name.startswith(INDEXED_FORMATS)
         if indexed and not source.fps and first and first.is_keyframe and first.pts is not None:
             origin, tick = first.pts, stream.time_base
-            container.seek(origin + int(max(0, since - source.start - SLACK_SECONDS) / tick), stream=stream)
+            container.seek(origin + int(max(0, since - source.start) / tick), stream=stream)
             packets = (each for each in container.demux(stream) if each.size and each.pts is not None)
             timed = (Packet(bytes(each), source.start + float(((each.pts or 0) - origin) * tick)) for each in packets)
             yield from _decoded(video.Decoder(source, codec), timed)
