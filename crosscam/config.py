@@ -187,6 +187,7 @@ class Site(Section):
     retention: Duration | None = Field(default=None, description="How long to keep what live cameras saw.")
     file_pattern: str | None = Field(default=None, description="How a recorder names its files.")
     detector: str | None = Field(default=None, description="One that `crosscam models` lists.")
+    device: Literal["cpu", "cuda", "tensorrt", "torch"] = Field(default="cpu", description="Where networks run.")
     cameras: dict[CameraName, Camera] = {}
     links: tuple[Link, ...] = ()
     stores: Stores = Stores()

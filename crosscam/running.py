@@ -21,8 +21,11 @@ from crosscam.matcher.stage import MatcherStage
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
+from crosscam.runtime import DeviceName
 from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.runtime.detector import Detector
+from crosscam.runtime.devices import open_device
+from crosscam.runtime.engine import CPU, Device
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store import DEFAULT_STORE
@@ -42,6 +45,7 @@ def run(
     start: Start | Mapping[str | None, Start] | None = None,
     reid: str | os.PathLike[str] | None = None,
     detector: str | None = None,
+    device: DeviceName | None = None,
     kafka: str | None = None,
     pace: bool = False,
     listen: str | None = None,
@@ -52,13 +56,17 @@ def run(
 
     `start` is one time for all cameras, or one for each by name. `on_progress` gets the share done, from 0 to 1.
     `reid` and `detector` name models; the defaults are those that the store last used.
+    `device` is where they run; the default is the site's, or "cpu".
     `kafka` is a broker's HOST:PORT to go through, and `pace` sends recordings there at their own pace.
     Live cameras run until Ctrl-C, or until `stop` is set. `listen` is the [HOST:]PORT for their health and metrics.
     """
-    settings = (load_site(Path(site)) if site else Site()).overridden(detector=detector)
+    settings = (load_site(Path(site)) if site else Site()).overridden(detector=detector, device=device)
     wanted = detector_card(settings.detector or DEFAULT_DETECTOR)
     named = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
-    servers, embedders = kafka_servers(kafka), SiteModels(os.fspath(reid) if reid else None)
+    servers, embedders = (
+        kafka_servers(kafka),
+        SiteModels(os.fspath(reid) if reid else None, open_device(settings.device)),
+    )
     if cameras := cameras_to_watch(named, settings):
         if start or pace:
             raise InputError("live cameras keep their own time, so --start and --pace are for recordings only")
@@ -67,9 +75,8 @@ def run(
         raise InputError("--listen is for live cameras" if listen else "--pace needs --kafka")
     meter = Meter(on_progress)
     placed = plan.place(discover(named, settings), settings, _starts(start))
-    if any(job.recording.footage for jobs in placed for job in jobs) and (
-        settings.detector or not Path(store).exists()
-    ):
+    footage = any(job.recording.footage for jobs in placed for job in jobs)
+    if footage and embedders.device is CPU and (settings.detector or not Path(store).exists()):
         Detector(wanted.name)  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
         try:
@@ -146,7 +153,7 @@ def _read(
     pending = plan.unfinished(cameras)
     store.start_milvus()
     embedders.preload(store)
-    detector = _detector_for(pending, lambda: _site_detector(site, history, writer))
+    detector = _detector_for(pending, lambda: _site_detector(site, history, writer, embedders.device))
     matcher = start_matcher(store, writer, embedders, site, live=False)
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
@@ -155,9 +162,10 @@ def _read(
             from crosscam.services.replay import OwnPace, Replay, full_speed
             from crosscam.services.serving import private_topics, start_stages
 
-        detector = detector or _site_detector(site, history, writer)
+        detector = detector or _site_detector(site, history, writer, embedders.device)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
             start_stages(crew, broker, history, (detector, embedders), matcher)
+            embedders.device.announce()
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
@@ -165,6 +173,7 @@ def _read(
             matcher.end_run(ended)
         matcher.commit()
         return
+    embedders.device.announce()
     meter.begin(cameras)
     if pending:
         run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)
@@ -204,7 +213,7 @@ def _watch(
     with store_errors(), SiteStore(Path(store), site) as opened:
         history = opened.history
         with Writer(history) as writer:  # Refuses a busy store now. Later on, losing it is something to wait out.
-            models = (_site_detector(site, history, writer), embedders)
+            models = (_site_detector(site, history, writer, embedders.device), embedders)
         opened.start_milvus()
         embedders.preload(opened)
 
@@ -225,6 +234,7 @@ def _watch(
             matcher.finish_live()
 
         with_matcher(lambda _: meter.begin_live(cameras))  # So that nothing slow is left for when video flows.
+        embedders.device.announce()
         if servers:
             with_matcher(through_kafka)
         else:
@@ -243,9 +253,9 @@ def _starts(start: Start | Mapping[str | None, Start] | None) -> dict[str | None
         raise InputError(str(error)) from None
 
 
-def _site_detector(site: Site, history: History, writer: Writer) -> Detector:
+def _site_detector(site: Site, history: History, writer: Writer, device: Device) -> Detector:
     """The store remembers it, for later runs and for search."""
-    detector = Detector(site.detector or history.fact("detector"))
+    detector = Detector(site.detector or history.fact("detector"), device)
     writer.set_facts({"detector": detector.card.name})
     return detector
 

@@ -17,5 +17,6 @@ RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
 USER 10001
 WORKDIR /data
 # The models and their engines are part of the image, so that a service starts without the internet.
-RUN crosscam models --fetch yolo26n --fetch person-reidentification-retail-0277
+RUN crosscam models --fetch yolo26n --fetch person-reidentification-retail-0277 \
+    --fetch yolo11n-pose --fetch yolo26n-seg
 ENTRYPOINT ["crosscam"]

@@ -16,6 +16,7 @@ x-stage: &stage
   volumes:
     - ./site.yaml:/etc/crosscam/site.yaml:ro
     - crosscam:/data
+    - cache:/opt/cache
   logging: &logging
     driver: local
   healthcheck:
@@ -41,6 +42,11 @@ services:
     <<: *stage
     command: [matcher, --site, /etc/crosscam/site.yaml, --listen, "0.0.0.0:9400"]
     build: {context: .., dockerfile: deploy/Dockerfile}
+  trainer:
+    <<: *stage
+    command: [trainer, --site, /etc/crosscam/site.yaml, --listen, "0.0.0.0:9400"]
+    profiles: [trainer]
+    pull_policy: never
 
   kafka:
     image: apache/kafka:4.1.0
@@ -106,6 +112,7 @@ networks:
 
 volumes:
   crosscam: {}
+  cache: {}
   kafka: {}
   redis: {}
   milvus: {}

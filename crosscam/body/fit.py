@@ -1,6 +1,7 @@
 """From a crop to a posed body: keypoints, the network's guess, and a few Gauss-Newton steps."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from crosscam.body.skeleton import HIGHEST_ANGLES, KEYPOINTS, LOWEST_ANGLES, SHA
 from crosscam.body.synthetic import walking
 from crosscam.errors import InputError
 from crosscam.runtime.cache import Cache
+from crosscam.runtime.engine import CPU, Device
 
 FIT_VERSION = 1
 """Raise it when a crop would get another fit, so that cached ones are made again."""
@@ -64,22 +66,31 @@ class Fit:
 class Fitter:
     """Fits one body model to crops. Any number of threads may call it."""
 
-    def __init__(self, body: Body | None = None, cache: Cache | None = None) -> None:
+    def __init__(self, body: Body | None = None, cache: Cache | None = None, device: Device = CPU) -> None:
         self.body = body or mannequin()
-        self._find, self._cache = PersonFinder(), cache
+        self._find, self._cache = PersonFinder(device), cache
 
     def fit(self, crop: np.ndarray) -> Fit:
         """A BGR crop of any size to a fit, which is always finite."""
-        if crop.ndim != 3 or crop.shape[2] != 3 or crop.dtype != np.uint8 or not crop.size:
-            raise InputError(f"a crop is (height, width, 3) uint8 and not empty, but this is {crop.shape} {crop.dtype}")
-        if self._cache is None:
-            return self._fit(crop)
-        name = f"fit-{FIT_VERSION}-{self.body.fingerprint}"
-        return Fit.from_record(self._cache.recall(name, crop, lambda crop: self._fit(crop).to_record(), RECORD)[0])
+        return self.fit_many([crop])[0]
 
-    def _fit(self, crop: np.ndarray) -> Fit:
-        sighting = self._find(crop)
-        return Fit(fit_keypoints(self.body, sighting.keypoints), sighting)
+    def fit_many(self, crops: Sequence[np.ndarray]) -> list[Fit]:
+        """The same for one or more, which a GPU takes as a batch."""
+        for crop in crops:
+            if crop.ndim != 3 or crop.shape[2] != 3 or crop.dtype != np.uint8 or not crop.size:
+                raise InputError(
+                    f"a crop is (height, width, 3) uint8 and not empty, but this is {crop.shape} {crop.dtype}"
+                )
+        if self._cache is None:
+            return self._fit(crops)
+        name = f"fit-{FIT_VERSION}-{self.body.fingerprint}"
+        records = (
+            self._cache.recall(name, crop, lambda one: self._fit([one])[0].to_record(), RECORD) for crop in crops
+        )
+        return [Fit.from_record(record[0]) for record in records]
+
+    def _fit(self, crops: Sequence[np.ndarray]) -> list[Fit]:
+        return [Fit(fit_keypoints(self.body, sighting.keypoints), sighting) for sighting in self._find(crops)]
 
 
 def fit_keypoints(body: Body, keypoints: np.ndarray, steps: int = STEPS) -> np.ndarray:

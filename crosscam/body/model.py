@@ -49,13 +49,17 @@ class Body:
         rest = (self.vertices.reshape(-1, len(blend)) @ blend).reshape(-1, 3)
         if self.pose_directions.size:
             rest += self.pose_directions @ (rotations[1:] - np.eye(3)).ravel().astype(np.float32)
-        rest_landmarks = (self.landmarks @ blend)[..., None]
+        transforms, landmarks = self.bones(rotations, shape)
+        blended = (self.weights @ transforms).reshape(-1, 3, 4)
+        return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3], landmarks
+
+    def bones(self, rotations: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How each bone moves from rest, as a flattened 3x4 matrix (24, 12), and the landmarks that they carry."""
+        rest_landmarks = (self.landmarks @ np.append(1.0, shape).astype(np.float32))[..., None]
         turns = accumulate(rotations) @ self.to_t_pose
         landmarks = place(turns, rest_landmarks)
         shifts = landmarks[:JOINT_COUNT] - turns @ rest_landmarks[:JOINT_COUNT]
-        transforms = np.concatenate([turns, shifts], axis=2, dtype=np.float32).reshape(JOINT_COUNT, 12)
-        blended = (self.weights @ transforms).reshape(-1, 3, 4)
-        return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3], landmarks[..., 0]
+        return np.concatenate([turns, shifts], axis=2, dtype=np.float32).reshape(JOINT_COUNT, 12), landmarks[..., 0]
 
     def pose(self, angles: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`skin` for a pose given as the angles of `skeleton.HINGES`."""

@@ -1,7 +1,7 @@
 """Finds the person that a crop was cut for: their keypoints, and the pixels that are theirs."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -10,9 +10,9 @@ import numpy as np
 from crosscam.body.prior import CONFIDENT
 from crosscam.body.skeleton import KEYPOINTS
 from crosscam.runtime import weights
-from crosscam.runtime.catalogue import CATALOGUE, KEYPOINT_MODEL, MASK_MODEL
+from crosscam.runtime.catalogue import CATALOGUE, KEYPOINT_MODEL, MASK_MODEL, ModelCard
 from crosscam.runtime.detector import PADDING_GREY
-from crosscam.runtime.engine import Engine
+from crosscam.runtime.engine import CPU, Device, Engine
 
 CANVAS_HEIGHT, CANVAS_WIDTH = 192, 96
 FILL = 0.9
@@ -47,27 +47,34 @@ def true_aspect(crop: np.ndarray) -> float:
     return PEDESTRIAN_ASPECT if crop.shape[:2] in RESIZED_SHAPES else crop.shape[1] / crop.shape[0]
 
 
+def body_engine(card: ModelCard, device: Device) -> Engine:
+    return Engine(weights.graph(card), card.pixels, CANVAS_HEIGHT, CANVAS_WIDTH, device, card.task)
+
+
 class PersonFinder:
     """Any number of threads may call it."""
 
-    def __init__(self) -> None:
-        self._keypoints, self._masks = (
-            Engine(weights.graph(card), card.pixels, CANVAS_HEIGHT, CANVAS_WIDTH)
-            for card in (CATALOGUE[KEYPOINT_MODEL], CATALOGUE[MASK_MODEL])
-        )
+    def __init__(self, device: Device = CPU) -> None:
+        self._keypoints, self._masks = (body_engine(CATALOGUE[name], device) for name in (KEYPOINT_MODEL, MASK_MODEL))
 
-    def __call__(self, crop: np.ndarray) -> Sighting:
-        aspect = true_aspect(crop)
-        canvas, corner, size = _on_canvas(crop, aspect)
-        # Positions are fractions of the crop from here on.
-        keypoints = _own_keypoints(_distinct(self._keypoints(canvas), PERSON, corner, size), corner, size)
-        anchors, bases = self._masks.outputs(canvas)
-        people, backpacks = (_distinct(anchors, kind, corner, size) for kind in (PERSON, BACKPACK))
-        mask = _own_mask(people, backpacks, functools.partial(_mask_logits, bases, corner, size), keypoints)
-        if mask.any():
-            keypoints[:, 2] *= _trust(mask, keypoints)
-        keypoints[:, :2] = (keypoints[:, :2] - 0.5) * (aspect, 1) * (keypoints[:, 2:] > 0)
-        return Sighting(keypoints, mask, aspect)
+    def __call__(self, crops: Sequence[np.ndarray]) -> list[Sighting]:
+        aspects = list(map(true_aspect, crops))
+        canvases, corners, sizes = zip(*map(_on_canvas, crops, aspects), strict=True)
+        return list(map(_sighting, self._keypoints.many(canvases), self._masks.many(canvases), corners, sizes, aspects))
+
+
+def _sighting(
+    poses: list[np.ndarray], masks: list[np.ndarray], corner: np.ndarray, size: np.ndarray, aspect: float
+) -> Sighting:
+    """From the two networks' outputs. Positions are fractions of the crop until the end."""
+    keypoints = _own_keypoints(_distinct(poses[0], PERSON, corner, size), corner, size)
+    anchors, bases = masks
+    people, backpacks = (_distinct(anchors, kind, corner, size) for kind in (PERSON, BACKPACK))
+    mask = _own_mask(people, backpacks, functools.partial(_mask_logits, bases, corner, size), keypoints)
+    if mask.any():
+        keypoints[:, 2] *= _trust(mask, keypoints)
+    keypoints[:, :2] = (keypoints[:, :2] - 0.5) * (aspect, 1) * (keypoints[:, 2:] > 0)
+    return Sighting(keypoints, mask, aspect)
 
 
 def _on_canvas(crop: np.ndarray, aspect: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 from enum import StrEnum
+from typing import Any
 
 import cv2
 import numba
@@ -19,6 +20,7 @@ VIEW_METRES = 2.0
 """What a view's height spans. It is the same for everyone, so that build stays comparable."""
 BACKGROUND = 255
 SEEN = 255
+DARKEST, LIGHT_RANGE = 70, 130
 DEPTH_TOLERANCE = 0.05
 """A point further than this many metres behind the nearest surface is hidden by the body itself."""
 LEAST_FACING = 0.05
@@ -55,7 +57,7 @@ def _camera_towards(viewpoint: np.ndarray) -> np.ndarray:
 VIEWPOINTS = _dodecahedron()
 """(20, 3): unit vectors from the body to each camera, in the body's own frame."""
 FIXED_VIEWS = np.arange(VIEW_COUNT)
-_CAMERAS = np.array([_camera_towards(viewpoint) for viewpoint in VIEWPOINTS])
+CAMERAS = np.array([_camera_towards(viewpoint) for viewpoint in VIEWPOINTS])
 
 
 def random_views(random: np.random.Generator, count: int = VIEW_COUNT, among: int = len(VIEWPOINTS)) -> np.ndarray:
@@ -63,14 +65,30 @@ def random_views(random: np.random.Generator, count: int = VIEW_COUNT, among: in
     return random.choice(among, count, replace=False)
 
 
+def own_pose(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    """Joint rotations in the body's own frame, and the turn from that to the camera's."""
+    rotations = joint_rotations(fit.parameters[ANGLES])[0]
+    to_camera = rotations[0].copy()
+    rotations[0] = np.eye(3)
+    return rotations, to_camera
+
+
+def crop_texture(crop: np.ndarray, view_height: int) -> np.ndarray:
+    """The crop with a pixel in each word. A large one is shrunk, since sampling it would alias."""
+    shrink = 2 * view_height / len(crop)
+    if shrink < 1:
+        size = (max(1, round(crop.shape[1] * shrink)), 2 * view_height)
+        crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
+    padded = cv2.copyMakeBorder(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    return padded.view(np.uint32)[..., 0]
+
+
 class Figure:
     """A fitted body, posed in its own frame and ready to be drawn with the colours of its crop."""
 
     def __init__(self, body: Body, fit: Fit, crop: np.ndarray) -> None:
         self.body, self.fit, self.crop = body, fit, crop
-        rotations = joint_rotations(fit.parameters[ANGLES])[0]
-        to_camera = rotations[0].copy()
-        rotations[0] = np.eye(3)
+        rotations, to_camera = own_pose(fit)
         self.vertices = body.skin(rotations, fit.parameters[SHAPE])[0]
         self.normals = vertex_normals(self.vertices, body.faces)
         in_camera = self.vertices @ to_camera.T
@@ -85,26 +103,17 @@ class Figure:
         centre = (self.vertices.min(axis=0) + self.vertices.max(axis=0)) / 2
         views = np.empty((len(viewpoints), *size, 4), np.uint8)
         mesh = (self.vertices - centre, self.normals, self.body.faces, self.in_crop)
-        source = (self._texture(size[0]), self._nearest_own_depth(look), look == Look.WRAPPED)
-        _draw(views.view(np.uint32)[..., 0], _CAMERAS[viewpoints], *mesh, *source)
+        source = (crop_texture(self.crop, size[0]), self._nearest_own_depth(look), look == Look.WRAPPED)
+        _draw(views.view(np.uint32)[..., 0], CAMERAS[viewpoints], *mesh, *source)
         return views
 
     def point_cloud(self, count: int = 4096, look: Look = Look.TEXTURED) -> np.ndarray:
         """An array of `POINT`, spread evenly over the surface. A point's index is the same place on every person."""
         corners, blend = _surface_points(self.body, count)
         values = np.einsum("pc,pcn->pn", blend, np.hstack([self.vertices, self.in_crop])[corners])
-        source = (self._texture(256), self._nearest_own_depth(look), look == Look.WRAPPED)
+        source = (crop_texture(self.crop, 256), self._nearest_own_depth(look), look == Look.WRAPPED)
         blue, green, red, seen = _colours(values[:, 3:], *source).view(np.uint8).reshape(-1, 4).T
         return np.rec.fromarrays([*values[:, :3].T, red, green, blue, seen], dtype=POINT)
-
-    def _texture(self, view_height: int) -> np.ndarray:
-        """The crop with a pixel in each word. A large one is shrunk, since sampling it would alias."""
-        crop, shrink = self.crop, 2 * view_height / len(self.crop)
-        if shrink < 1:
-            size = (max(1, round(crop.shape[1] * shrink)), 2 * view_height)
-            crop = cv2.resize(crop, size, interpolation=cv2.INTER_AREA)
-        padded = cv2.copyMakeBorder(cv2.cvtColor(crop, cv2.COLOR_BGR2BGRA), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-        return padded.view(np.uint32)[..., 0]
 
     def _nearest_own_depth(self, look: Look) -> np.ndarray:
         """Over the crop: the depth of the body's nearest surface, and -inf where the pixel is not the person's."""
@@ -127,15 +136,17 @@ def _surface_points(body: Body, count: int) -> tuple[np.ndarray, np.ndarray]:
 
 @numba.njit(inline="always")
 def _grey(light: float) -> int:
-    return 0x010101 * int(70 + 130 * min(max(light, 0.0), 1.0))
+    return 0x010101 * int(DARKEST + LIGHT_RANGE * min(max(light, 0.0), 1.0))
 
 
-@numba.njit(inline="always")
-def _mix(first: int, second: int, share: int) -> int:
+def mix(first: Any, second: Any, share: Any) -> Any:
     """Two pixels, with `share` in 256 of the second. Red and blue are far enough apart to share a multiplication."""
     red_blue = ((first & 0xFF00FF) * (256 - share) + (second & 0xFF00FF) * share + 0x800080) >> 8
     green = ((first & 0xFF00) * (256 - share) + (second & 0xFF00) * share + 0x8000) >> 8
     return (red_blue & 0xFF00FF) | (green & 0xFF00)
+
+
+_mix = numba.njit(inline="always")(mix)
 
 
 @numba.njit(inline="always")

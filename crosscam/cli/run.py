@@ -11,6 +11,7 @@ import typer
 import crosscam
 from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from crosscam.cli.printing import print_json, progress_bar, say
+from crosscam.runtime import DeviceName
 
 if TYPE_CHECKING:
     from crosscam.running import Summary
@@ -26,6 +27,8 @@ ReidOption = Annotated[
 DetectorOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The detector. The default is the site's, the store's, or yolo26n.")
 ]
+DEVICE_HELP = "Where networks run. cuda is tensorrt if that is installed, and otherwise torch."
+DeviceOption = Annotated[DeviceName | None, typer.Option(help=f"{DEVICE_HELP} The default is the site's, or cpu.")]
 KafkaOption = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The Kafka broker to go through.")]
 PaceOption = Annotated[bool, typer.Option("--pace", help="Send recordings to Kafka at their own pace.")]
 ListenOption = Annotated[
@@ -45,6 +48,7 @@ def run(
     start: StartOption = None,
     reid: ReidOption = None,
     detector: DetectorOption = None,
+    device: DeviceOption = None,
     kafka: KafkaOption = None,
     pace: PaceOption = False,
     listen: ListenOption = None,
@@ -60,6 +64,7 @@ def run(
             start=start_times(start),
             reid=reid,
             detector=detector,
+            device=device,
             kafka=kafka,
             pace=pace,
             listen=listen,

@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
-from crosscam.cli.run import KafkaOption, ListenOption, PaceOption, ReidOption, StartOption, report_run, start_times
+from crosscam.cli.run import (
+    DeviceOption,
+    KafkaOption,
+    ListenOption,
+    PaceOption,
+    ReidOption,
+    StartOption,
+    report_run,
+    start_times,
+)
 from crosscam.errors import InputError
 from crosscam.extras import extra
 
@@ -50,18 +59,26 @@ def ingest(
 
 
 def detect(
-    site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
+    site: SiteOption,
+    store: StoreOption = DEFAULT_STORE,
+    kafka: KafkaOption = None,
+    listen: ListenOption = None,
+    device: DeviceOption = None,
 ) -> None:
     """Turn video into tracks. Start more to share the cameras."""
-    with service("detect", None, site, store, kafka, listen) as (deployment, crew):
+    with service("detect", _settings(site, device), site, store, kafka, listen) as (deployment, crew):
         deployment.start_detect(crew)
 
 
 def reid_worker(
-    site: SiteOption, store: StoreOption = DEFAULT_STORE, kafka: KafkaOption = None, listen: ListenOption = None
+    site: SiteOption,
+    store: StoreOption = DEFAULT_STORE,
+    kafka: KafkaOption = None,
+    listen: ListenOption = None,
+    device: DeviceOption = None,
 ) -> None:
     """Embed the tracks' crops with the matcher's model. Start more to share the cameras."""
-    with service("reid-worker", None, site, store, kafka, listen) as (deployment, crew):
+    with service("reid-worker", _settings(site, device), site, store, kafka, listen) as (deployment, crew):
         deployment.start_reid_worker(crew)
 
 
@@ -71,15 +88,20 @@ def matcher(
     kafka: KafkaOption = None,
     listen: ListenOption = None,
     reid: ReidOption = None,
+    device: DeviceOption = None,
 ) -> None:
     """Link tracks into identities, and write the history. A second one stands by."""
-    from crosscam.config import load_site
-
-    settings = load_site(site)
+    settings = _settings(site, device)
     if settings.retention is None:
         raise InputError(f"{site}: services take live cameras, so it must state `retention`, such as 72h")
     with service("matcher", settings, site, store, kafka, listen) as (deployment, crew):
         deployment.start_matcher(crew, reid)
+
+
+def _settings(site: Path, device: str | None) -> "Site":
+    from crosscam.config import load_site
+
+    return load_site(site).overridden(device=device)
 
 
 def _store_for(settings: "Site", site: Path, store: Path) -> Path:

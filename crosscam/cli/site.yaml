@@ -12,6 +12,9 @@ retention: 72h
 # One that `crosscam models` lists.
 # detector: yolo26n
 
+# Where the networks run: cpu, or cuda for an NVIDIA GPU; see docs/gpu.md.
+# device: cpu
+
 cameras:
 #  gate:
 #    source: rtsp://viewer:${GATE_PASSWORD}@gate.example/stream

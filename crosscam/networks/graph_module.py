@@ -10,7 +10,7 @@ from openvino.passes import ConstantFolding, Manager
 from torch import Tensor, nn
 
 from crosscam.errors import ModelError
-from crosscam.networks.graph_operations import MAKERS, Operation
+from crosscam.networks.graph_operations import ELEMENTWISE, MAKERS, Operation
 
 Port = tuple[str, int]
 
@@ -19,6 +19,11 @@ def read_graph(path: Path, height: int, width: int) -> Any:
     """The graph for one picture of this size, with all that depends on no input worked out."""
     graph = ov.Core().read_model(path)
     graph.reshape([1, 3, height, width])
+    return folded(graph)
+
+
+def folded(graph: Any) -> Any:
+    """Works out, in place, all that depends on no input."""
     passes = Manager()
     passes.register_pass(ConstantFolding())
     passes.run_passes(graph)
@@ -30,6 +35,8 @@ class Step(NamedTuple):
     inputs: list[Port | int]
     """A value made earlier, or the number of a weight."""
     name: str
+    kind: str
+    """OpenVINO's name for the operation."""
     spent: list[Port]
     """The values that no later step needs."""
 
@@ -45,6 +52,11 @@ def _weight(output: Any) -> Tensor | None:
     return torch.tensor(node.get_data()).float() if node.get_type_name() == "Constant" else None
 
 
+def _is_operand(output: Any, node: Any) -> bool:
+    computed = output.get_node().get_type_name() != "Constant"
+    return computed or output.element_type.is_real() or node.get_type_name() in ELEMENTWISE
+
+
 class GraphModule(nn.Module):
     """The part of a graph between two lists of its values; by default all of it. Its weights can be trained."""
 
@@ -53,13 +65,15 @@ class GraphModule(nn.Module):
         outputs = outputs or [result.input_value(0) for result in graph.get_results()]
         self._inputs, self._outputs = list(map(_port, inputs or graph.inputs)), list(map(_port, outputs))
         self.weights = nn.ParameterList()
-        self._steps: list[Step] = []
+        self.steps: list[Step] = []
         needed = set(self._outputs)
         for node in reversed(graph.get_ordered_ops()):
             if needed.intersection(map(_port, node.outputs())).difference(self._inputs):
-                sources = [self._source(each) for each in node.input_values() if each.element_type.is_real()]
+                sources = [self._source(each) for each in node.input_values() if _is_operand(each, node)]
                 spent = {each for each in sources if isinstance(each, tuple)} - needed
-                self._steps.insert(0, Step(_operation(node), sources, node.get_name(), list(spent)))
+                self.steps.insert(
+                    0, Step(_operation(node), sources, node.get_name(), node.get_type_name(), list(spent))
+                )
                 needed |= spent
 
     def _source(self, output: Any) -> Port | int:
@@ -71,7 +85,7 @@ class GraphModule(nn.Module):
     def forward(self, *inputs: Tensor) -> Any:
         """A tensor, or a tuple of several."""
         values, weights = dict(zip(self._inputs, inputs, strict=True)), list(self.weights)
-        for operation, sources, name, spent in self._steps:
+        for operation, sources, name, _, spent in self.steps:
             made = operation(*(weights[each] if isinstance(each, int) else values[each] for each in sources))
             values |= {(name, index): each for index, each in enumerate([made] if torch.is_tensor(made) else made)}
             for port in spent:

@@ -2,6 +2,9 @@
 
 import os
 import sys
+from typing import Literal
+
+DeviceName = Literal["cpu", "cuda", "tensorrt", "torch"]
 
 # OpenVINO reports to its makers as soon as it is imported, unless this module cannot be found.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

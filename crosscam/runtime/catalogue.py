@@ -18,6 +18,8 @@ MASK_MODEL = "yolo26n-seg"
 HUB_DETECTOR, HUB_EMBEDDER = "detr-resnet-50", "dinov2-small"
 INTEL_PREFIX = "person-reidentification-retail-"
 
+Task = Literal["detect", "embed", "keypoints", "masks"]
+
 
 class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order.
@@ -48,7 +50,7 @@ class WeightsFile:
 @dataclass(frozen=True)
 class ModelCard:
     name: str
-    task: Literal["detect", "embed", "keypoints", "masks"]
+    task: Task
     format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained"]
     """OpenVINO reads `graph` as it is, and `trained` is a folder of such. The others are exported from torch once."""
     files: tuple[WeightsFile, ...]
@@ -88,7 +90,7 @@ def _osnet(name: str, sha256: str) -> ModelCard:
     return ModelCard(name, "embed", "osnet", (file,), "MIT; trained on research-only data", IMAGENET)
 
 
-def _ultralytics(name: str, task: Literal["detect", "keypoints", "masks"], sha256: str) -> ModelCard:
+def _ultralytics(name: str, task: Task, sha256: str) -> ModelCard:
     address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
     files = (WeightsFile(f"{name}.pt", sha256, address),)
     return ModelCard(name, task, "yolo" if task == "detect" else "yolo-whole", files, "AGPL-3.0", UNIT_RGB)

@@ -2,13 +2,14 @@
 
 import math
 import threading
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from crosscam.runtime import weights
 from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
-from crosscam.runtime.engine import Engine
+from crosscam.runtime.engine import CPU, Device, Engine
 
 STRIDE = 32
 LOWEST_SCORE = 0.1
@@ -19,23 +20,26 @@ PADDING_GREY = 114
 class Detector:
     """Finds people in pictures of any size, and never enlarges one. Any number of threads may call it."""
 
-    def __init__(self, name: str | None = None) -> None:
-        self.card = detector_card(name or DEFAULT_DETECTOR)
-        self._graph = weights.graph(self.card)
+    def __init__(self, name: str | None = None, device: Device = CPU) -> None:
+        self.card, self._device = detector_card(name or DEFAULT_DETECTOR), device
+        yolo, side = self.card.format == "yolo", self.card.pixels.width
+        on_gpu = yolo and device.place
+        self._graph = weights.graph(replace(self.card, format="yolo-float") if on_gpu else self.card)
+        # On a GPU, all cameras share one engine and its batches. Padding would shift DETR's boxes.
+        self._stride = side if on_gpu else STRIDE if yolo else 1
         self._engines: dict[tuple[int, int], Engine] = {}
         self._compiling = threading.Lock()
+        if on_gpu:
+            self.engine_for(side, side)
 
     def engine_for(self, height: int, width: int) -> tuple[Engine, float, tuple[int, int]]:
         """The engine for pictures of this size, their scale, and the engine's own (height, width)."""
         scale = min(1.0, self.card.pixels.width / max(height, width))
-        stride = 1 if self.card.format == "detr" else STRIDE  # Padding shifts DETR's boxes.
-        size = (
-            math.ceil(max(1, int(height * scale)) / stride) * stride,
-            math.ceil(max(1, int(width * scale)) / stride) * stride,
-        )
+        rows, columns = (math.ceil(max(1, int(side * scale)) / self._stride) * self._stride for side in (height, width))
+        size = (rows, columns)
         with self._compiling:
             if size not in self._engines:
-                self._engines[size] = Engine(self._graph, self.card.pixels, *size)
+                self._engines[size] = Engine(self._graph, self.card.pixels, *size, self._device, "detect")
         return self._engines[size], scale, size
 
     def detect(self, picture: np.ndarray) -> np.ndarray:

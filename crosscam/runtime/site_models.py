@@ -8,6 +8,7 @@ import redis
 from crosscam.errors import ModelError
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card
 from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.engine import CPU, Device
 from crosscam.runtime.weights import cache_folder
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
@@ -25,8 +26,8 @@ def card_of(store: SiteStore, version: Version) -> ModelCard:
 class SiteModels:
     """One for a process, so that its stages share each embedder. Any thread may call it."""
 
-    def __init__(self, chosen: str | None = None) -> None:
-        self.chosen = embedder_card(chosen) if chosen else None
+    def __init__(self, chosen: str | None = None, device: Device = CPU) -> None:
+        self.chosen, self.device = embedder_card(chosen) if chosen else None, device
         self._current: Embedder | None = None
         self._latest: Embedder | None = None
         self._loading = threading.Lock()
@@ -42,7 +43,7 @@ class SiteModels:
     def load(self, card: ModelCard) -> Embedder:
         with self._loading:
             known = next((each for each in (self._current, self._latest) if each and each.card.name == card.name), None)
-            self._latest = known or Embedder(card)
+            self._latest = known or Embedder(card, device=self.device)
             return self._latest
 
     def follow(self, store: SiteStore) -> Embedder:

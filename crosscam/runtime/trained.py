@@ -1,6 +1,8 @@
-"""Runs what `crosscam train` wrote: frozen embedder, body fit, views and network. It needs no torch."""
+"""Runs what `crosscam train` wrote: frozen embedder, body fit, views and network. Only a GPU needs torch."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import msgspec
@@ -13,45 +15,63 @@ from crosscam.runtime import weights
 from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import CATALOGUE, ModelCard, embedder_card
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import NamedEngine
+from crosscam.runtime.engine import CPU, Device, NamedEngine
 from crosscam.runtime.facts import Inputs, read_facts
+from crosscam.runtime.gpu import gpu_errors
+from crosscam.runtime.samples import sample_pictures
 
 
 class Preparation:
     """From a crop to a network's inputs, the same in training as afterwards. Any number of threads may call it."""
 
-    def __init__(self, inputs: Inputs, folder: Path, cache: Cache | None = None) -> None:
+    def __init__(self, inputs: Inputs, folder: Path, cache: Cache | None = None, device: Device = CPU) -> None:
         self.inputs = inputs
-        self.frozen = self.fitter = None
+        self.frozen = self.fitter = self._renderer = None
         if inputs.frozen:
-            self.frozen = Embedder(CATALOGUE.get(inputs.frozen) or embedder_card(str(folder / inputs.frozen)), cache)
+            card = CATALOGUE.get(inputs.frozen) or embedder_card(str(folder / inputs.frozen))
+            self.frozen = Embedder(card, cache, device)
         if inputs.views and inputs.views.look != "crop":
-            self.fitter = Fitter(load_smpl(Path(inputs.views.smpl)) if inputs.views.smpl else None, cache)
+            self.fitter = Fitter(load_smpl(Path(inputs.views.smpl)) if inputs.views.smpl else None, cache, device)
+            if device.place:
+                from crosscam.body.batched import BatchRenderer
+
+                self._renderer = BatchRenderer(self.fitter.body, device.place)
 
     def __call__(self, crop: np.ndarray, viewpoints: np.ndarray = FIXED_VIEWS) -> dict[str, np.ndarray]:
         """What the network takes of `frozen` (n,), `crop` (height, width, 3) and `views` (views, height, width, 4)."""
-        made = {}
+        return self.many([crop], viewpoints)[0]
+
+    def many(self, crops: Sequence[np.ndarray], viewpoints: np.ndarray = FIXED_VIEWS) -> list[dict[str, Any]]:
+        """The same for several. Views that a GPU renders stay on it, as tensors."""
+        made: dict[str, Sequence[Any]] = {}
         if self.frozen:
-            made["frozen"] = self.frozen.embed(crop)
+            made["frozen"] = self.frozen.embed_many(crops)
         if self.inputs.crop:
-            made["crop"] = cv2.resize(crop, self.inputs.crop[::-1])
+            made["crop"] = [cv2.resize(crop, self.inputs.crop[::-1]) for crop in crops]
         if views := self.inputs.views:
-            size = (views.height, views.height // 2)
-            if self.fitter:
-                figure = Figure(self.fitter.body, self.fitter.fit(crop), crop)
-                made["views"] = figure.views(viewpoints, size, Look(views.look))
-            else:
-                small = cv2.resize(crop, size[::-1], interpolation=cv2.INTER_AREA)
-                made["views"] = cv2.cvtColor(small, cv2.COLOR_BGR2BGRA)[None]
-        return made
+            made["views"] = self._views(crops, viewpoints, (views.height, views.height // 2), views.look)
+        return [{name: column[index] for name, column in made.items()} for index in range(len(crops))]
+
+    def _views(
+        self, crops: Sequence[np.ndarray], viewpoints: np.ndarray, size: tuple[int, int], look: str
+    ) -> list[Any]:
+        if not self.fitter:
+            small = (cv2.resize(crop, size[::-1], interpolation=cv2.INTER_AREA) for crop in crops)
+            return [cv2.cvtColor(each, cv2.COLOR_BGR2BGRA)[None] for each in small]
+        fits = self.fitter.fit_many(crops)
+        if self._renderer:
+            with gpu_errors("Rendering"):
+                return self._renderer.views(fits, crops, viewpoints, size, Look(look))
+        figures = (Figure(self.fitter.body, fit, crop) for fit, crop in zip(fits, crops, strict=True))
+        return [figure.views(viewpoints, size, Look(look)) for figure in figures]
 
 
 class TrainedModel:
-    def __init__(self, card: ModelCard, cache: Cache | None = None) -> None:
+    def __init__(self, card: ModelCard, cache: Cache | None = None, device: Device = CPU) -> None:
         graph = weights.graph(card)
         self.card, self.facts = card, read_facts(graph.parent)
-        self.prepare = Preparation(self.facts.inputs, graph.parent, cache)
-        self._engine = NamedEngine(graph)
+        self.prepare = Preparation(self.facts.inputs, graph.parent, cache, device)
+        self._engine = NamedEngine(graph, device, lambda: self.prepare.many(sample_pictures(256, 128, crops=True)))
 
     def outputs(self, crop: np.ndarray) -> dict[str, np.ndarray]:
         """`embedding`, and from a model that groups views, `view_scores`, `view_groups` and `group_weights`."""
@@ -59,6 +79,9 @@ class TrainedModel:
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         return self.outputs(crop)["embedding"]
+
+    def embed_many(self, crops: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [outputs["embedding"] for outputs in self._engine.many(self.prepare.many(crops))]
 
 
 def grouper(card: ModelCard) -> Grouper:

@@ -16,6 +16,8 @@ from crosscam.matcher.starting import start_matcher
 from crosscam.messages import TrackBatch
 from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.runtime.detector import Detector
+from crosscam.runtime.devices import open_device
+from crosscam.runtime.engine import Device
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew, Duty
 from crosscam.services.detect import serve_detect
@@ -44,7 +46,7 @@ class Deployment:
         crew.start("ingest", attempt)
 
     def start_detect(self, crew: Crew) -> None:
-        detector, priority = Detector(self._site.detector), Priority()
+        detector, priority = Detector(self._site.detector, self._device()), Priority()
         self._start_lanes(
             crew,
             "detect",
@@ -52,7 +54,7 @@ class Deployment:
         )
 
     def start_reid_worker(self, crew: Crew) -> None:
-        priority, models = Priority(), SiteModels()
+        priority, models = Priority(), SiteModels(device=self._device())
         self._start_lanes(
             crew,
             "reid-worker",
@@ -60,7 +62,7 @@ class Deployment:
         )
 
     def start_matcher(self, crew: Crew, reid: str | None) -> None:
-        service, models = MatcherService(self.broker), SiteModels(reid)
+        service, models = MatcherService(self.broker), SiteModels(reid, self._device())
         detector = detector_card(self._site.detector or DEFAULT_DETECTOR)
 
         def attempt(duty: Duty) -> None:
@@ -76,6 +78,11 @@ class Deployment:
                     service.serve(duty, start_matcher(store, writer, models, self._site, live=True), store.history)
 
         crew.start("matcher", attempt)
+
+    def _device(self) -> Device:
+        device = open_device(self._site.device)
+        device.announce()
+        return device
 
     def _start_lanes(self, crew: Crew, stage: str, serve: Callable[[Duty, Lane, SiteStore], None]) -> None:
         def attempt(lane: Lane, duty: Duty) -> None:

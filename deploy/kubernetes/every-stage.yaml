@@ -1,4 +1,4 @@
-# What the four Deployments have in common.
+# What the Deployments have in common.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: every-stage}
@@ -11,6 +11,16 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      initContainers:  # The image's models, in a folder that can take promoted models and new engines too.
+        - name: cache
+          image: crosscam
+          command: [cp, -R, /opt/cache/., /cache]
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: cache, mountPath: /cache}
       containers:
         - name: crosscam
           image: crosscam
@@ -34,8 +44,11 @@ spec:
           volumeMounts:
             - {name: site, mountPath: /etc/crosscam, readOnly: true}
             - {name: scratch, mountPath: /tmp}
+            - {name: cache, mountPath: /opt/cache}
       volumes:
         - name: site
           configMap: {name: crosscam-site}
         - name: scratch
+          emptyDir: {}
+        - name: cache
           emptyDir: {}

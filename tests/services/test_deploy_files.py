@@ -57,6 +57,22 @@ def test_the_compose_stack_publishes_nothing_and_its_passwords_match(stack, monk
     assert f"root:{root}@" in site.stores.milvus.get_secret_value()
 
 
+def test_the_trainer_and_the_gpu_can_be_added(stack, tmp_path):
+    folder = tmp_path / "deploy"
+    files = ["-f", "compose.yaml", "-f", "compose.gpu.yaml", "--profile", "trainer"]
+    services = json.loads(output_of(program("docker-compose"), *files, "config", "--format", "json", cwd=folder))[
+        "services"
+    ]
+    for stage in ("detect", "reid-worker"):
+        assert services[stage]["command"] == [*stack["services"][stage]["command"], "--device", "cuda"]
+    listed = folder / "kubernetes/kustomization.yaml"
+    listed.write_text(listed.read_text().replace("[stages.yaml", "[trainer.yaml, stages.yaml"))
+    manifests = yaml.safe_load_all(output_of(program("kubectl"), "kustomize", listed.parent))
+    pod = next(each for each in manifests if each["metadata"]["name"] == "crosscam-trainer")["spec"]["template"]["spec"]
+    assert pod["containers"][0]["args"] == services["trainer"]["command"]
+    assert pod["containers"][0]["image"] == pod["initContainers"][0]["image"] == services["trainer"]["image"]
+
+
 def test_the_manifests_fit_the_kubernetes_schemas(manifests, tmp_path):
     (tmp_path / "all.yaml").write_text(manifests)
     report = output_of(program("kubernetes-validate"), "--strict", tmp_path / "all.yaml")

@@ -16,6 +16,8 @@ from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.trained import TrainedModel
 from crosscam.store.site_store import SiteStore
 from tests import film
+from tests.gpu import devices
+from tests.gpu.devices import REAL
 
 
 @pytest.fixture
@@ -30,9 +32,21 @@ def broker(tmp_path):
         pytest.skip(str(error))
 
 
-def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(mv_reid, videos, broker, tmp_path):
+@pytest.mark.parametrize("name", ["stand-in tensorrt", *REAL])
+def test_mv_reid_on_a_gpu_embeds_as_on_the_cpu(name, mv_reid, monkeypatch, tmp_path):
+    device, card = devices.opened(name, monkeypatch, tmp_path), embedder_card(str(mv_reid))
+    crops = [film.person("light"), film.person("dark")]
+    model = TrainedModel(card, device=device)
+    assert model.prepare(crops[0])["views"].device.type == device.place
+    assert np.sum(np.multiply(model.embed_many(crops), TrainedModel(card).embed_many(crops)), axis=1).min() > 0.99
+
+
+@pytest.mark.parametrize("device", ["cpu", *REAL])
+def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(device, mv_reid, videos, broker, tmp_path):
+    devices.real(device)
     store, card = tmp_path / "store", embedder_card(str(mv_reid))
     command = film.command("run", *videos, "--store", store, "--kafka", broker, "--reid", mv_reid, "--json")
+    command += ["--device", device]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE) as run,
         closing(KafkaConsumer(bootstrap_servers=broker)) as spy,

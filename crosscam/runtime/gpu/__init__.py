@@ -1,0 +1,15 @@
+"""Engines for NVIDIA GPUs. Each is made from the graph that the CPU runs, and checked against it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from crosscam.errors import ModelError, first_line
+
+
+@contextmanager
+def gpu_errors(subject: object) -> Iterator[None]:
+    """Services take any error but a ModelError for the fault of a message, which they then set aside."""
+    try:
+        yield
+    except (RuntimeError, ImportError) as error:
+        raise ModelError(f"{subject} failed on the GPU: {first_line(error)}") from error

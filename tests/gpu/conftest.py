@@ -1,0 +1,15 @@
+import pytest
+from threadpoolctl import threadpool_limits
+
+from tests.gpu.devices import opened
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs an NVIDIA GPU, and skips without one")
+
+
+@pytest.fixture
+def device(request, monkeypatch, tmp_path):
+    """Its parameter is one of `devices.ENGINES`."""
+    with threadpool_limits(1):  # As in a run.
+        yield opened(request.param, monkeypatch, tmp_path)
