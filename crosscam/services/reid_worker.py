@@ -19,8 +19,9 @@ COMMIT_SECONDS = 2.0
 
 def serve_reid(duty: Duty, broker: Broker, lane: Lane, embedder: Callable[[], Embedder], priority: Priority) -> None:
     group = f"reid-worker.{'live' if lane.live else 'replay'}"
+    stage = ReidStage(embedder())  # Before it joins the group, since building an engine can take minutes.
     with closing(Sender(broker)) as sender, closing(Reader(broker, sender, [lane.tracks], group)) as reader:
-        stage, committed = ReidStage(embedder()), time.monotonic()
+        committed = time.monotonic()
         while duty.goes_on("running" if reader.assignments else "joining its group"):
             deliveries = reader.read(BATCHES_PER_READ)
             if deliveries and not lane.live:

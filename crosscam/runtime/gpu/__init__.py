@@ -11,5 +11,5 @@ def gpu_errors(subject: object) -> Iterator[None]:
     """Services take any error but a ModelError for the fault of a message, which they then set aside."""
     try:
         yield
-    except (RuntimeError, ImportError) as error:
+    except (RuntimeError, ImportError, OSError) as error:
         raise ModelError(f"{subject} failed on the GPU: {first_line(error)}") from error

@@ -60,7 +60,7 @@ def build_plan(library: Any, onnx: bytes, batch: int, capability: tuple[int, int
     network = builder.create_network(0 if strongly_typed is None else 1 << int(strongly_typed))
     parser = library.OnnxParser(network, _logger(library))
     if not parser.parse(onnx):
-        _need(None, f"read the graph ({parser.get_error(0).desc() if parser.num_errors else 'no reason given'})")
+        _need(False, f"read the graph ({parser.get_error(0).desc() if parser.num_errors else 'no reason given'})")
     profile, config = builder.create_optimization_profile(), builder.create_builder_config()
     for each in map(network.get_input, range(network.num_inputs)):
         profile.set_shape(each.name, *((size, *tuple(each.shape)[1:]) for size in (1, batch, batch)))
