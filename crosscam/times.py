@@ -27,7 +27,7 @@ def parse_time(text: str, zone: tzinfo) -> float:
     except ValueError:
         seconds = _parse_date(text, zone)
     if not (math.isfinite(seconds) and abs(seconds) < LAST_SECOND):
-        raise InputError(f"{text!r} is out of range for a time; times are in seconds, not milliseconds")
+        raise InputError(f"{text[:40]!r} is out of range for a time; times are in seconds, not milliseconds")
     return seconds
 
 
@@ -35,7 +35,8 @@ def _parse_date(text: str, zone: tzinfo) -> float:
     try:
         moments = readings(datetime.fromisoformat(text.upper().replace("/", "-")), zone)
     except (ValueError, OverflowError):
-        raise InputError(f"{text!r} is not a time; write seconds, or a date such as 2027-01-31T09:30:00") from None
+        advice = "write seconds, or a date such as 2027-01-31T09:30:00"
+        raise InputError(f"{text[:40]!r} is not a time; {advice}") from None
     if len(moments) != 1:
         fault = "happens twice" if moments else "does not exist"
         raise InputError(f"{text} {fault} in {zone} because the clocks change; add its offset, such as +01:00")

@@ -3,6 +3,7 @@
 import importlib.util
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -12,6 +13,11 @@ import numpy as np
 WIDTH, HEIGHT, FPS = 320, 192, 10
 PASS_SECONDS = 3
 BOXES = {"light": (45, 395, 250, 905), "dark": (218, 400, 348, 865)}
+QUALITY = {
+    "libx264": {"crf": "18", "preset": "veryfast"},
+    "libx265": {"crf": "18", "preset": "ultrafast", "x265-params": "log-level=none"},
+    "libvpx-vp9": {"b": "1M", "deadline": "realtime", "cpu-used": "8"},
+}
 
 
 def person(name):
@@ -34,14 +40,20 @@ def frames(passes, seconds):
         yield picture
 
 
-def write_video(path, pictures):
+def write_video(path, pictures, codec="libx264", *, pixels="yuv420p", times=None, rate=FPS, adjust=None, **options):
+    """`times` are the pictures' seconds, `adjust` gets the stream first, and `options` are FFmpeg's."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", FPS, {"g": "10", "crf": "18", "preset": "veryfast"})
+        stream = container.add_stream(codec, rate, {"g": "10", **QUALITY.get(codec, {"b": "3M"}), **options})
+        stream.pix_fmt = pixels
         for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "bgr24")
+            frame.pts, frame.time_base = round(times[number] * rate) if times else number, 1 / Fraction(rate)
             if number == 0:
                 stream.height, stream.width = picture.shape[:2]
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+                if adjust:
+                    adjust(stream)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 

@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo
 
 import cv2
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crosscam import video
 from crosscam.config import Site
@@ -137,6 +139,13 @@ def test_a_table_reads_the_same_however_it_was_saved(table, text):
         ("c1,,1,crops/a.jpg", "line 2: track is empty"),
         ("c1,1,1,5,crops/a.jpg", "line 2: has more values"),
         ("c1,1,1,crops/a.jpg\nc1,1,2027-01-01T00:00,crops/a.jpg", "line 3: some times are dates"),
+        ("c1,1,46388.3958333,crops/a.jpg\nc1,1,46388.3958449,crops/a.jpg", "day numbers"),
+        ("c1,1,46388.3958333,crops/a.jpg\nc2,2,46388.6145833,crops/a.jpg", "day numbers"),
+        ("c1,1,0.3958333,crops/a.jpg\nc1,1,0.3958449,crops/a.jpg", "day numbers"),
+        ("c1,1,1.8E+09,crops/a.jpg", "line 2: a spreadsheet has rounded 1.8E"),
+        ('c1,"1,1,crops/a.jpg\nc1,2,1,crops/a.jpg', "line 2: a quotation mark is not closed"),
+        pytest.param("c1,1,1," + "x" * 200_000, "line of over", id="long line"),
+        pytest.param("\n".join(f"c{n},1,1,crops/a.jpg" for n in range(1001)), "line 1002: 1,001 cameras", id="cameras"),
         ("", "no rows"),
     ],
 )
@@ -144,3 +153,25 @@ def test_a_fault_in_a_table_is_named_with_its_line(table, rows, message):
     table.write_text(f"camera,track,time,image\n{rows}\n")
     with pytest.raises(InputError, match=message):
         crops_csv.read_rows(table, UTC)
+
+
+def test_seconds_since_midnight_are_not_taken_for_day_numbers(table):
+    table.write_text("camera,track,time,image\n" + "".join(f"c1,1,{46388 + n / 30},crops/a.jpg\n" for n in range(32)))
+    assert len(crops_csv.read_rows(table, UTC)["c1"]) == 32
+
+
+CELLS = st.sampled_from(
+    ["c1", "7", "1.5", "-1e9", "nan", "2027-01-31T09:30", "0001-01-01", "9999-12-31T23:59", "crops/a.jpg", "crops", '"']
+) | st.text(max_size=8)
+ROWS = st.tuples(*(st.just(usual) | CELLS for usual in ("c1", "7", "1.5", "crops/a.jpg"))) | st.lists(CELLS, max_size=6)
+
+
+@given(st.lists(ROWS, max_size=4), st.sampled_from(",;\t"), st.just(b"") | st.binary(max_size=4))
+def test_any_table_is_read_or_refused_in_one_line(table, rows, delimiter, junk):
+    lines = (delimiter.join(row) for row in [crops_csv.COLUMNS, *rows])
+    table.write_bytes("\n".join(lines).encode() + junk)
+    try:
+        assert sources([table])
+    except InputError as error:
+        assert str(error).startswith(str(table))
+        assert str(error).isprintable()

@@ -142,17 +142,3 @@ def test_a_warm_run_imports_neither_torch_nor_telemetry(filmed_store, videos, tm
     script = "import sys, crosscam; crosscam.run(*sys.argv[1:]);"
     script += "print([m for m in ('torch', 'openvino_telemetry') if sys.modules.get(m)])"
     assert subprocess.check_output([sys.executable, "-c", script, videos[0], tmp_path / "store"], text=True) == "[]\n"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [(None, "no such file"), (b"", "empty"), (b"words " * 99, "not a video"), (2000, "index is missing")],
-)
-def test_an_unreadable_source_is_named_before_any_work(videos, tmp_path, content, cause):
-    if content is not None:
-        (tmp_path / "bad.mp4").write_bytes(videos[0].read_bytes()[:content] if isinstance(content, int) else content)
-    done = cli("run", videos[0], tmp_path / "bad.mp4", "--store", tmp_path / "store")
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "bad.mp4" in done.stderr
-    assert cause in done.stderr
-    assert not (tmp_path / "store").exists()

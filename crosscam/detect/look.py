@@ -6,14 +6,11 @@ import cv2
 import numpy as np
 
 from crosscam import boxes
+from crosscam.decoding import Frame
+from crosscam.detect.windows import Sheet, detect_in
 from crosscam.pictures import cut
 from crosscam.runtime.detector import Detector
-from crosscam.video import Frame
 
-LOOKS_PER_SECOND = 5
-THUMBNAIL_WIDTH = 160
-CHANGED_LEVELS = 14
-CHANGED_PIXELS = 3
 COLOUR_GRID = (2, 6)
 SURE_SCORE = 0.4
 
@@ -32,9 +29,10 @@ class Look:
     """From 0 to 1: how much the crop is worth embedding."""
 
 
-def look_at(frame: Frame, detector: Detector) -> Look:
+def look_at(frame: Frame, detector: Detector, sheets: list[Sheet] | None) -> Look:
+    """Within the sheets' windows, or at all of the frame."""
     picture = frame.picture()
-    found = detector.detect(picture)
+    found = detect_in(picture, sheets, detector) if sheets else detector.detect(picture)
     pixels, scores = found[:, :4].astype(float), found[:, 4].astype(float)
     height, width = picture.shape[:2]
     sizes = pixels[:, 2:] - pixels[:, :2]
@@ -58,31 +56,3 @@ def _colours(picture: np.ndarray, box: np.ndarray) -> np.ndarray:
     body = cut(picture, np.concatenate([box[:2] + margin, box[2:] - margin]))
     sparse = body[:: max(1, len(body) // 48), :: max(1, len(body) // 48)]
     return cv2.cvtColor(cv2.resize(sparse, COLOUR_GRID, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2Lab).ravel() / 255
-
-
-class Sampler:
-    """Chooses the frames to look at, by their times and content alone, so that every run chooses the same."""
-
-    def __init__(self) -> None:
-        self.looks_per_second: float = LOOKS_PER_SECOND
-        self._due = -np.inf
-        self._reference: np.ndarray | None = None
-
-    def reset(self) -> None:
-        """The next frame gets a fresh look."""
-        self._due, self._reference = -np.inf, None
-
-    def is_due(self, frame: Frame) -> bool:
-        if frame.time < self._due:
-            return False
-        self._due = frame.time + 0.95 / self.looks_per_second
-        return True
-
-    def has_changed(self, frame: Frame) -> bool:
-        """Compares with the last frame that did change, so that slow movement adds up."""
-        thumbnail, reference = frame.thumbnail(THUMBNAIL_WIDTH), self._reference
-        comparable = reference is not None and reference.shape == thumbnail.shape
-        if comparable and np.count_nonzero(cv2.absdiff(thumbnail, reference) > CHANGED_LEVELS) < CHANGED_PIXELS:
-            return False
-        self._reference = thumbnail
-        return True

@@ -11,15 +11,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crosscam import metrics
-from crosscam.detect.look import Look, Sampler, look_at
+from crosscam.decoding import Decoder, Frame
+from crosscam.detect.look import Look
+from crosscam.detect.sampler import Sampler
 from crosscam.detect.throttle import Throttle
 from crosscam.detect.tracker import Stamp, Tracker
 from crosscam.messages import BATCH_SECONDS, Checkpoint, Snapshot, TrackBatch, VideoChunk
 from crosscam.pictures import encode_jpeg
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.engine import CORES, compute_pool
+from crosscam.runtime.engine import CORES
 from crosscam.state import pack, unpack
-from crosscam.video import Decoder, Frame
 
 log = logging.getLogger(__name__)
 
@@ -103,11 +104,9 @@ class CameraFeed:
     """One view. Frames are decoded and looked at ahead of the tracker, which takes them in order."""
 
     def __init__(self, detector: Detector) -> None:
-        self._detector = detector
-        self._sampler = Sampler()
+        self._sampler = Sampler(detector)
         self._tracker = Tracker()
         self._pending: deque[Pending] = deque()
-        self._latest_look: Future[Look] | None = None
         self._decoder: Decoder | None = None
         self._full_rate = self._sampler.looks_per_second
         self._snapshot: Snapshot | None = None
@@ -142,7 +141,7 @@ class CameraFeed:
         if resume:
             self._tracker = unpack(resume.tracker, Tracker)
         resumed_at = resume.time if resume and resume.frames else None
-        self._decoder = Decoder(chunk.source, chunk.codec, resume.frames if resume else 0, resumed_at)
+        self._decoder = Decoder(chunk.source, chunk.codec, resume.frames if resume else 0, resumed_at, sparse=True)
         self._checkpointed_at = -float("inf")
         self._frames = self._sent_frames = self._decoder.frames
         self._time = self._sent_time = resumed_at or chunk.source.start
@@ -155,16 +154,12 @@ class CameraFeed:
                 self._checkpointed_at = frame.time
                 self._sampler.reset()  # So that a checkpoint need not hold the sampler.
             snapshot = self._snapshot_if_due(frame)  # First, since two threads must not convert one frame at once.
-            look = None
-            if self._sampler.is_due(frame):
-                if self._sampler.has_changed(frame):
-                    self._latest_look = compute_pool().submit(look_at, frame, self._detector)
-                look = self._latest_look
-            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
+            look = self._sampler.look(frame)
+            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.size[0])
             self._pending.append(Pending(stamp, look, checkpoint, snapshot))
 
     def _snapshot_if_due(self, frame: Frame) -> Snapshot | None:
-        if frame.source.kind != "live" or frame.time - self._snapped_at < SNAPSHOT_SECONDS:
+        if frame.source.kind != "live" or frame.repeats or frame.time - self._snapped_at < SNAPSHOT_SECONDS:
             return None
         self._snapped_at, picture = frame.time, frame.picture()
         height, width = picture.shape[:2]

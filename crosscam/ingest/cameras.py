@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from crosscam.config import Site, camera_name
 from crosscam.errors import InputError
-from crosscam.ingest.discover import MAX_CAMERAS
+from crosscam.ingest.limits import check_camera_count
 from crosscam.messages import Mask
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -46,8 +46,7 @@ def live_cameras(sources: Sequence[str], site: Site) -> list[LiveCamera]:
 
 
 def _check(cameras: dict[str, LiveCamera], site: Site) -> None:
-    if len(cameras) > MAX_CAMERAS:
-        raise InputError(f"{len(cameras)} cameras are over the limit of {MAX_CAMERAS}")
+    check_camera_count(len(cameras))
     retention_of(site)
     site.check_masks_apply(cameras, "ADDRESS")
 

@@ -2,6 +2,7 @@
 
 import configparser
 import logging
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from crosscam.config import Site, camera_name
 from crosscam.errors import InputError
 from crosscam.ingest import crops_csv
 from crosscam.ingest.file_pattern import FilePattern
+from crosscam.ingest.limits import check_camera_count
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +24,6 @@ VIDEO_SUFFIXES = frozenset(
     (".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg",
      ".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".webm", ".wmv")
 )  # fmt: skip
-MAX_CAMERAS = 1000
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Recording:
     camera: str
     named: bool
     """The user or the recorder chose the camera. Otherwise it is only the file's name."""
-    fingerprint: str
+    fingerprint: str = ""
     footage: video.Footage | None = None
     fps: float | None = None
     clock: datetime | None = None
@@ -57,12 +58,15 @@ def discover(sources: Sequence[str], site: Site) -> dict[str, list[Recording]]:
         raise InputError("nothing to read: name a source, or give the site file's cameras one")
     found = {(each.camera, each.path): each for name, path in named for each in _recordings(path, name, site)}
     _tell_namesakes_apart([each for each in found.values() if not each.named], site)
+    check_camera_count(len({each.camera for each in found.values()}), "; a recorder's files need file_pattern")
     cameras: dict[str, dict[str, Recording]] = defaultdict(dict)
     for recording in found.values():
         try:
             recording.camera = camera_name(recording.camera)
         except ValueError as error:
             raise InputError(f"{recording.path}: {error}") from None
+        if recording.kind != "crops":
+            recording.footage, recording.fingerprint = video.probe(recording.path), video.fingerprint(recording.path)
         recording.fps = site.camera(recording.camera).fps or recording.fps
         if recording.kind == "frames" and not recording.fps:
             log.warning(
@@ -71,10 +75,6 @@ def discover(sources: Sequence[str], site: Site) -> dict[str, list[Recording]]:
         kept = cameras[recording.camera].setdefault(recording.fingerprint + str(recording.clock), recording)
         if kept is not recording:
             log.warning("%s: skipped, as it is a copy of %s", recording.path, kept.path)
-    if len(cameras) > MAX_CAMERAS:
-        raise InputError(
-            f"{len(cameras)} cameras are over the limit of {MAX_CAMERAS}; a recorder's files need file_pattern"
-        )
     return {camera: list(recordings.values()) for camera, recordings in sorted(cameras.items())}
 
 
@@ -106,8 +106,7 @@ def _recordings(path: Path, name: str | None, site: Site) -> Iterator[Recording]
     elif (path / "crops.csv").is_file():
         yield from _from_csv(path / "crops.csv", name, site)
     elif video.frame_files(path):
-        content = video.fingerprint(path)
-        yield Recording(path, "frames", name or path.name, bool(name), content, video.probe(path), _stated_fps(path))
+        yield Recording(path, "frames", name or path.name, bool(name), fps=_stated_fps(path))
     else:
         raise InputError(f"{path}: holds no videos, numbered frames or crops.csv")
 
@@ -119,12 +118,9 @@ def _videos_in(folder: Path) -> list[Path]:
 
 
 def _from_video(path: Path, name: str | None, pattern: FilePattern | None) -> Recording:
-    footage = video.probe(path)
     in_name = pattern.read(path) if pattern else None
     camera, clock = (in_name[0] or path.parent.name, in_name[1]) if in_name else (path.stem, None)
-    return Recording(
-        path, "video", name or camera, bool(name or in_name), video.fingerprint(path), footage, clock=clock
-    )
+    return Recording(path, "video", name or camera, bool(name or in_name), clock=clock)
 
 
 def _from_csv(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
@@ -139,7 +135,10 @@ def _stated_fps(frames: Path) -> float | None:
     facts = configparser.ConfigParser()
     try:
         facts.read(frames.parent / "seqinfo.ini", "utf-8-sig")
-        return facts.getfloat("Sequence", "frameRate", fallback=None)
+        fps = facts.getfloat("Sequence", "frameRate", fallback=None)
+        if fps is not None and not 0 < fps < math.inf:
+            raise ValueError(fps)
+        return fps
     except (configparser.Error, ValueError) as error:
         raise InputError(f"{frames.parent / 'seqinfo.ini'}: its frameRate cannot be read") from error
 

@@ -33,6 +33,7 @@ OPTIONS = {
     "allowed_media_types": "video",
     "analyzeduration": "500000",
     "fpsprobesize": "0",
+    **video.PROBING,
     "protocol_whitelist": "rtsp,rtsps,rtp,tcp,tls,http,https,crypto",  # A playlist must not lead to local files.
 }
 
@@ -171,6 +172,8 @@ class CameraReader(threading.Thread):
                     raise _UnusableError("it sends no keyframes")
         except (av.FFmpegError, _UnusableError) as error:
             self._cause = _cause_of(error)
+        except IndexError:
+            pass  # PyAV can fail at the very end of a connection in which a stream began late.
 
 
 def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
@@ -179,8 +182,8 @@ def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
         raise _UnusableError("it has no video that FFmpeg decodes")
     if container.duration or container.format.name == "image2":
         raise _UnusableError("it serves a file, not a live stream; download that and name the file")
-    if stream.width * stream.height > video.MAX_FRAME_PIXELS:
-        raise _UnusableError(f"{stream.width}x{stream.height} is over the limit of 8192x4320 for a frame")
+    if cause := video.oversize(stream.width, stream.height):
+        raise _UnusableError(cause)
     return stream
 
 

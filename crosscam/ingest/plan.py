@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 
 from msgspec.structs import replace
 
 from crosscam.config import Site
 from crosscam.errors import InputError
+from crosscam.ingest.crops_csv import StoredPart
 from crosscam.ingest.discover import Recording
 from crosscam.messages import SITE_TIMELINE, Checkpoint, Progress, Source, stable_id
 from crosscam.times import is_dated, parse_time, readings
@@ -29,6 +30,8 @@ class Job:
     position: int = 0
     checkpoint: Checkpoint | None = None
     done: bool = False
+    stored: Mapping[str, StoredPart] = field(default_factory=dict)
+    """By name, the tracks of a crops.csv that an earlier edition of it had."""
 
 
 def place(cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]) -> list[list[Job]]:
@@ -133,14 +136,13 @@ def resume(plan: list[list[Job]], progress_of: Callable[[str], Progress | None])
             if progress:
                 _check_unchanged(source, progress.source)
                 source = replace(progress.source, location=source.location)
-                own.append(
-                    Job(job.recording, source, progress.position, progress.checkpoint or handed_over, progress.done)
-                )
+                checkpoint = progress.checkpoint or handed_over
+                own.append(Job(job.recording, source, progress.position, checkpoint, progress.done, job.stored))
             else:
                 if timelines and source.timeline != SITE_TIMELINE:
                     source = replace(source, timeline=timelines[0])
                 checkpoint = handed_over if handed_over and handed_over.source == source.id else None
-                own.append(Job(job.recording, source, checkpoint=checkpoint))
+                own.append(Job(job.recording, source, checkpoint=checkpoint, stored=job.stored))
             handed_over = progress.checkpoint if progress and progress.done else None
         resumed.append(own)
     return resumed

@@ -25,7 +25,7 @@ def _read_camera(run: Run, jobs: list[Job]) -> Iterator[VideoChunk | TrackBatch]
     for job, following in zip(jobs, [*jobs[1:], None], strict=True):
         then = following.source.start if following else math.inf
         if job.recording.footage is None:
-            yield from crops_csv.read_batches(run, job.source, job.recording.rows, job.position, then)
+            yield from crops_csv.read_batches(run, job.source, job.recording.rows, job.stored, job.position, then)
         else:
             continues_in = following.source.id if following and following.source.view == job.source.view else None
             yield from _read_video(run, job, job.recording.footage.codec, continues_in, then)
