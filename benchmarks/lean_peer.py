@@ -6,6 +6,7 @@ YOLO26n on OpenVINO at every frame, BoxMOT's ByteTrack, and one 0277 embedding a
 leaves out start-up and linking. It needs ultralytics, boxmot and openvino, and CROSSCAM_MODELS.
 """
 
+import functools
 import math
 import os
 import shutil
@@ -25,15 +26,18 @@ from ultralytics import YOLO  # noqa: E402
 MODELS = Path(os.environ["CROSSCAM_MODELS"])
 
 
+@functools.cache
+def exported(size: tuple[int, int], scratch: str) -> YOLO:
+    weights = shutil.copy(MODELS / "yolo26n.pt", tempfile.mkdtemp(dir=scratch))
+    return YOLO(YOLO(weights).export(format="openvino", imgsz=list(size)), task="detect")
+
+
 def timed(video: str, embedder: ov.AsyncInferQueue, scratch: str) -> tuple[int, float]:
     capture = cv2.VideoCapture(video)
     fps, (_, picture) = round(capture.get(cv2.CAP_PROP_FPS)), capture.read()
     scale = min(1, 640 / max(picture.shape))
-    settings = {"imgsz": [32 * math.ceil(side * scale / 32) for side in picture.shape[:2]]}
-    detector = YOLO(
-        YOLO(shutil.copy(MODELS / "yolo26n.pt", scratch)).export(format="openvino", **settings), task="detect"
-    )
-    settings |= {"conf": 0.1, "classes": [0]}
+    size = [32 * math.ceil(side * scale / 32) for side in picture.shape[:2]]
+    detector, settings = exported(tuple(size), scratch), {"imgsz": size, "conf": 0.1, "classes": [0]}
     detector(picture, **settings)
     tracker, due, frames, began = ByteTrack(frame_rate=fps), {}, 0, time.perf_counter()
     while picture is not None:

@@ -1,13 +1,12 @@
-"""Accuracy, speed and memory on scenes with ground truth, beside the peer.
+"""Accuracy, speed and memory on scenes with ground truth.
 
-    python -m benchmarks.scenes SCENES_FOLDER [NAME...] [--reid NAME] [--peer-python PATH]
+    python -m benchmarks.scenes SCENES_FOLDER [NAME...] [--reid NAME]
 
 Each scene goes through the command line into a new store. docs/benchmarks.md describes the folder.
 """
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,21 +23,24 @@ from benchmarks.score import Row, read_csv, score
 from crosscam.store.site_store import SiteStore
 
 SURE = 0.9
+VIDEO_SCENES = ("terrace", "relay", "walk", "street", "pets")
 
 
 def run_watched(sources: list[Path], store: Path, *options: str) -> dict[str, float]:
-    """The run's summary, with the peak memory of its own process and of all its processes together."""
+    """The run's summary, with its own process's CPU time and peak memory, and the peak of all its processes."""
     command = [sys.executable, "-m", "crosscam", "run", *map(str, sources), "--store", str(store), "--json", *options]
     process = psutil.Popen(command, stdout=subprocess.PIPE)
-    stages = total = 0
+    stages = total = cpu = 0
     while process.poll() is None:
         with suppress(psutil.Error):
             sizes = [each.memory_info().rss for each in (process, *process.children(recursive=True))]
             stages, total = max(stages, sizes[0]), max(total, sum(sizes))
+            cpu = sum(process.cpu_times()[:2])
         time.sleep(0.25)
     if process.returncode:
         raise SystemExit(process.returncode)
-    return {**json.load(process.stdout), "stages_mb": round(stages / 1e6), "total_mb": round(total / 1e6)}
+    costs = {"cpu_seconds": round(cpu, 1), "stages_mb": round(stages / 1e6), "total_mb": round(total / 1e6)}
+    return json.load(process.stdout) | costs
 
 
 def sources_of(scene: Path) -> list[Path]:
@@ -81,31 +83,23 @@ def honesty(truth: list[Row], tracks: list) -> dict[str, float]:
     }
 
 
-def measure(scene: Path, options: list[str], peer_python: str | None) -> dict[str, object]:
+def run_scene(scene: Path, *options: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder, "store")
         run = run_watched(sources_of(scene), store, *options)
-        row = {"scene": scene.name, **accuracy(scene, store)}
-    row |= {name: run[name] for name in ("frames_per_second", "startup_seconds", "stages_mb", "total_mb")}
-    if peer_python and any(scene.glob("*.mp4")):
-        command = [peer_python, str(Path(__file__).with_name("lean_peer.py")), *map(str, sources_of(scene))]
-        peer = float(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()[-1])
-        row |= {"peer_frames_per_second": peer, "times_peer": round(run["frames_per_second"] / peer, 1)}
-    return row
+        costs = ("frames_per_second", "cpu_seconds", "stages_mb", "total_mb")
+        return accuracy(scene, store) | {name: run[name] for name in costs}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("names", nargs="*", default=["terrace", "relay", "walk", "street", "pets"])
+    parser.add_argument("names", nargs="*", default=VIDEO_SCENES)
     parser.add_argument("--reid")
-    parser.add_argument("--peer-python", help="the Python of an environment with ultralytics, boxmot and openvino")
     arguments = parser.parse_args()
     options = ["--reid", arguments.reid] if arguments.reid else []
-    rows = [measure(arguments.folder / name, options, arguments.peer_python) for name in arguments.names]
+    rows = [{"scene": name, **run_scene(arguments.folder / name, *options)} for name in arguments.names]
     print(tabulate(rows, "keys", "github"))
-    if ratios := [row["times_peer"] for row in rows if "times_peer" in row]:
-        print(f"Geometric mean: {statistics.geometric_mean(ratios):.1f} times the peer's frames a second")
 
 
 if __name__ == "__main__":
