@@ -139,8 +139,12 @@ class Decoder:
             return False
         self._optional[self._sent] = time
         brief = latest - before <= SKIPPED_RUN_SECONDS and not self.source.fps
-        large = self._shown[0].width * self._shown[0].height >= SKIPPED_FROM_PIXELS
-        return self._sparse and brief and large and self._since_keyframe >= SETTLING_PACKETS
+        return brief and self._since_keyframe >= SETTLING_PACKETS and self._may_skip()
+
+    def _may_skip(self) -> bool:
+        return bool(
+            self._sparse and self._shown and self._shown[0].width * self._shown[0].height >= SKIPPED_FROM_PIXELS
+        )
 
     def _decompress(self, data: bytes | None) -> list[av.VideoFrame]:
         assert self._context
@@ -185,7 +189,7 @@ class Decoder:
         if packet.time is not None and packet.time < self.source.start:
             return []
         time = self._time_of_next(packet.time)
-        if self._sparse and opens_chunk is None and time - self._decoded_at < INTRA_GAP_SECONDS:
+        if self._may_skip() and opens_chunk is None and time - self._decoded_at < INTRA_GAP_SECONDS:
             return self._next_frame(None, time, None)
         decoded = self._decompress(packet.data) if self._context else self._read_picture(packet.data)
         self._decoded_at = time if decoded else self._decoded_at

@@ -110,9 +110,10 @@ BOXES = st.tuples(st.integers(0, 1800), st.integers(0, 900), st.integers(4, 120)
 )
 
 
-@given(st.lists(BOXES, max_size=8), st.lists(BOXES, max_size=8))
-def test_windows_hold_every_person_and_change_once(detector, people, changes):
-    sheets = windows.lay_out((1080, 1920), *(np.reshape(each, (-1, 4)) for each in (people, changes)), detector)
+@given(st.lists(BOXES, max_size=8), st.lists(BOXES, max_size=8), st.booleans())
+def test_windows_hold_every_person_and_change_once(detector, people, changes, crowded):
+    given = (np.reshape(each, (-1, 4)) for each in (people, changes))
+    sheets = windows.lay_out((1080, 1920), *given, detector, crowded=crowded)
     if sheets is None:
         return
     wanted = np.reshape(people + changes, (-1, 4))

@@ -24,6 +24,8 @@ THUMBNAIL_SIDE = 160
 CHANGED_LEVELS = 14
 CHANGED_PIXELS = 3
 JOINED_PIXELS = np.ones((3, 3), np.uint8)
+CROWDED_OVERLAP, CROWDED_SECONDS = 0.2, 3.0
+"""After someone has shared so much of their box with others, one of them may be hidden for so long."""
 CALM_LOOKS, CALM_OVERLAP = 4, 0.75
 CALM_SHARE = 0.5
 """Of the usual looks."""
@@ -44,7 +46,7 @@ class Sampler:
         """The next frame gets a look at all of it, and nothing before it counts."""
         self._taken: deque[_Taken] = deque(maxlen=LOOKS_UNDER_WAY)
         self._people: deque[np.ndarray] = deque(maxlen=CALM_LOOKS)
-        self._due = self._whole_due = -math.inf
+        self._due = self._whole_due = self._crowded_until = -math.inf
 
     def look(self, frame: Frame) -> Future[Look] | None:
         """None for most frames. Where nothing has changed, the last look again."""
@@ -70,11 +72,14 @@ class Sampler:
         if np.count_nonzero(changed[-1]) < CHANGED_PIXELS:
             return []
         earlier = self._taken[0].look.result()
-        self._people.append(earlier.boxes * frame.size[0])
+        people = earlier.boxes * frame.size[0]
+        self._people.append(people)
+        if (boxes.intersections(people, people).sum(axis=1) > (1 + CROWDED_OVERLAP) * boxes.areas(people)).any():
+            self._crowded_until = frame.time + CROWDED_SECONDS
         if frame.time >= self._whole_due:
             return None
         changes = _boxes_around(np.any(changed, axis=0), frame.size)
-        return windows.lay_out(frame.size, self._people[-1], changes, self._detector)
+        return windows.lay_out(frame.size, people, changes, self._detector, crowded=frame.time < self._crowded_until)
 
     def _is_calm(self) -> bool:
         """The picture keeps changing, as with leaves or rain, but nobody has come, gone or moved."""

@@ -16,8 +16,6 @@ SHEET_HEIGHT, SHEET_WIDTH = 192, 256
 GUTTER = 2
 PERSON_PIXELS, FEWEST_PIXELS = 56, 44
 """A window is reduced until its smallest person is this tall: the first if it then fits a sheet."""
-CROWDED_OVERLAP = 0.2
-"""Someone who shares this much of their box with others keeps all detail, since half-hidden people need it."""
 ZOOMS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
 """Room that is left on the sheets goes to detail."""
 MARGIN = np.array([0.15, 0.12])
@@ -25,6 +23,8 @@ MARGIN = np.array([0.15, 0.12])
 CHANGE_MARGIN = 4
 """Around a change, in pixels of the reduced whole frame."""
 WORTHWHILE_SHARE = 0.8
+FEWEST_SHEETS = 2
+"""A frame that is worth fewer is cheap as it is, and would have to be reduced too far."""
 
 
 @dataclass(frozen=True)
@@ -38,32 +38,39 @@ class Window:
 Sheet = list[Window]
 
 
-def most_sheets(size: tuple[int, int], detector: Detector) -> int:
-    """How many sheets are clearly cheaper than one whole frame of this height and width. Builds their engine."""
+def serve(size: tuple[int, int], detector: Detector) -> bool:
+    """Whether windows can save this detector time on frames of this height and width. If so, it builds their engine."""
+    sheet = (SHEET_HEIGHT, SHEET_WIDTH)
+    # A GPU pads all pictures to one size.
+    return _most_sheets(size, detector) > 0 and detector.engine_for(*sheet)[2] == sheet
+
+
+def _most_sheets(size: tuple[int, int], detector: Detector) -> int:
+    """So many are clearly cheaper than the whole frame. The sizes above hold for YOLO alone."""
     pixels = size[0] * size[1] * _whole_scale(size, detector) ** 2
     sheets = int(WORTHWHILE_SHARE * pixels / (SHEET_HEIGHT * SHEET_WIDTH))
-    if not sheets or detector.card.format != "yolo":  # The sizes above hold for it alone.
-        return 0
-    *_, padded = detector.engine_for(SHEET_HEIGHT, SHEET_WIDTH)
-    return sheets if padded == (SHEET_HEIGHT, SHEET_WIDTH) else 0  # A GPU pads all pictures to one size.
+    return sheets if sheets >= FEWEST_SHEETS and detector.card.format == "yolo" else 0
 
 
 def _whole_scale(size: tuple[int, int], detector: Detector) -> float:
     return min(1.0, detector.card.pixels.width / max(size))
 
 
-def lay_out(size: tuple[int, int], people: np.ndarray, changes: np.ndarray, detector: Detector) -> list[Sheet] | None:
-    """Windows around these boxes of a frame, or None where the whole frame costs hardly more."""
-    whole, most = _whole_scale(size, detector), most_sheets(size, detector)
+def lay_out(
+    size: tuple[int, int], people: np.ndarray, changes: np.ndarray, detector: Detector, *, crowded: bool
+) -> list[Sheet] | None:
+    """Windows around these boxes of a frame, or None where the whole frame costs hardly more.
+
+    In a crowd none has less detail than the whole frame would, since half-hidden people need it all.
+    """
+    whole, most = _whole_scale(size, detector), _most_sheets(size, detector)
     if not most:
         return None
     heights = people[:, 3] - people[:, 1]
     margins = np.vstack([MARGIN * heights[:, None], np.full((len(changes), 2), CHANGE_MARGIN / whole)])
     areas = (np.vstack([people, changes]) + np.hstack([-margins, margins])).clip(0, np.tile(size[::-1], 2))
-    shared = (boxes.intersections(people, people) * (1 - np.eye(len(people)))).sum(axis=1)
-    heights = np.where(shared > CROWDED_OVERLAP * boxes.areas(people), 1, heights)
     areas, smallest = _merged(areas.round().astype(int), np.concatenate([heights, np.full(len(changes), np.inf)]))
-    smallest[np.isinf(smallest)] = 1  # Where nobody is known, somebody of any size may be appearing.
+    smallest[np.isinf(smallest) | crowded] = 1  # Where nobody is known, somebody of any size may be appearing.
     least, wanted = (np.minimum(whole, pixels / smallest) for pixels in (FEWEST_PIXELS, PERSON_PIXELS))
     largest = np.minimum(1, ((SHEET_WIDTH, SHEET_HEIGHT) / (areas[:, 2:] - areas[:, :2])).min(axis=1))
     if (largest < least).any():
@@ -74,7 +81,7 @@ def lay_out(size: tuple[int, int], people: np.ndarray, changes: np.ndarray, dete
         if len(sheets) > most:
             break
         best, most = sheets, len(sheets)
-    return best
+    return None if best and not serve(size, detector) else best
 
 
 def _merged(areas: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
