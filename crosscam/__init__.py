@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crosscam.adapting import adapt
     from crosscam.api import Store, open_store
     from crosscam.errors import CrosscamError
     from crosscam.results import Candidate, Identity, Link, Page, Sighting
@@ -24,11 +25,19 @@ __all__ = [
     "Sighting",
     "Store",
     "Summary",
+    "adapt",
     "open_store",
     "run",
 ]
 
-_MODULES = {"Store": "api", "open_store": "api", "CrosscamError": "errors", "Summary": "running", "run": "running"}
+_MODULES = {
+    "adapt": "adapting",
+    "Store": "api",
+    "open_store": "api",
+    "CrosscamError": "errors",
+    "Summary": "running",
+    "run": "running",
+}
 
 
 def __getattr__(name: str) -> Any:

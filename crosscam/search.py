@@ -47,7 +47,7 @@ class Searcher:
         if height >= CROP_ASPECT * width and height <= CROP_PIXELS:
             return whole
         with self._networks:
-            self._detector = self._detector or Detector()
+            self._detector = self._detector or Detector(self._store.history.fact("detector"))
             found = self._detector.detect(picture)
         found = found[found[:, 4] >= PERSON_SCORE, :4]
         # Detectors miss people who fill the picture, so a small upright one is still taken as a crop.

@@ -1,3 +1,63 @@
 """`crosscam adapt` and `crosscam trainer`."""
 
-COMMANDS = ()
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
+from crosscam.cli.printing import print_json, print_table, progress_bar, say
+from crosscam.cli.run import ListenOption
+from crosscam.cli.services import SiteOption, store_for
+from crosscam.cli.training import DeviceOption
+
+
+def adapt(
+    store: StoreOption = DEFAULT_STORE,
+    minutes: Annotated[float, typer.Option(metavar="N", help="The time budget.")] = 60,
+    views: Annotated[bool, typer.Option("--views", help="Train MV-ReID's view branch and fusion too.")] = False,
+    output: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the model here, for --reid.")] = None,
+    device: DeviceOption = "auto",
+    request: Annotated[bool, typer.Option("--request", help="Ask the site's `crosscam trainer` to do it.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Train the store's model on the store's own crops, without labels, and offer it if it is better."""
+    if request:
+        from crosscam.services.trainer import request_adaptation
+
+        request_adaptation(store)
+        return say("Asked. If the model passes the gate, `crosscam versions` will list it.")
+    from crosscam import adapting
+
+    with progress_bar("Adapting") as show:
+        result = adapting.adapt(store, minutes=minutes, views=views, output=output, device=device, on_progress=show)
+    if json:
+        return print_json(result)
+    print_table(
+        ("Held-out tracks, %", "In use", "Adapted"), [(name, *both.values()) for name, both in result.scores.items()]
+    )
+    if result.offered:
+        say(f"Offered as version {result.version}: {result.reason}.")
+        say(f"Use it with: crosscam promote {result.version} --store {store}")
+    else:
+        say(f"Not offered: {result.reason}. Nothing was changed.")
+
+
+def trainer(
+    site: SiteOption, store: StoreOption = DEFAULT_STORE, device: DeviceOption = "auto", listen: ListenOption = None
+) -> None:
+    """Adapt the site's model on the site file's schedule, or on request."""
+    from crosscam.cli.logs import log_as_json
+    from crosscam.config import load_site
+    from crosscam.running import long_running
+    from crosscam.services.trainer import TrainerService
+
+    settings = load_site(site)
+    service = TrainerService(settings, store_for(settings, site, store), device)
+    log_as_json("trainer", settings.name)
+    with long_running(settings, listen) as crew:
+        crew.start("trainer", service.serve)
+        crew.wait()
+
+
+COMMANDS = (adapt, trainer)

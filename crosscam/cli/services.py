@@ -51,7 +51,7 @@ def ingest(
         with service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
             deployment.start_ingest(crew, cameras, share=not sources)
         return
-    place, starts = _store_for(settings, site, store), start_times(start)
+    place, starts = store_for(settings, site, store), start_times(start)
     report_run(
         lambda report: running.replay(sources or (), place, settings, starts, kafka, pace=pace, on_progress=report),
         json,
@@ -104,7 +104,7 @@ def _settings(site: Path, device: str | None) -> "Site":
     return load_site(site).overridden(device=device)
 
 
-def _store_for(settings: "Site", site: Path, store: Path) -> Path:
+def store_for(settings: "Site", site: Path, store: Path) -> Path:
     """With every store outside, a service needs no folder."""
     return site if settings.stores.all_outside and store == DEFAULT_STORE else store
 
@@ -122,7 +122,7 @@ def service(
         from crosscam.services.serving import Deployment
 
     settings = settings or load_site(site)
-    deployment = Deployment(settings, _store_for(settings, site, store), kafka_servers(kafka))
+    deployment = Deployment(settings, store_for(settings, site, store), kafka_servers(kafka))
     log_as_json(name, settings.name)
     with long_running(settings, listen) as crew:
         yield deployment, crew

@@ -10,17 +10,17 @@ from crosscam.cli.options import JsonOption
 from crosscam.cli.printing import print_json, print_table, progress_bar, say
 from crosscam.errors import InputError
 from crosscam.extras import require
+from crosscam.trainer import TRAINING_PACKAGES
 
 if TYPE_CHECKING:
     from crosscam.runtime.cache import Cache
 
 log = logging.getLogger(__name__)
 
-TRAINING_PACKAGES = ("onnx", "onnxscript", "safetensors", "timm")
-
 DatasetArgument = Annotated[
     Path, typer.Argument(metavar="DATASET", help="Market-1501, MSMT17, Duke or Occluded-REID, or a folder per person.")
 ]
+DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU if there is one.")]
 CacheOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Keeps fits and embeddings for the next time. [default: in the user's cache]"),
@@ -37,7 +37,7 @@ def train(
     changes: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. Repeatable.")
     ] = None,
-    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU if there is one.")] = "auto",
+    device: DeviceOption = "auto",
     cache: CacheOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -58,8 +58,7 @@ def train(
         def report(progress: Progress) -> None:
             show(progress.share)
             if progress.epoch_ended:
-                row = ", ".join(f"{name} {value:g}" for name, value in progress.curves[-1].items())
-                log.info("%s, %.0f%%: %s", progress.task.capitalize(), 100 * progress.share, row)
+                log.info("%s", progress.line())
 
         facts = Training(chosen, output, _open(cache), choose_device(device)).run(found.train, report)
     if json:

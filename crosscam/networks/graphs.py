@@ -30,6 +30,10 @@ def write_network(network: ReidNetwork, example: Mapping[str, Tensor], path: Pat
     write_graph(_Positional(network, list(example)), example, ("embedding", *grouping), path)
 
 
+def write_embedder(network: nn.Module, size: tuple[int, int], path: Path) -> None:
+    write_graph(network, {"crop": torch.zeros(2, *size, 3, dtype=torch.uint8)}, ["embedding"], path)
+
+
 def write_graph(module: nn.Module, example: Mapping[str, Tensor], outputs: Sequence[str], path: Path) -> None:
     """The example's batch must be two or more, or its size is taken to be fixed."""
     shapes = torch.export.ShapesCollection()

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from crosscam.errors import InputError, ModelError, first_line
-from crosscam.runtime.catalogue import IMAGENET
+from crosscam.runtime.catalogue import IMAGENET, Pixels
 
 
 class Head(NamedTuple):
@@ -24,15 +24,15 @@ class Features(NamedTuple):
 
 
 class Scale(nn.Module):
-    """BGR bytes (batch, height, width, 3 or 4) to RGB as ImageNet's networks take it, then any fourth as 0 or 1."""
+    """BGR bytes (batch, height, width, 3 or 4) to what a network takes, then any fourth as 0 or 1."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, channels: int = 3) -> None:
+    def __init__(self, channels: int = 3, pixels: Pixels = IMAGENET) -> None:
         super().__init__()
-        self.order = [2, 1, 0, 3][:channels]
-        for name, values in (("mean", (*IMAGENET.mean, 0)), ("std", (*IMAGENET.std, 255))):
+        self.order = ([2, 1, 0, 3] if pixels.channels == "rgb" else [0, 1, 2, 3])[:channels]
+        for name, values in (("mean", (*pixels.mean, 0)), ("std", (*pixels.std, 255))):
             self.register_buffer(name, torch.tensor(values[:channels]), persistent=False)
 
     def forward(self, pictures: Tensor) -> Tensor:

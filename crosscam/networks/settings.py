@@ -13,10 +13,11 @@ Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
 
 
 class Frozen(Section):
-    """A finished re-identification model as the RGB encoder. Only a small adapter on top of it is trained."""
+    """A finished re-identification model as the RGB encoder. While the views are trained, it stays as it is."""
 
     model: str = Field(description="Anything that --reid takes.")
     adapter: int = Field(default=256, ge=0, le=8192, description="The adapter's hidden width; 0 for no adapter.")
+    cover_steps: int = Field(default=0, ge=0, description="Spent first on teaching it to see past occluders.")
 
 
 class Backbone(Section):

@@ -19,10 +19,13 @@ def stack(rows: Sequence[Mapping[str, np.ndarray]]) -> Batch:
     return {name: torch.from_numpy(np.stack([row[name] for row in rows])) for name in rows[0]}
 
 
-def balanced_batch(labels: np.ndarray, people: int, crops: int, random: np.random.Generator) -> np.ndarray:
+def balanced_batch(
+    labels: np.ndarray, people: int, crops: int, random: np.random.Generator, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Indices into sorted labels: as many crops of each of distinct people. One with too few repeats them."""
     counts = np.bincount(labels)
-    chosen = random.choice(len(counts), min(people, len(counts)), replace=False, p=counts / len(labels))
+    chances = counts * weights
+    chosen = random.choice(len(counts), min(people, len(counts)), replace=False, p=chances / chances.sum())
     starts = np.searchsorted(labels, chosen)
     return np.concatenate(
         [

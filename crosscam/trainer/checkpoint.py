@@ -19,6 +19,7 @@ class Standing(msgspec.Struct):
     """A row for each epoch: its mean losses, and any scores."""
     sums: dict[str, float] = {}
     """Of this epoch's losses so far."""
+    epoch_began: int = 0
     scaler: dict[str, Any] = {}
 
 

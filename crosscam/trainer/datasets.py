@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crosscam.errors import InputError
-from crosscam.pictures import PICTURE_SUFFIXES, read_picture
+from crosscam.pictures import PICTURE_SUFFIXES, decode_picture, read_picture
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +28,16 @@ class Sample(NamedTuple):
     person: str
     camera: str
     """Where a layout names no cameras, each picture is its own."""
+    content: bytes = b""
+    """The picture itself, for a store's crop, which is written to no file."""
+
+    def picture(self) -> np.ndarray:
+        return decode_picture(self.content, str(self.path)) if self.content else read_picture(self.path)
 
     def read(self) -> np.ndarray | None:
         """The crop, or None after a warning that names the file."""
         try:
-            return read_picture(self.path)
+            return self.picture()
         except InputError as error:
             log.warning("Skipped %s", error)
             return None

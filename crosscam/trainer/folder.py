@@ -13,7 +13,7 @@ from crosscam.body.files import write_whole
 from crosscam.errors import InputError
 from crosscam.runtime import weights
 from crosscam.runtime.catalogue import ModelCard, sha256_of
-from crosscam.runtime.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, read_facts
+from crosscam.runtime.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, WEIGHTS_FILE, Facts, read_facts
 
 UNFINISHED = "unfinished"
 CURVES_FILE = "curves.svg"
@@ -73,7 +73,7 @@ def adopt_encoder(card: ModelCard, output: Path) -> str:
         return card.name
     main = weights.fetch(card)
     facts = FACTS_FILE if card.format == "trained" else main.with_suffix(".json").name
-    for name in (*(file.name for file in card.files), facts):
+    for name in (*(file.name for file in card.files), facts, WEIGHTS_FILE):
         if (source := main.parent / name).exists():
             write_whole(output / ENCODER_FOLDER / name, source.read_bytes())
     return ENCODER_FOLDER if card.format == "trained" else f"{ENCODER_FOLDER}/{main.name}"
@@ -82,3 +82,7 @@ def adopt_encoder(card: ModelCard, output: Path) -> str:
 def digests(output: Path) -> dict[str, str]:
     paths = [output / NETWORK_FILE, *sorted((output / ENCODER_FOLDER).rglob("*"))]
     return {path.relative_to(output).as_posix(): sha256_of(path) for path in paths if path.is_file()}
+
+
+def write_facts(output: Path, facts: Facts) -> None:
+    write_whole(output / FACTS_FILE, msgspec.json.format(msgspec.json.encode(facts)))

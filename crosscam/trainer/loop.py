@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,10 @@ class Task:
     schedule: Schedule
     check: Callable[[], dict[str, float]]
     pretrained: Sequence[nn.Module] = ()
+    paces: Mapping[nn.Parameter, float] = field(default_factory=dict)
+    """Factors on the rate, for weights that need their own."""
+    seconds: float = math.inf
+    """With less time than its steps take, the schedule runs by the clock."""
 
 
 class Progress(NamedTuple):
@@ -38,6 +43,10 @@ class Progress(NamedTuple):
     share: float
     curves: Sequence[dict[str, float]]
     epoch_ended: bool
+
+    def line(self) -> str:
+        row = ", ".join(f"{name} {value:g}" for name, value in self.curves[-1].items())
+        return f"{self.task.capitalize()}, {self.share:.0%}: {row}"
 
 
 def rate_at(schedule: Schedule, epoch: float) -> float:
@@ -48,8 +57,12 @@ def rate_at(schedule: Schedule, epoch: float) -> float:
     return schedule.rate * min(1, 0.1 + 0.9 * done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
-def make_optimiser(module: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    trained = [each for each in module.parameters() if each.requires_grad]
+def make_optimiser(task: Task) -> torch.optim.Optimizer:
+    schedule, by_pace = task.schedule, defaultdict(list)
+    for each in task.objective.parameters():
+        if each.requires_grad:
+            by_pace[task.paces.get(each, 1.0)].append(each)
+    trained = [{"params": own, "pace": pace} for pace, own in by_pace.items()]
     rate, momentum, decay = schedule.rate, schedule.momentum, schedule.weight_decay
     if schedule.optimiser == "sgd":
         return torch.optim.SGD(trained, rate, momentum, weight_decay=decay)
@@ -60,42 +73,47 @@ def make_optimiser(module: nn.Module, schedule: Schedule) -> torch.optim.Optimiz
 class Loop:
     """Takes up where `checkpoint` left off. `half` is mixed precision, which is the default on a GPU."""
 
-    def __init__(self, task: Task, checkpoint: Path, device: torch.device, half: bool | None = None) -> None:
+    def __init__(self, task: Task, checkpoint: Path | None, device: torch.device, half: bool | None = None) -> None:
         self._task, self._checkpoint, self._device = task, checkpoint, device
         self._half = device.type == "cuda" if half is None else half
-        self._optimiser = make_optimiser(task.objective.to(device), task.schedule)
+        task.objective.to(device)
+        self._optimiser = make_optimiser(task)
         self._scaler = torch.GradScaler(device.type, enabled=self._half)
-        self.standing = load_checkpoint(checkpoint, task.objective, self._optimiser)
+        self.standing = load_checkpoint(checkpoint, task.objective, self._optimiser) if checkpoint else Standing()
         if self.standing.scaler:
             self._scaler.load_state_dict(self.standing.scaler)
 
     def run(self, report: Callable[[Progress], None]) -> Standing:
         task, standing = self._task, self.standing
-        steps, saved = task.schedule.epochs * task.steps_per_epoch, time.monotonic()
+        epochs, saved = task.schedule.epochs, time.monotonic()
         with ThreadPoolExecutor(1, "batches") as loader:
             coming = loader.submit(task.batch, standing.step)
-            for step in range(standing.step, steps):
+            while len(standing.curves) < epochs:
                 began, batch = time.monotonic(), coming.result()
-                if step + 1 < steps:
-                    coming = loader.submit(task.batch, step + 1)
+                if standing.step + 1 < epochs * task.steps_per_epoch:
+                    coming = loader.submit(task.batch, standing.step + 1)
                 self._step({name: value.to(self._device) for name, value in batch.items()})
-                if ended := standing.step % task.steps_per_epoch == 0:
+                if ended := self._epoch() >= len(standing.curves) + 1:
                     self._end_epoch()
                 standing.seconds += time.monotonic() - began
-                if ended or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                if self._checkpoint and (ended or time.monotonic() - saved > CHECKPOINT_SECONDS):
                     standing.scaler, saved = self._scaler.state_dict(), time.monotonic()
                     save_checkpoint(self._checkpoint, task.objective, self._optimiser, standing)
-                report(Progress(task.name, standing.step / steps, standing.curves, ended))
+                report(Progress(task.name, min(1, self._epoch() / epochs), standing.curves, ended))
         return standing
+
+    def _epoch(self) -> float:
+        task, standing = self._task, self.standing
+        return max(standing.step / task.steps_per_epoch, task.schedule.epochs * standing.seconds / task.seconds)
 
     def _step(self, batch: Batch) -> None:
         task, standing = self._task, self.standing
-        epoch = standing.step / task.steps_per_epoch
+        epoch = min(self._epoch(), task.schedule.epochs)
         task.objective.train()
         for module in task.pretrained:
             module.train(thawed := epoch >= task.schedule.frozen_epochs).requires_grad_(thawed)
         for group in self._optimiser.param_groups:
-            group["lr"] = rate_at(task.schedule, epoch)
+            group["lr"] = group["pace"] * rate_at(task.schedule, epoch)
         torch.manual_seed(standing.step)  # So that dropout is the same after a resume.
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
             losses = task.objective(batch)
@@ -112,11 +130,11 @@ class Loop:
 
     def _end_epoch(self) -> None:
         task, standing, schedule = self._task, self.standing, self._task.schedule
-        epoch = standing.step // task.steps_per_epoch
-        row = {f"{name} loss": round(total / task.steps_per_epoch, 4) for name, total in standing.sums.items()}
+        epoch, steps = len(standing.curves) + 1, standing.step - standing.epoch_began
+        row = {f"{name} loss": round(total / steps, 4) for name, total in standing.sums.items()}
         if epoch * schedule.checks // schedule.epochs > (epoch - 1) * schedule.checks // schedule.epochs:
             task.objective.eval()
             with torch.no_grad():
                 row |= task.check()
         standing.curves.append({"epoch": epoch, **row})
-        standing.sums = {}
+        standing.sums, standing.epoch_began = {}, standing.step

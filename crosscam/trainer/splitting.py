@@ -1,13 +1,13 @@
 """Holds people out of training, and gives each crop its fixed occluded variants."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from crosscam.errors import InputError
-from crosscam.pictures import read_picture
 from crosscam.runtime.cache import fingerprint
 from crosscam.trainer.datasets import Sample
 from crosscam.trainer.occlusion import occlude
@@ -30,11 +30,15 @@ class Crops:
     def __len__(self) -> int:
         return len(self.samples)
 
+    def first(self, crops: int) -> "Crops":
+        """The first people, with no more than so many crops between them."""
+        return Crops([list(own) for _, own in itertools.groupby(self.samples[:crops], lambda each: each.person)])
+
     def read(self, index: int, variant: int = 0) -> np.ndarray:
         """Not to be written to: the first gigabyte of crops is kept, since making one costs as much as rendering it."""
         crop = self._kept.get((index, variant))
         if crop is None:
-            crop = self.occluded(index, variant)[0] if variant else read_picture(self.samples[index].path)
+            crop = self.occluded(index, variant)[0] if variant else self.samples[index].picture()
             if self._kept_bytes < KEPT_BYTES:
                 self._kept[index, variant] = crop
                 self._kept_bytes += crop.nbytes

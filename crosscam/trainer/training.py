@@ -2,10 +2,10 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import msgspec
 import torch
 
 from crosscam.body.files import write_whole
@@ -13,9 +13,11 @@ from crosscam.errors import InputError
 from crosscam.networks.assembly import Adapter, ReidNetwork
 from crosscam.networks.graphs import write_network
 from crosscam.networks.multi_attention import MultiAttention
+from crosscam.networks.settings import Frozen
 from crosscam.runtime.cache import Cache, fingerprint
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.facts import (
+    ENCODER_FOLDER,
     FACTS_FILE,
     NETWORK_FILE,
     WEIGHTS_FILE,
@@ -25,15 +27,18 @@ from crosscam.runtime.facts import (
     read_facts,
 )
 from crosscam.runtime.trained import Preparation
-from crosscam.trainer import folder
+from crosscam.trainer import MOST_CROPS, folder
 from crosscam.trainer.batches import Batches, stack
 from crosscam.trainer.charts import curves_chart
 from crosscam.trainer.checkpoint import weights_bytes
+from crosscam.trainer.cover_learning import CoverObjective
 from crosscam.trainer.datasets import Sample
 from crosscam.trainer.loop import Loop, Progress, Task
 from crosscam.trainer.losses import Objective
 from crosscam.trainer.recipe import Recipe
 from crosscam.trainer.splitting import Split, split
+from crosscam.trainer.trunk import Trunk
+from crosscam.trainer.tuned import load_tunable, write_tuned
 from crosscam.trainer.validation import Validation, can_be_scored
 
 log = logging.getLogger(__name__)
@@ -54,7 +59,10 @@ def build_network(recipe: Recipe, frozen_width: int = 0) -> ReidNetwork:
 class Training:
     """Stop it at any time; the same training into the same folder goes on from there."""
 
-    def __init__(self, recipe: Recipe, output: Path, cache: Cache, device: torch.device) -> None:
+    def __init__(
+        self, recipe: Recipe, output: Path, cache: Cache, device: torch.device, seconds: float = math.inf
+    ) -> None:
+        self._seconds = seconds
         self._recipe, self._output, self._cache, self._device = recipe, output, cache, device
 
     def run(self, samples: Sequence[Sample], report: Callable[[Progress], None] = lambda _: None) -> Facts:
@@ -76,8 +84,8 @@ class Training:
 
     def _train(self, people: Split, data: str, report: Callable[[Progress], None]) -> None:
         recipe, output = self._recipe, self._output
-        inputs, scores = self._inputs(), {}
         log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
+        inputs = self._inputs(people, report)
         prepare = Preparation(inputs, output, self._cache)
         example = stack([prepare(people.train.read(index)) for index in (0, 1)])
         torch.manual_seed(recipe.seed)
@@ -92,6 +100,7 @@ class Training:
             recipe.schedule,
             validation.measure if validation else dict,
             network.resnets(),
+            seconds=self._seconds,
         )
 
         def draw(progress: Progress) -> None:
@@ -115,20 +124,34 @@ class Training:
             "device": self._where(),
             "curves": standing.curves,
         }
-        scores["held_out"] = {name: value for name, value in last.items() if name.endswith(("mAP", "rank1"))}
+        scores = {"held_out": {name: value for name, value in last.items() if name.endswith(("mAP", "rank1"))}}
         facts = Facts(1, inputs, folder.digests(output), recipe.model_dump(mode="json"), training, scores)
-        write_whole(output / FACTS_FILE, msgspec.json.format(msgspec.json.encode(facts)))
+        folder.write_facts(output, facts)
 
     def _where(self) -> str:
         return "GPU, in mixed precision" if self._device.type == "cuda" else "CPU"
 
-    def _inputs(self) -> Inputs:
+    def _inputs(self, people: Split, report: Callable[[Progress], None]) -> Inputs:
         frozen, backbone, views = self._recipe.frozen, self._recipe.backbone, self._recipe.views
         return Inputs(
-            frozen=folder.adopt_encoder(embedder_card(frozen.model), self._output) if frozen else None,
+            frozen=self._encoder(frozen, people, report) if frozen else None,
             crop=(backbone.height, backbone.width) if backbone else None,
             views=ViewInput(views.look, views.height, str(views.smpl) if views.smpl else None) if views else None,
         )
+
+    def _encoder(self, settings: Frozen, people: Split, report: Callable[[Progress], None]) -> str:
+        card, encoder = embedder_card(settings.model), self._output / ENCODER_FOLDER
+        if not settings.cover_steps:
+            return folder.adopt_encoder(card, self._output)
+        if not (encoder / FACTS_FILE).exists():
+            torch.manual_seed(self._recipe.seed)
+            if not (network := load_tunable(card)):
+                raise InputError(f"{card.reference} cannot be fine-tuned, so it needs frozen.cover_steps=0")
+            crops = people.train.first(MOST_CROPS)
+            trunk = Trunk(network, crops, self._device, lambda: None)
+            task = CoverObjective(trunk, crops.labels, self._recipe.seed).task(settings.cover_steps)
+            write_tuned(network, encoder, {"curves": self._loop(task).run(report).curves})
+        return ENCODER_FOLDER
 
     def _loop(self, task: Task) -> Loop:
         loop = Loop(task, self._output / folder.UNFINISHED / f"{task.name}.safetensors", self._device)

@@ -49,7 +49,7 @@ def cache_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def train_mv_reid(people, cache_file, body_models):
     def train(output, *changes):
-        changed = settings(*BRIEFLY, *changes)
+        changed = settings(*BRIEFLY, "frozen.cover_steps=0", *changes)
         return crosscam("train", people, "--output", output, "--cache", cache_file, *changed)
 
     return train

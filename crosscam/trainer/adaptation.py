@@ -1,0 +1,141 @@
+"""From a store's footage to a model's folder, within a time budget and without labels."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from crosscam.errors import InputError
+from crosscam.messages import Crop
+from crosscam.networks.tunable import Tunable
+from crosscam.runtime.cache import Cache
+from crosscam.runtime.catalogue import ModelCard
+from crosscam.store.records import TrackRecord
+from crosscam.trainer.cover_learning import NEW_CROPS, CoverObjective
+from crosscam.trainer.footage import Footage
+from crosscam.trainer.loop import Loop, Progress, Task
+from crosscam.trainer.recipe import load_recipe
+from crosscam.trainer.site_learning import SiteObjective
+from crosscam.trainer.training import Training
+from crosscam.trainer.trunk import Trunk, sized
+from crosscam.trainer.tuned import load_tunable, rgb_encoder, write_tuned
+
+log = logging.getLogger(__name__)
+
+SITE_SHARE = 0.7
+"""Of the time for fine-tuning, where the model has yet to learn the site. The rest goes to occluders."""
+VIEWS_SHARE = 0.4
+VIEW_CROP_COST = 8
+"""Embedding, fitting and training on a crop and its occluded version, in embeddings."""
+STATISTICS_CROPS = 256
+MOST_OCCLUDED_PASSES = 8
+EXPORT_COST = 1500
+"""Writing a graph takes about as long as this many embeddings on one core."""
+
+Relink = Callable[[Sequence[TrackRecord], Sequence[list[Crop]]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Budget:
+    deadline: float
+    """By the monotonic clock."""
+    crop_seconds: float
+    """What an embedding takes here and now, with all cores at work."""
+    export_seconds: float
+
+    @property
+    def left(self) -> float:
+        return self.deadline - time.monotonic()
+
+
+class Adaptation:
+    """`report` is called every second or so, and may stop it by raising."""
+
+    def __init__(self, footage: Footage, relink: Relink, device: torch.device, report: Callable[[], None]) -> None:
+        self._tracks, self._relink, self._device, self._report = footage.train, relink, device, report
+        self._crops, self._places = footage.crops()
+        self._people = np.array([track.record.identity or 0 for track in footage.train])
+        self._training: dict[str, object] = {"tracks": len(footage.train), "crops": len(self._crops)}
+
+    def run(self, start: ModelCard, work: Path, budget: Budget, *, learn_site: bool, views: bool) -> Path:
+        """Returns the model's folder, which lies in `work`."""
+        encoder = rgb_encoder(start)
+        torch.manual_seed(0)
+        network, model = load_tunable(encoder), encoder.reference
+        if not (network or views):
+            raise InputError(f"{model} cannot be fine-tuned; --views trains MV-ReID on top of it")
+        if network:
+            spare = budget.export_seconds + (VIEWS_SHARE * budget.left if views else 0)
+            self._fine_tune(network, lambda: budget.left - spare, learn_site, fresh=encoder.format != "trained")
+            write_tuned(network, work / "tuned", self._training)
+            model = str(work / "tuned")
+        return self._add_views(model, work / "views", budget) if views else Path(model)
+
+    def _fine_tune(self, network: Tunable, left: Callable[[], float], learn_site: bool, *, fresh: bool) -> None:
+        crops = self._crops
+        if learn_site and fresh:
+            chosen = np.random.default_rng(0).choice(len(crops), STATISTICS_CROPS)
+            network.learn_statistics(sized([crops.read(index) for index in chosen], network))
+        trunk = Trunk(network, crops, self._device, self._report)
+        if learn_site:
+            began = time.monotonic()
+            objective = SiteObjective(trunk, self.label)
+            # The second objective takes as long to set up as this one did.
+            self._loop(objective.task(max(1, SITE_SHARE * (left() - (time.monotonic() - began)))))
+        cover = CoverObjective(trunk, self._of_crops(self._people))
+        self._loop(cover.task(MOST_OCCLUDED_PASSES * len(crops) // NEW_CROPS, max(1, left())))
+
+    def _loop(self, task: Task) -> None:
+        standing = Loop(task, None, self._device).run(self._note)
+        self._training[task.name] = {
+            "steps": standing.step,
+            "seconds": round(standing.seconds),
+            "curves": standing.curves,
+        }
+
+    def _note(self, progress: Progress) -> None:
+        if progress.epoch_ended:
+            log.info("%s", progress.line())
+        self._report()
+
+    def label(self, embeddings: np.ndarray) -> np.ndarray:
+        """The matcher links the tracks again, by their looks, who was seen together, and travel times."""
+        records = [track.record for track in self._tracks]
+        embedded = [
+            [
+                replace(crop, embedding=vector.tobytes())
+                for crop, vector in zip(track.crops, embeddings[own], strict=True)
+            ]
+            for track, own in zip(self._tracks, self._places, strict=True)
+        ]
+        self._people = with_corrections(self._relink(records, embedded), records)
+        return self._of_crops(self._people)
+
+    def _of_crops(self, of_tracks: np.ndarray) -> np.ndarray:
+        values = np.empty(len(self._crops), of_tracks.dtype)
+        for value, places in zip(of_tracks, self._places, strict=True):
+            values[places] = value
+        return values
+
+    def _add_views(self, encoder: str, output: Path, budget: Budget) -> Path:
+        samples = [each for track, n in zip(self._tracks, self._people, strict=True) for each in track.samples(n)]
+        affordable = (budget.left - budget.export_seconds) / (VIEW_CROP_COST * budget.crop_seconds)
+        people = max(10, int(len(set(self._people)) * min(1, affordable / len(samples))))
+        changes = [f"data.people={people}", f"data.held_out={people // 4}", "data.variants=1", "schedule.checks=1"]
+        recipe = load_recipe("mv-reid", [f"frozen.model={encoder}", "frozen.cover_steps=0", *changes])
+        seconds = max(1, 0.75 * (budget.left - budget.export_seconds))  # The rest is for weighing the two halves.
+        Training(recipe, output, Cache(Path(":memory:")), self._device, seconds).run(samples, self._note)
+        return output
+
+
+def with_corrections(people: np.ndarray, records: Sequence[TrackRecord]) -> np.ndarray:
+    """An identity that an operator corrected stays as the store has it. A track linked to none is a person alone."""
+    stored = np.array([record.identity or 0 for record in records])
+    corrected = np.isin(stored, [record.identity for record in records if record.correction])
+    alone = people.max() + 1 + np.arange(len(people))
+    return np.where(corrected, -stored, np.where(people > 0, people, alone))

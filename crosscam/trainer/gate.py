@@ -1,0 +1,95 @@
+"""Judges a model against the one in use, on held-out tracks and without labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.engine import compute_pool
+from crosscam.trainer.footage import StoredTrack
+from crosscam.trainer.occlusion import occlude
+
+CONFIDENT = 0.9
+FEWEST_QUERIES = 15
+SURELY_BETTER, LIKELY_WORSE = 2.5, 1.65
+"""In standard errors of the difference. A gain must be beyond doubt; a loss need only be likely."""
+NEGLIGIBLE, INTOLERABLE = 0.5, 5.0
+"""Points. A loss below the first never counts, and one above the second always does."""
+
+Marks = dict[str, np.ndarray]
+"""For each measure, every query's mark from 0 to 1."""
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    reason: str
+    scores: dict[str, dict[str, float]]
+
+
+class Gate:
+    """`timing` holds, for each pair of the tracks, the chance of their being one person by travel times alone."""
+
+    def __init__(self, tracks: Sequence[StoredTrack], timing: np.ndarray) -> None:
+        random, records = np.random.default_rng(0), [track.record for track in tracks]
+        samples = [track.samples(track.record.identity) for track in tracks]
+        self._firsts, self._lasts = ([own[end].picture() for own in samples] for end in (0, -1))
+        people, cameras = np.array([each.identity for each in records]), np.array([each.camera for each in records])
+        self._linked, self._elsewhere = people[:, None] == people, cameras[:, None] != cameras
+        self._long = np.array([len(own) > 1 for own in samples])
+        passers_by = [
+            random.choice(np.flatnonzero(~linked) if not linked.all() else len(linked)) for linked in self._linked
+        ]
+        self._covered = [
+            occlude(crop, self._firsts[n], random)[0] for crop, n in zip(self._lasts, passers_by, strict=True)
+        ]
+        sure = np.array([each.probability is None or each.probability >= CONFIDENT for each in records])
+        self._confident = self._linked & self._elsewhere & sure & sure[:, None]
+        self._timing = timing * self._elsewhere
+
+    def marks(self, embedder: Embedder) -> Marks:
+        firsts, lasts, covered = (
+            np.array(list(compute_pool().map(embedder.embed, crops)))
+            for crops in (self._firsts, self._lasts, self._covered)
+        )
+        itself, means = np.eye(len(firsts), dtype=bool), firsts + lasts
+        means /= np.linalg.norm(means, axis=1, keepdims=True).clip(1e-9)
+        between_tracks = means @ means.T
+        marks = {
+            "same track": _reciprocal_ranks(lasts @ firsts.T, itself & self._long, ~self._linked),
+            "occluded": _reciprocal_ranks(covered @ firsts.T, itself & self._long, ~self._linked),
+            "confident links": _reciprocal_ranks(between_tracks, self._confident, ~self._linked & self._elsewhere),
+            "travel times": self._timeliness(between_tracks),
+        }
+        return {name: values for name, values in marks.items() if len(values) >= FEWEST_QUERIES}
+
+    def _timeliness(self, similarities: np.ndarray) -> np.ndarray:
+        """How well timed the most alike track from another camera is, beside the best timed.
+
+        No model sees a time, so this favours neither the one that made the links nor the one that was trained on them.
+        """
+        best = self._timing.max(axis=1)
+        nearest = np.where(self._elsewhere, similarities, -np.inf).argmax(axis=1)
+        return self._timing[np.arange(len(best)), nearest][best > 0] / best[best > 0]
+
+
+def _reciprocal_ranks(similarities: np.ndarray, right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """Of each row's best right column among its wrong ones. A tie goes against it."""
+    best = np.where(right, similarities, -np.inf).max(axis=1, keepdims=True)
+    return 1 / (1 + (wrong & (similarities >= best)).sum(axis=1)[right.any(axis=1)])
+
+
+def judge(before: Marks, after: Marks) -> Verdict:
+    """A model passes if it is better by some measure and worse by none."""
+    scores, better, worse = {}, [], []
+    for name, old in before.items():
+        gains = 100 * (after[name] - old)
+        gain, error = gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains))
+        scores[name] = {"before": round(100 * float(old.mean()), 1), "after": round(100 * float(after[name].mean()), 1)}
+        if -gain > min(INTOLERABLE, max(NEGLIGIBLE, LIKELY_WORSE * error)):
+            worse.append(name)
+        elif gain > max(NEGLIGIBLE, SURELY_BETTER * error):
+            better.append(name)
+    if worse:
+        return Verdict(False, f"it is worse by: {', '.join(worse)}", scores)
+    return Verdict(bool(better), f"it is better by: {', '.join(better)}" if better else "it is no better", scores)
