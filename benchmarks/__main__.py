@@ -13,13 +13,21 @@ from tabulate import tabulate
 
 from benchmarks import empty_scene, queries, speed, waiting
 
+
+def _loading(given: argparse.Namespace) -> list[tuple[str, str, str]]:
+    from benchmarks import loading  # Late, so that the other parts run without torch.
+
+    return loading.measure(given.scenes / "market" / "Market-1501-v15.09.15")
+
+
 PARTS = {
     "speed": lambda given: speed.measure(given.scenes, given.peer_python),
     "empty": lambda _: empty_scene.measure(),
     "waiting": lambda given: waiting.measure(given.scenes),
     "queries": lambda _: queries.measure(),
+    "loading": _loading,
 }
-NEED_SCENES = {"speed", "waiting"}
+NEED_SCENES = {"speed", "waiting", "loading"}
 
 
 def main() -> None:

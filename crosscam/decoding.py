@@ -49,6 +49,10 @@ class Frame:
         height, width = self.raw.height, self.width_unturned
         return (width, height) if self.codec.rotation % 180 else (height, width)
 
+    @property
+    def height(self) -> int:
+        return self.size[0]
+
     def picture(self) -> np.ndarray:
         """BGR, as displayed, with the masks blanked. Nothing else reads a frame's colours."""
         pixels = self.raw.to_ndarray(format="bgr24", threads=1)

@@ -72,7 +72,7 @@ class Sampler:
         if np.count_nonzero(changed[-1]) < CHANGED_PIXELS:
             return []
         earlier = self._taken[0].look.result()
-        people = earlier.boxes * frame.size[0]
+        people = earlier.boxes * frame.height
         self._people.append(people)
         if (boxes.intersections(people, people).sum(axis=1) > (1 + CROWDED_OVERLAP) * boxes.areas(people)).any():
             self._crowded_until = frame.time + CROWDED_SECONDS

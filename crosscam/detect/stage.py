@@ -155,7 +155,7 @@ class CameraFeed:
                 self._sampler.reset()  # So that a checkpoint need not hold the sampler.
             snapshot = self._snapshot_if_due(frame)  # First, since two threads must not convert one frame at once.
             look = self._sampler.look(frame)
-            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.size[0])
+            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
             self._pending.append(Pending(stamp, look, checkpoint, snapshot))
 
     def _snapshot_if_due(self, frame: Frame) -> Snapshot | None:

@@ -15,7 +15,7 @@ SHEET_HEIGHT, SHEET_WIDTH = 192, 256
 """One size for all, because each size takes an engine of its own."""
 GUTTER = 2
 PERSON_PIXELS, FEWEST_PIXELS = 56, 44
-"""A window is reduced until its smallest person is this tall: the first if it then fits a sheet."""
+"""A window is reduced until its smallest person is the first tall, or as far as the second to fit a sheet."""
 ZOOMS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
 """Room that is left on the sheets goes to detail."""
 MARGIN = np.array([0.15, 0.12])
