@@ -18,20 +18,23 @@ from crosscam.trainer.training import Training, choose_device
 # OSNet's weights never saw Market-1501, which cannot be said of 0277's.
 OVER_OSNET = [
     "frozen.model=osnet_x1_0_msmt17",
-    "data.people=200",
+    "frozen.cover_steps=0",
+    "data.people=150",
     "data.variants=1",
     "data.batch_crops=4",
     "views.drawn_from=20",
     "schedule.epochs=4",
 ]
 MV_REID = {
-    "rgb-only": ["views="],
+    "rgb-only": ["views=", "frozen.adapter=256"],
     "control": ["views.look=crop"],
     "grey": ["views.look=grey"],
     "textured": ["views.look=textured"],
     "wrapped": [],
     "no-grouping": ["views.groups=0"],
     "no-fusion": ["views.fusion=false"],
+    "control-no-fusion": ["views.look=crop", "views.fusion=false"],
+    "low-beta": ["views.beta=0.5"],
 }
 SHORTENED = ["data.people=100", "schedule.epochs=2", "backbone.height=64", "backbone.width=32"]
 BACKBONES = {

@@ -48,7 +48,8 @@ class Objective(nn.Module):
             if settings.triplet:
                 losses["triplet"] += share * settings.triplet * batch_hard_triplet(metric, people, settings.margin)
         if settings.anchor and ADAPTED in heads:
-            losses["anchor"] = settings.anchor * (1 - cosine_similarity(heads[ADAPTED].identity, batch["clean"])).mean()
+            rgb = heads.get(FUSED, heads[ADAPTED]).identity[:, : batch["clean"].shape[1]]
+            losses["anchor"] = settings.anchor * (1 - cosine_similarity(rgb, batch["clean"])).mean()
         if self.pupil:
             guess = self.pupil(heads["views"].identity)
             losses["teach"] = settings.teach * (1 - cosine_similarity(guess, batch["clean"])).mean()

@@ -36,7 +36,7 @@ class Loss(Section):
         default=0, description="MV-ReID: of the losses on each half alone, beside those on the whole."
     )
     anchor: Weight = Field(
-        default=0, description="Holds an adapter to the frozen model's embedding of the unoccluded crop."
+        default=0, description="Holds the RGB half to the frozen model's embedding of the unoccluded crop."
     )
     teach: Weight = Field(default=0, description="Asks the view branch to predict that embedding.")
 
