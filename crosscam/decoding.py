@@ -74,6 +74,8 @@ class Frame:
     def _finish(self, pixels: np.ndarray) -> np.ndarray:
         if self.codec.rotation:
             pixels = cv2.rotate(pixels, TURNS[self.codec.rotation])
+        if self.codec.mirrored:
+            pixels = cv2.flip(pixels, 1)
         # A copy, because these may be the very pixels that the decoder still predicts from.
         return blank(pixels.copy(), self.source.masks) if self.source.masks else pixels
 
@@ -223,7 +225,7 @@ class Decoder:
 
     def _stretch(self) -> float:
         """The width of a pixel, in heights."""
-        stated = self._context and self._context.sample_aspect_ratio
+        stated = self.codec.pixel_aspect or (self._context and self._context.sample_aspect_ratio)
         return float(stated) if stated and 1 / MAX_STRETCH <= stated <= MAX_STRETCH else 1.0
 
 
@@ -234,7 +236,7 @@ def _open_context(codec: Codec) -> av.VideoCodecContext:
     context.width, context.height = codec.width, codec.height
     if codec.pixel_format:
         context.pix_fmt = codec.pixel_format
-    context.thread_count = 1
+    context.codec_tag, context.bits_per_coded_sample, context.thread_count = codec.tag, codec.bits, 1
     # A stream can grow past the limit part-way. FFmpeg counts a frame's padding too.
     context.options = {"max_pixels": str(MAX_FRAME_PIXELS * 51 // 50)}
     return context

@@ -90,6 +90,13 @@ class Codec(Struct, frozen=True):
     pixel_format: str = ""
     rotation: int = 0
     """Degrees anticlockwise that turn a frame upright."""
+    mirrored: bool = False
+    """After that turn, it is shown with left and right exchanged."""
+    pixel_aspect: float = 0.0
+    """A pixel's width in heights, where the container overrides what the stream says."""
+    tag: str = "\0\0\0\0"
+    bits: int = 0
+    """Like `tag`, something from the container that raw and lossless codecs need."""
 
 
 class Packet(Struct, frozen=True, array_like=True):

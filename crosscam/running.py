@@ -11,11 +11,13 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from crosscam.config import Site, broker_addresses, camera_name, load_site
+from crosscam.detect import windows
 from crosscam.errors import InputError
 from crosscam.extras import extra
 from crosscam.ingest import plan
 from crosscam.ingest.cameras import LiveCamera, is_address, live_cameras
 from crosscam.ingest.discover import discover
+from crosscam.ingest.editions import without_stored_rows
 from crosscam.live_pipeline import run_live
 from crosscam.matcher.stage import MatcherStage
 from crosscam.matcher.starting import start_matcher
@@ -149,7 +151,7 @@ def _read(
     meter: Meter,
 ) -> None:
     history = store.history
-    cameras = plan.resume(placed, history.progress)
+    cameras = without_stored_rows(plan.resume(placed, history.progress), store)
     pending = plan.unfinished(cameras)
     store.start_milvus()
     embedders.preload(store)
@@ -192,7 +194,7 @@ def _replay(
 
     broker = Deployment(site.model_copy(update={"name": store.manifest.site}), store.folder, servers).broker
     broker.create_topics()
-    cameras = plan.resume(placed, store.history.progress)
+    cameras = without_stored_rows(plan.resume(placed, store.history.progress), store)
     meter.begin(cameras)
     Replay(broker, store.history, plan.unfinished(cameras), meter.count).send(
         Crew().duty("ingest"), OwnPace() if pace else full_speed
@@ -267,4 +269,5 @@ def _detector_for(cameras: list[list[plan.Job]], load: Callable[[], Detector]) -
     detector = load()
     for size in sizes:
         detector.engine_for(*size)
+        windows.serve(size, detector)  # Builds their engine before the first frame too.
     return detector

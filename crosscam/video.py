@@ -74,10 +74,20 @@ def describe(stream: av.VideoStream, first: av.VideoFrame | None = None) -> Code
     """PyAV tells how a video is to be turned only through a decoded frame."""
     context = stream.codec_context
     interval = 1 / float(stream.guessed_rate or stream.average_rate or USUAL_FPS)
-    pixel_format = context.format.name if context.format else ""
-    rotation, _ = _orientation(first)
+    rotation, mirrored = _orientation(first)
+    stated = stream.sample_aspect_ratio
     return Codec(
-        context.name, interval, context.extradata or b"", context.width, context.height, pixel_format, rotation
+        name=context.name,
+        interval=interval,
+        extradata=context.extradata or b"",
+        width=context.width,
+        height=context.height,
+        pixel_format=context.format.name if context.format else "",
+        rotation=rotation,
+        mirrored=mirrored,
+        pixel_aspect=float(stated) if stated and stated != context.sample_aspect_ratio else 0.0,
+        tag=context.codec_tag,
+        bits=context.bits_per_coded_sample,
     )
 
 

@@ -14,6 +14,7 @@ import pytest
 
 import crosscam
 from crosscam.errors import InputError, StoreError
+from crosscam.store.site_store import SiteStore
 from tests import film
 from tests.film import cli, journeys
 
@@ -136,6 +137,23 @@ def test_frames_and_crops_are_sources_too(models, tmp_path):
         assert store.crops(store.history(2)[0]) == [(tmp_path / "light.jpg").read_bytes()]
     assert sorted(lines[1:3]) == ["'=1+1,7,1,20.000,20.000", "'=1+1,x,2,20.000,20.000"]
     assert lines[3].endswith(",1,0.000,2.900")
+
+
+def test_an_edited_table_adds_only_what_is_new_and_another_days_adds_all(models, tmp_path):
+    def run(rows):
+        (tmp_path / "crops.csv").write_text("\n".join(["camera,track,time,image", *rows]))
+        return crosscam.run(tmp_path / "crops.csv", tmp_path / "store").tracks
+
+    for name in film.BOXES:
+        cv2.imwrite(str(tmp_path / f"{name}.jpg"), film.person(name))
+    first = ["door,1,0,dark.jpg", "door,1,1,dark.jpg", "door,2,1,light.jpg"]
+    assert run(first) == 2
+    with crosscam.open_store(tmp_path / "store") as store:
+        assert run([*first[1:], "door,2,2,light.jpg", "door,3,9,dark.jpg", "hall,1,20,dark.jpg"]) == 5
+        assert journeys(store) == [[("door", 0), ("door", 9), ("hall", 20)], [("door", 1), ("door", 2)]]
+        assert run(["door,1,0,light.jpg", "door,2,1,dark.jpg"]) == 7
+    with SiteStore(tmp_path / "store") as opened:
+        assert len({track.timeline for track in opened.history.all_tracks()}) == 2
 
 
 def test_a_warm_run_imports_neither_torch_nor_telemetry(filmed_store, videos, tmp_path):

@@ -64,6 +64,8 @@ def with_context(**facts):
         ("a.wmv", "wmv2", {}),
         ("mjpeg.avi", "mjpeg", {"pixels": "yuvj422p", "qmax": "3"}),
         ("ffv1.mkv", "ffv1", {}),
+        ("utvideo.avi", "utvideo", {}),
+        ("qtrle.mov", "qtrle", {"pixels": "rgb24"}),
         ("raw.avi", "rawvideo", {}),
         ("rgb.mov", "png", {"pixels": "rgba"}),
     ],
@@ -90,10 +92,13 @@ def test_odd_sizes_and_grey(tmp_path):
     assert_shows(read(film.write_video(tmp_path / "b.mkv", odd, "ffv1", pixels="gray")), odd)
 
 
-@pytest.mark.parametrize("degrees", [90, 180, 270])
-def test_video_is_turned_as_a_player_turns_it(tmp_path, degrees):
-    stored = [np.rot90(picture, -degrees // 90) for picture in PICTURES]
-    path = film.write_video(tmp_path / "a.mp4", stored, adjust=lambda stream: stream.set_display_rotation(degrees))
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_video_is_turned_as_a_player_turns_it(tmp_path, degrees, mirrored):
+    stored = [np.rot90(np.fliplr(picture) if mirrored else picture, -degrees // 90) for picture in PICTURES]
+    path = film.write_video(
+        tmp_path / "a.mp4", stored, adjust=lambda each: each.set_display_rotation(degrees, mirrored)
+    )
     assert_shows(read(path), PICTURES)
 
 
@@ -102,6 +107,12 @@ def test_pixels_that_are_not_square_are_stretched(tmp_path):
     path = film.write_video(tmp_path / "a.ts", narrow, adjust=with_context(sample_aspect_ratio=Fraction(2)))
     assert_shows(read(path), PICTURES, tolerance=6)
     assert video.probe(path).size == (film.HEIGHT, film.WIDTH)
+
+
+def test_the_container_overrides_the_shape_of_the_pixels(tmp_path):
+    path = film.write_video(tmp_path / "a.mp4", PICTURES, adjust=with_context(sample_aspect_ratio=Fraction(2)))
+    path.write_bytes(path.read_bytes().replace(b"pasp\0\0\0\2\0\0\0\1", b"pasp\0\0\0\3\0\0\0\2"))
+    assert video.probe(path).size == (film.HEIGHT, film.WIDTH * 3 // 2)
 
 
 def test_interlaced_video_shows_one_moment(tmp_path):
