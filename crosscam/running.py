@@ -4,6 +4,7 @@ import os
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -154,8 +155,10 @@ def _read(
     cameras = without_stored_rows(plan.resume(placed, history.progress), store)
     pending = plan.unfinished(cameras)
     store.start_milvus()
-    embedders.preload(store)
-    detector = _detector_for(pending, lambda: _site_detector(site, history, writer, embedders.device))
+    with ThreadPoolExecutor(1, "loading") as beside:
+        loading = beside.submit(embedders.preload, store)
+        detector = _detector_for(pending, lambda: _site_detector(site, history, writer, embedders.device))
+        loading.result()
     matcher = start_matcher(store, writer, embedders, site, live=False)
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)

@@ -43,7 +43,7 @@ def _visibility(channels: int, width: int = 48) -> nn.Module:
     """For each place of the trunk's output, the logit that nothing stands in front of it. At first all are sure."""
     last = nn.Conv2d(width, 1, 1)
     nn.init.zeros_(last.weight)
-    nn.init.constant_(last.bias, SURE_LOGIT)
+    last.bias = nn.Parameter(torch.tensor([SURE_LOGIT]))
     return nn.Sequential(
         conv_norm(channels, width, 1),
         *(layer for _ in range(2) for layer in (Surroundings(width), conv_norm(width, width))),

@@ -136,6 +136,6 @@ class Adaptation:
 def with_corrections(people: np.ndarray, records: Sequence[TrackRecord]) -> np.ndarray:
     """An identity that an operator corrected stays as the store has it. A track linked to none is a person alone."""
     stored = np.array([record.identity or 0 for record in records])
-    corrected = np.isin(stored, [record.identity for record in records if record.correction])
+    corrected = np.isin(stored, stored[[bool(record.correction) for record in records]])
     alone = people.max() + 1 + np.arange(len(people))
     return np.where(corrected, -stored, np.where(people > 0, people, alone))
