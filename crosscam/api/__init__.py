@@ -10,6 +10,8 @@ from pathlib import Path
 
 from redis.exceptions import NoPermissionError, ReadOnlyError
 
+from crosscam.api.access import Access
+from crosscam.api.base import guarded
 from crosscam.api.decisions import Decisions
 from crosscam.api.models import Models
 from crosscam.api.people import People
@@ -25,18 +27,23 @@ from crosscam.store.writer import BusyError, Writer
 log = logging.getLogger(__name__)
 
 
-class Store(People, Pictures, SiteQueries, Decisions, Models):
+class Store(People, Pictures, SiteQueries, Decisions, Models, Access):
     """Any number of threads may share one."""
+
+    @guarded
+    def catch_up(self) -> None:
+        """Does the chores of a matcher, unless one is running. Opening does too, so this is for who stays open."""
+        with contextlib.suppress(BusyError, NoPermissionError, ReadOnlyError):
+            _catch_up(self._store)
 
 
 def open_store(path: str | os.PathLike[str] = DEFAULT_STORE) -> Store:
     """Opens a store, also while a run is writing to it. Close it, or use it in a `with` block."""
     with store_errors(), contextlib.ExitStack() as opened:
-        store = opened.enter_context(SiteStore(Path(path)))
-        with contextlib.suppress(BusyError, NoPermissionError, ReadOnlyError):
-            _catch_up(store)
+        store = Store(opened.enter_context(SiteStore(Path(path))))
+        store.catch_up()
         opened.pop_all()
-    return Store(store)
+    return store
 
 
 def _catch_up(store: SiteStore) -> None:

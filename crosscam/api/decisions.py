@@ -69,9 +69,10 @@ class Decisions(Base):
         return self._send("release", [identity], reason=_checked(reason)).identity or 0
 
     @guarded
-    def holds(self) -> dict[int, list[Hold]]:
-        """By identity."""
-        return Holds(self._history).all()
+    def holds(self, identity: int | None = None) -> dict[int, list[Hold]]:
+        """By identity: all, or those on one."""
+        holds = Holds(self._history)
+        return holds.all() if identity is None else holds.on([self._history.current(identity)])
 
     @guarded
     def forget(self, identity: int) -> Forgotten:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from crosscam.api.base import Base, Time, check_limit, guarded
 from crosscam.errors import InputError, NotFoundError
@@ -127,6 +127,15 @@ class Pictures(Base):
         write = writer_for(format, identity)
         self._log("export", [identity], f"{format} to {Path(output).absolute()}")
         return write(self._store, Path(output))
+
+    @guarded
+    def export_person(self, identity: int, file: BinaryIO) -> None:
+        """Writes a ZIP file with their videos, as `export` makes them, and their sightings as JSON."""
+        from crosscam.exports.person import write_archive
+
+        identity = self._history.current(identity)
+        self._log("export", [identity], "video and sightings as a ZIP file")
+        write_archive(self._store, file, identity, list(self._describe(self._history.tracks_of(identity))))
 
     def _crops(self, track: TrackRecord) -> list[Crop]:
         return [crop for segment in self._store.segments(track.id) for crop in segment.crops]

@@ -1,11 +1,15 @@
 """One person's sightings as video, in which nobody outside their box can be recognised."""
 
 import logging
+import tempfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
+import msgspec
 import numpy as np
 
 from crosscam.errors import InputError
@@ -15,6 +19,7 @@ from crosscam.exports.output import Outputs, file_for_each
 from crosscam.exports.seeking import frame_rate
 from crosscam.messages import Source
 from crosscam.pictures import CROP_HEIGHT, blank, cut
+from crosscam.results import Sighting
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
 from crosscam.times import for_people
@@ -50,6 +55,13 @@ def write_person(store: SiteStore, output: Path, identity: int) -> list[Path]:
         with outputs.replacing(path) as draft:
             write_film(draft, _captioned(store, shots, rate), rate)
     return [path for _, path in files]
+
+
+def write_archive(store: SiteStore, file: BinaryIO, identity: int, sightings: list[Sighting]) -> None:
+    with tempfile.TemporaryDirectory(prefix="crosscam-") as folder, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("sightings.json", msgspec.json.format(msgspec.json.encode(sightings)))
+        for video in write_person(store, Path(folder), identity):
+            archive.write(video, video.name)
 
 
 def _captioned(store: SiteStore, shots: Iterator[Shot], rate: float) -> Iterator[Shot]:

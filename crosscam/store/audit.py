@@ -1,16 +1,19 @@
 """Who looked at whom, and who changed what. Entries are only ever added."""
 
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
 
 from crosscam.store.history import History, stream_entries
 
-Action = Literal["search", "view", "export", "merge", "split", "confirm", "undo", "hold", "release", "forget"]
+Action = Literal[
+    "search", "view", "export", "merge", "split", "confirm", "undo", "hold", "release", "forget", "grant", "revoke"
+]
 
 
-class AuditEntry(Struct, frozen=True):
+@dataclass(frozen=True)
+class AuditEntry:
     """It outlasts erasure, so it holds no picture, no track, and nothing on where a person was."""
 
     time: float

@@ -123,7 +123,8 @@ class CorrectionRecord(Struct):
     undone: bool = False
 
 
-class Hold(Struct, frozen=True):
+@dataclass(frozen=True)
+class Hold:
     placed_on: int
     """The identity that was named. A hold spreads to those that its tracks go to."""
     reason: str

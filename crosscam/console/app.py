@@ -1,0 +1,68 @@
+"""Puts the API and the pages together."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import anyio
+from fastapi import FastAPI, HTTPException
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from crosscam.api import Store
+from crosscam.console.guard import OPENAPI_PATH, Guard
+from crosscam.console.refusals import DESCRIBED, EXPECTED, refusal
+from crosscam.console.routes import cameras, events, life_cycle, people, review, search, session, site
+from crosscam.errors import StoreError
+
+STATIC = Path(__file__).with_name("static")
+HEAVY_AT_ONCE = 3
+WAITING_AT_ONCE = 200
+"""Event streams that have a thread to wait in. Any more take turns."""
+
+DESCRIPTION = (
+    "Times that you give are seconds or ISO 8601. Times that you get are seconds: since 1970 for dated footage, and "
+    "since the start of the files for undated. Give a page's `next` as `after` until it is null."
+)
+
+
+def make_app(store: Store, hosts: Sequence[str], stopping: threading.Event) -> ASGIApp:
+    """Event streams end when `stopping` is set."""
+    app = FastAPI(
+        title="Crosscam",
+        version="1",
+        description=DESCRIPTION,
+        openapi_url=OPENAPI_PATH,
+        docs_url=None,  # FastAPI's pages load their scripts from other hosts.
+        redoc_url=None,
+        redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.store, app.state.stopping = store, stopping
+    app.state.heavy, app.state.waiting = asyncio.Semaphore(HEAVY_AT_ONCE), anyio.CapacityLimiter(WAITING_AT_ONCE)
+    for kind in (*EXPECTED, Exception):
+        app.add_exception_handler(kind, lambda _, error: refusal(error))
+    for part in (session, cameras, people, search, review, site, life_cycle, events):
+        app.include_router(part.router, prefix="/api", responses=DESCRIBED)
+    app.mount("/static", StaticFiles(directory=STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(STATIC / "index.html")
+
+    @app.get("/healthz", include_in_schema=False)
+    async def alive() -> bool:
+        return True
+
+    @app.get("/readyz", include_in_schema=False)
+    def ready() -> bool:
+        try:
+            store.count_doubts()
+        except StoreError:  # Its text may name a server, and this needs no credential.
+            raise HTTPException(503, "the store cannot be reached") from None
+        return True
+
+    return Guard(app, store, hosts)

@@ -1,0 +1,1 @@
+"""The operations under /api. Their docstrings are their descriptions in OpenAPI."""

@@ -1,0 +1,92 @@
+"""The parameters and replies that several operations share."""
+
+import base64
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Path, Query, Request, Response, Security
+from fastapi.security import HTTPBearer
+
+from crosscam.api import Store
+from crosscam.api.base import LARGEST_PAGE, PAGE_SIZE
+from crosscam.results import Marked, Picture
+from crosscam.store.credentials import Role
+
+LARGEST_NUMBER = 2**53 - 1
+
+_bearer = HTTPBearer(auto_error=False, description="A token from `crosscam grant`. The scope is the least role.")
+
+
+def _store_for(role: Role) -> Any:
+    async def acting_store(request: Request, _: Annotated[object, Security(_bearer, scopes=[role])]) -> Store:
+        credential = request.state.credential
+        if not credential.may(role):
+            raise HTTPException(403, f"this needs the role {role}, and {credential.name} has {credential.role}")
+        return request.app.state.store.acting_as(credential.name, via="console")
+
+    return Depends(acting_store)
+
+
+Viewing = Annotated[Store, _store_for("view")]
+Correcting = Annotated[Store, _store_for("correct")]
+Managing = Annotated[Store, _store_for("manage")]
+
+Number = Annotated[int, Path(ge=1, le=LARGEST_NUMBER)]
+Limit = Annotated[int, Query(ge=1, le=LARGEST_PAGE)]
+Moment = Annotated[str | None, Query(description="Seconds, or ISO 8601. Without an offset, in the site's time zone.")]
+
+
+async def _paging(
+    after: Annotated[str | None, Query(description="The `next` of the page before.")] = None, limit: Limit = PAGE_SIZE
+) -> dict[str, Any]:
+    return {"after": after, "limit": limit}
+
+
+async def _period(since: Moment = None, until: Moment = None) -> dict[str, Any]:
+    return {"since": since, "until": until}
+
+
+Paging = Annotated[dict[str, Any], Depends(_paging)]
+Between = Annotated[dict[str, Any], Depends(_period)]
+
+
+async def _filters(period: Between, camera: Annotated[list[str], Query(default_factory=list)]) -> dict[str, Any]:
+    return {**period, "cameras": camera}
+
+
+Filters = Annotated[dict[str, Any], Depends(_filters)]
+
+
+async def _take_a_turn(request: Request) -> AsyncIterator[None]:
+    async with request.app.state.heavy:
+        yield
+
+
+Turn = Annotated[None, Depends(_take_a_turn, scope="function")]
+"""For what decodes pictures or video, so that it cannot take all the memory and threads."""
+
+
+def sends(media_type: str) -> dict[str, Any]:
+    """A route's options, where its reply is not JSON."""
+    content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
+
+
+def in_base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`image` is a masked JPEG in base64. Boxes are x, y, width and height, within this `width` and `height`."""
+
+    time: float
+    image: str
+    width: int
+    height: int
+    boxes: list[Marked]
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Frame":
+        return cls(picture.time, in_base64(picture.image), picture.width, picture.height, picture.boxes)

@@ -1,0 +1,71 @@
+"""The camera graph, flows and visitor counts, as JSON and as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+
+from fastapi import APIRouter, Response
+
+from crosscam.api.base import LARGEST_PAGE
+from crosscam.console.routes.common import Between, Paging, Viewing, sends
+from crosscam.exports.tables import as_text
+from crosscam.results import Flow, Page, Period, Route
+from crosscam.store.counts import Unit
+from crosscam.times import for_programs
+
+router = APIRouter(prefix="/site", tags=["Site"])
+
+
+def _csv(name: str, header: str, rows: Iterable[Sequence[object]]) -> Response:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header.split(","))
+    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return Response(text.getvalue(), 200, {"Content-Disposition": f'attachment; filename="{name}.csv"'}, "text/csv")
+
+
+@router.get("/routes")
+def routes(store: Viewing) -> list[Route]:
+    """The learned ways from camera to camera. `seconds` are the quick, the usual and the slow travel time."""
+    return store.learned().routes
+
+
+@router.get("/flows")
+def flows(store: Viewing, period: Between) -> list[Flow]:
+    """Moves from camera to camera, in the hours that overlap the period."""
+    return store.flows(**period)
+
+
+@router.get("/visitors")
+def visitors(store: Viewing, period: Between, paging: Paging, by: Unit = "hour") -> Page[Period]:
+    """Visitors and flows for each hour or day in which somebody was seen, newest first."""
+    return store.traffic(by, **period, **paging)
+
+
+@router.get("/routes.csv", **sends("text/csv"))
+def routes_csv(store: Viewing) -> Response:
+    rows = ((each.origin, each.destination, each.kind, each.pairs, *each.seconds) for each in routes(store))
+    return _csv("routes", "origin,destination,kind,pairs,quick_seconds,usual_seconds,slow_seconds", rows)
+
+
+@router.get("/flows.csv", **sends("text/csv"))
+def flows_csv(store: Viewing, period: Between) -> Response:
+    rows = ((each.origin, each.destination, each.moves) for each in flows(store, period))
+    return _csv("flows", "origin,destination,moves", rows)
+
+
+@router.get("/visitors.csv", **sends("text/csv"))
+def visitors_csv(store: Viewing, period: Between, by: Unit = "hour") -> Response:
+    """A row for each camera in each hour or day, and one with a blank camera for the whole site."""
+
+    def rows() -> Iterator[Sequence[object]]:
+        cursor = None
+        while True:
+            page = store.traffic(by, **period, after=cursor, limit=LARGEST_PAGE)
+            for each in page.items:
+                start = for_programs(each.start, store.zone)
+                yield from ((start, *count) for count in {"": each.visitors, **each.cameras}.items())
+            if not (cursor := page.next):
+                return
+
+    return _csv("visitors", "start,camera,visitors", rows())

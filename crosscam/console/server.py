@@ -1,0 +1,77 @@
+"""Runs the console in threads of its own."""
+
+import ipaddress
+import logging
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import uvicorn
+
+from crosscam.api import Store
+from crosscam.console.app import make_app
+from crosscam.errors import CrosscamError, InputError
+
+log = logging.getLogger(__name__)
+
+CHORE_SECONDS = 10
+GRACE_SECONDS = 20
+
+
+def listen(host: str = "127.0.0.1", port: int = 0) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (while")[0]
+        raise InputError(f"cannot listen on {host}, port {port}: {cause}; --host and --port choose others") from None
+    # asyncio sets this only on sockets of its own. Without it, each small reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = "::1" if ":" in host else "127.0.0.1"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _do_chores(store: Store, stopping: threading.Event) -> None:
+    """Retention goes on while the cameras' matcher is down."""
+    while not stopping.wait(CHORE_SECONDS):
+        try:
+            store.catch_up()
+        except CrosscamError as error:
+            log.warning("%s", error)
+
+
+@contextmanager
+def serving(store: Store, listener: socket.socket, hosts: Sequence[str] = ()) -> Iterator[str]:
+    """Gives the console's address. `hosts` are the names, besides localhost, that requests may call it by."""
+    store.learned()  # Its imports would make the first page slow.
+    stopping = threading.Event()
+    config = uvicorn.Config(
+        make_app(store, hosts, stopping),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server, address = uvicorn.Server(config), _address_of(listener)
+    threads = [
+        threading.Thread(target=server.run, args=([listener],), name="console", daemon=True),
+        threading.Thread(target=_do_chores, args=(store, stopping), name="console's chores", daemon=True),
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield address
+    finally:
+        stopping.set()
+        server.should_exit = True
+        for thread in threads:
+            thread.join()

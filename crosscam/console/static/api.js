@@ -1,0 +1,84 @@
+// Talks to the API. The token is kept for this origin alone, and sent as a header: also for pictures and events.
+
+const TOKEN_KEY = "crosscam-token";
+const ROLES = ["view", "correct", "manage"];
+const RETRY_MILLISECONDS = 2000;
+
+/** The reply of /api/session, once signed in. */
+export const session = {};
+
+export const may = (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role);
+export const hasToken = () => localStorage.getItem(TOKEN_KEY) !== null;
+export const keepToken = (token) => localStorage.setItem(TOKEN_KEY, token);
+
+export function dropToken() {
+  localStorage.removeItem(TOKEN_KEY);
+  delete session.role;
+}
+
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(`${detail[0].toUpperCase()}${detail.slice(1)}.`);
+    this.status = status;
+  }
+}
+
+export function withQuery(path, query = {}) {
+  const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null && value !== ""));
+  return given.size ? `${path}?${given}` : path;
+}
+
+export async function request(path, query, { headers, ...options } = {}) {
+  // Encoding changes no real token, and a header cannot hold every character that can be pasted.
+  const authorization = `Bearer ${encodeURIComponent(localStorage.getItem(TOKEN_KEY))}`;
+  let reply;
+  try {
+    reply = await fetch(withQuery(`api/${path}`, query), { headers: { authorization, ...headers }, ...options });
+  } catch (error) {
+    throw error.name === "AbortError" ? error : new Refusal(0, "the console's server does not answer");
+  }
+  if (reply.ok) return reply;
+  const { detail } = await reply.json().catch(() => ({}));
+  if (reply.status === 401 && session.role) dispatchEvent(new Event("revoked"));
+  throw new Refusal(reply.status, detail ?? `the server answered ${reply.status}`);
+}
+
+export const get = async (path, query, options) => (await request(path, query, options)).json();
+
+export const post = (path, body = {}) =>
+  get(path, {}, { method: "POST", body: JSON.stringify(body), headers: { "content-type": "application/json" } });
+
+export const blobUrl = async (...given) => URL.createObjectURL(await (await request(...given)).blob());
+
+export async function download(name, ...given) {
+  const link = Object.assign(document.createElement("a"), { href: await blobUrl(...given), download: name });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
+}
+
+async function* messagesOf(reply) {
+  const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let part = await reader.read(); !part.done; part = await reader.read()) {
+    const blocks = (rest + part.value).split("\n\n");
+    rest = blocks.pop();
+    for (const block of blocks) yield Object.fromEntries(block.split("\n").map((line) => line.split(/: (.*)/s, 2)));
+  }
+}
+
+/** Reads the event stream until the signal, resuming from `position.id`. EventSource cannot send a token. */
+export async function follow(position, signal, onEvent, onConnection) {
+  while (!signal.aborted) {
+    try {
+      const headers = position.id ? { "last-event-id": position.id } : {};
+      for await (const message of messagesOf(await request("events/stream", {}, { headers, signal }))) {
+        position.id = message.id ?? position.id;
+        if (message.event === "ready") onConnection(true);
+        else if (message.data) onEvent({ type: message.event, ...JSON.parse(message.data) });
+      }
+    } catch {
+      if (!signal.aborted) onConnection(false);
+    }
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
+}

@@ -1,0 +1,61 @@
+// Times, numbers and reasons in words. Dated times are in the site's time zone, not the browser's.
+
+import { session } from "./api.js";
+
+const FIRST_DATED_SECOND = 100_000_000;
+const SURE_PROBABILITY = 0.9;
+const formats = new Map();
+
+export const isDated = (seconds) => seconds >= FIRST_DATED_SECOND;
+
+function inZone(seconds, options) {
+  const key = JSON.stringify([session.timezone, options]);
+  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat("en-GB", { timeZone: session.timezone, ...options }));
+  return formats.get(key).format(seconds * 1000);
+}
+
+export const day = (seconds) => inZone(seconds, { dateStyle: "medium" });
+
+export function clock(seconds) {
+  if (isDated(seconds)) return inZone(seconds, { timeStyle: "medium" });
+  const whole = Math.floor(Math.abs(seconds));
+  const padded = [Math.floor(whole / 60) % 60, whole % 60].map((part) => String(part).padStart(2, "0"));
+  return `${seconds < 0 ? "-" : ""}${Math.floor(whole / 3600)}:${padded.join(":")}`;
+}
+
+export const moment = (seconds) => (isDated(seconds) ? `${day(seconds)}, ${clock(seconds)}` : clock(seconds));
+
+export function period(start, end) {
+  return `${moment(start)} to ${isDated(start) && day(start) === day(end) ? clock(end) : moment(end)}`;
+}
+
+export function duration(seconds) {
+  if (seconds < 10) return `${Number(seconds.toFixed(1))} s`;
+  if (seconds < 120) return `${Math.round(seconds)} s`;
+  if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
+
+export const number = (value) => value.toLocaleString("en-GB");
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+
+/** Rounds down, so that no link looks surer than it is. */
+export const percent = (share) => `${Math.floor(share * 1000 + 1e-6) / 10}%`;
+
+const odds = (factor) => `odds ×${factor >= 10_000 ? "10,000+" : number(factor)}`;
+
+export const isDoubtful = (link) => Boolean(link) && !link.correction && link.probability < SURE_PROBABILITY;
+
+export function reasons(link) {
+  if (!link) return ["First seen"];
+  if (link.probability === null) return [`Placed here by correction ${link.correction}`];
+  const seen = link.similarity !== null;
+  const found = [seen ? `Looks ${link.similarity.toFixed(2)} alike (${odds(link.appearance_odds)})` : "Movement alone"];
+  if (link.travel_seconds !== null) {
+    const gap = `${duration(Math.abs(link.travel_seconds))} ${link.travel_seconds > 0 ? "after" : "before"}`;
+    found.push(`${link.travel_seconds ? gap : "While in"} ${link.travel_from} (${odds(link.travel_odds)})`);
+  }
+  if (link.runner_up) found.push(`Runner-up: person ${link.runner_up}, ${percent(link.runner_up_probability)}`);
+  if (link.correction) found.push(`Confirmed by correction ${link.correction}`);
+  return found;
+}

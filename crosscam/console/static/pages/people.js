@@ -1,0 +1,33 @@
+import { get } from "../api.js";
+import { html } from "../dom.js";
+import { counted, moment } from "../format.js";
+import { thumbnail } from "../pictures.js";
+import { cameraField, empty, filterQuery, form, go, heading, pager, periodFields } from "../widgets.js";
+
+/** `lines` are the small print under their number. */
+export function personCard(identity, sighting, lines, signal, mark) {
+  const title = html("span.spread", {}, html("strong", {}, `Person ${identity}`), mark);
+  const print = lines.map((line) => html("span.quiet.small.cut", { title: line }, line));
+  const link = { href: `#/people/${identity}` };
+  return html("a.card.person", link, thumbnail(sighting, signal), html("span.inside", {}, title, print));
+}
+
+export async function peoplePage({ query, signal, watch }) {
+  const filters = filterQuery(query);
+  const refused = (error) => (error.status === 422 || error.status === 404 ? { error } : Promise.reject(error));
+  const [cameras, first] = await Promise.all([get("cameras"), get("identities", filters).catch(refused)]);
+  watch((event) => !filters.until && (!filters.camera || event.camera === filters.camera));
+  const fields = [cameraField(cameras, query), periodFields(cameras, query)];
+  const top = heading("People", form(fields, "Filter", (values) => go("people", values)));
+  if (first.error) return [top, empty(first.error.message)];
+  if (!first.items.length && !first.next) {
+    if (Object.values(filters).some(Boolean)) return [top, empty("Nobody was seen there and then")];
+    return [top, empty("Nobody has been seen yet", "People appear here as Crosscam reads recordings or live cameras.")];
+  }
+  const grid = html("div.people");
+  const card = (person) => {
+    const lines = [`${counted(person.tracks, "sighting")} · ${person.cameras.join(", ")}`, moment(person.end)];
+    return personCard(person.identity, person.thumbnail, lines, signal);
+  };
+  return [top, grid, pager(first, "identities", filters, (items) => grid.append(...items.map(card)))];
+}

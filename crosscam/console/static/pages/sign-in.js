@@ -1,0 +1,22 @@
+import { keepToken } from "../api.js";
+import { html } from "../dom.js";
+import { field, form, refresh } from "../widgets.js";
+
+function signIn({ token }) {
+  keepToken(token.split("#token=").at(-1).trim());
+  refresh();
+}
+
+export function signInPage(problem) {
+  const input = html("input", { name: "token", type: "password", required: true, autofocus: true });
+  return html(
+    "section.card.sign-in",
+    {},
+    html("img", { src: "static/icon.svg", alt: "" }),
+    html("h1", {}, "Sign in"),
+    html("p.quiet", {}, "Paste your token, or the link that Crosscam printed when it first served this site."),
+    form(field("Token", input), "Sign in", signIn),
+    html("p.problem", { role: "alert" }, problem),
+    html("p.quiet.small", {}, "No token? Whoever runs this site can make one with ", html("code", {}, "crosscam grant"), "."),
+  );
+}

@@ -1,0 +1,58 @@
+// Thumbnails, and frames with boxes.
+
+import { blobUrl } from "./api.js";
+import { html } from "./dom.js";
+
+const waiting = new Map();
+const nearView = new IntersectionObserver(
+  (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => load(target)),
+  { rootMargin: "400px" },
+);
+
+async function load(holder) {
+  const { sighting, signal } = waiting.get(holder) ?? {};
+  if (!sighting) return;
+  stopWaiting(holder);
+  try {
+    const src = await blobUrl(`sightings/${sighting}/thumbnail`, {}, { signal });
+    holder.append(html("img", { src, alt: "", onload: () => URL.revokeObjectURL(src) }));
+  } catch {
+    holder.append(html("span", {}, "No picture"));
+  }
+}
+
+function stopWaiting(holder) {
+  waiting.delete(holder);
+  nearView.unobserve(holder);
+}
+
+/** It is fetched when it comes near the window, unless the signal has ended its page. */
+export function thumbnail(sighting, signal) {
+  const holder = html("span.thumbnail");
+  waiting.set(holder, { sighting, signal });
+  nearView.observe(holder);
+  signal.addEventListener("abort", () => stopWaiting(holder));
+  return holder;
+}
+
+export const jpegUrl = (base64) => `data:image/jpeg;base64,${base64}`;
+
+/** A picture with elements laid over it. `marks` are pairs of a box, in the picture's pixels, and an element. */
+export function marked(src, alt, { width, height }, marks) {
+  for (const [[x, y, across, down], element] of marks) {
+    const shares = { left: x / width, top: y / height, width: across / width, height: down / height };
+    for (const [side, share] of Object.entries(shares)) element.style[side] = `${100 * share}%`;
+  }
+  const boxes = marks.map(([, element]) => element);
+  return html("div.marked", { style: { "--ratio": width / height } }, html("img", { src, alt }), boxes);
+}
+
+/** A reply of the API with `image` and `boxes`. Each box leads to its person. */
+export function frame(picture, alt) {
+  const marks = picture.boxes.map(({ box, identity }) => {
+    if (!identity) return [box, html("span.box.unknown", {}, html("span", {}, "?"))];
+    const link = { href: `#/people/${identity}`, "aria-label": `Person ${identity}` };
+    return [box, html("a.box", link, html("span", {}, identity))];
+  });
+  return marked(jpegUrl(picture.image), alt, picture, marks);
+}

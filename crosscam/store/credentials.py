@@ -1,0 +1,65 @@
+"""Who may use the console and its API. Only a digest of each token is kept."""
+
+import hashlib
+import hmac
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import msgspec
+
+from crosscam.store.history import History
+
+Role = Literal["view", "correct", "manage"]
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each includes those before it."""
+
+
+@dataclass(frozen=True)
+class Credential:
+    name: str
+    role: Role
+    created: float
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+class _Stored(msgspec.Struct):
+    role: Role
+    created: float
+    sha256: str
+
+
+def _digest(token: str) -> str:
+    """A token is 192 random bits, so it needs no salt and no slow hash."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+class Credentials:
+    def __init__(self, history: History) -> None:
+        self._redis, self._key = history.redis, history.key("credentials")
+
+    def add(self, name: str, role: Role) -> str | None:
+        """Its token, or None if the name is taken."""
+        token = secrets.token_hex(24)
+        stored = msgspec.json.encode(_Stored(role, time.time(), _digest(token)))
+        return token if self._redis.hsetnx(self._key, name, stored) else None
+
+    def remove(self, name: str) -> bool:
+        return bool(self._redis.hdel(self._key, name))
+
+    def all(self) -> list[Credential]:
+        return list(self._by_digest().values())
+
+    def find(self, token: str) -> Credential | None:
+        given = _digest(token)
+        return next((each for digest, each in self._by_digest().items() if hmac.compare_digest(digest, given)), None)
+
+    def _by_digest(self) -> dict[str, Credential]:
+        found = {}
+        for name, data in sorted(self._redis.hgetall(self._key).items()):
+            stored = msgspec.json.decode(data, type=_Stored)
+            found[stored.sha256] = Credential(name.decode(), stored.role, stored.created)
+        return found
