@@ -1,5 +1,5 @@
 # One site on one machine. Run ./make-env, list the cameras in site.yaml, then `docker compose up -d --build`.
-# No port is published, and the stores are on a network with no way in or out.
+# Only the console is published, on loopback, and the stores are on a network with no way in or out.
 name: crosscam
 
 x-stage: &stage
@@ -47,6 +47,16 @@ services:
     command: [trainer, --site, /etc/crosscam/site.yaml, --listen, "0.0.0.0:9400"]
     profiles: [trainer]
     pull_policy: never
+  console:
+    <<: *stage
+    command: [serve, --site, /etc/crosscam/site.yaml, --host, 0.0.0.0, --port, "8420"]
+    networks: [stores, console]
+    ports: ["127.0.0.1:8420:8420"]
+    pull_policy: never
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8420/readyz', timeout=5)"]
+      interval: 15s
+      start_period: 2m
 
   kafka:
     image: apache/kafka:4.1.0
@@ -109,6 +119,7 @@ services:
 networks:
   stores: {internal: true}
   cameras: {}
+  console: {}
 
 volumes:
   crosscam: {}

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import anyio
 from fastapi import FastAPI, HTTPException
@@ -28,9 +29,22 @@ DESCRIPTION = (
 )
 
 
+def _without_tuples(schema: Any) -> Any:
+    """Many tools misread `prefixItems`. Every tuple here has one type throughout, so a list of its length says all."""
+    if not isinstance(schema, dict):
+        return schema
+    plain = {key: _without_tuples(value) for key, value in schema.items() if key != "prefixItems"}
+    return plain | ({"items": schema["prefixItems"][0]} if "prefixItems" in schema else {})
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return _without_tuples(super().openapi())
+
+
 def make_app(store: Store, hosts: Sequence[str], stopping: threading.Event) -> ASGIApp:
     """Event streams end when `stopping` is set."""
-    app = FastAPI(
+    app = _Api(
         title="Crosscam",
         version="1",
         description=DESCRIPTION,

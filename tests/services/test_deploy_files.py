@@ -5,16 +5,18 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
 from benchmarks import servers
 from benchmarks.servers import Process, Service, program
 from crosscam.config import load_site
+from tests import film
 from tests.services.conftest import PASSWORD
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
-STAGES = {"ingest", "detect", "reid-worker", "matcher"}
+STAGES = {"ingest", "detect", "reid-worker", "matcher", "console"}
 
 
 def output_of(*command, **options):
@@ -43,11 +45,13 @@ def test_the_dockerfiles_pass_their_linter(name):
     assert output_of(program("hadolint"), DEPLOY / name) == ""
 
 
-def test_the_compose_stack_publishes_nothing_and_its_passwords_match(stack, monkeypatch):
+def test_the_compose_stack_publishes_only_the_console_and_its_passwords_match(stack, monkeypatch):
     services = stack["services"]
-    assert not any(service.get("ports") for service in services.values())
+    published = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())]
+    assert published == [("console", "127.0.0.1")]
     assert stack["networks"]["stores"]["internal"]
-    assert {name for name, service in services.items() if set(service["networks"]) != {"stores"}} == {"ingest"}
+    outside = {name for name, service in services.items() if set(service["networks"]) != {"stores"}}
+    assert outside == {"ingest", "console"}
     for name, value in services["matcher"]["environment"].items():
         monkeypatch.setenv(name, value)
     site = load_site(DEPLOY / "site.yaml")
@@ -85,6 +89,14 @@ def test_the_manifests_fit_the_kubernetes_schemas(manifests, tmp_path):
     }
 
 
+def test_the_probes_reach_the_port_that_each_container_listens_on(manifests):
+    pods = [each["spec"]["template"]["spec"] for each in yaml.safe_load_all(manifests) if each["kind"] == "Deployment"]
+    for (container,) in (pod["containers"] for pod in pods):
+        (port,) = container["ports"]
+        assert container["args"][-1].endswith(str(port["containerPort"]))
+        assert {probe["httpGet"]["port"] for name, probe in container.items() if "Probe" in name} == {port["name"]}
+
+
 def test_the_containers_commands_run_as_plain_processes(
     stack, manifests, models, kafka, running, tmp_path, monkeypatch
 ):
@@ -107,10 +119,12 @@ def test_the_containers_commands_run_as_plain_processes(
     }
     (tmp_path / "site.yaml").write_text(json.dumps(site))
     monkeypatch.chdir(tmp_path)
-    local = (
-        [word.replace("/etc/crosscam/", "") for word in command[: command.index("--listen")]] for command in commands
-    )
-    for service in [running(Service(tmp_path, *words)) for words in local]:
+    local = {command[0]: [word.replace("/etc/crosscam/", "") for word in command[:3]] for command in commands}
+    port = servers.free_port()
+    console = running(Process(film.command(*local.pop("serve"), "--port", port), tmp_path / "console.log", port))
+    for service in [running(Service(tmp_path, *words)) for words in local.values()]:
         assert service.ready().get("/metrics")[0] == 401
         assert service.get("/metrics", {"Authorization": f"Bearer {environment['METRICS_TOKEN']}"})[0] == 200
         assert service.terminate() == 0
+    assert httpx.get(f"http://{console.listening().address}/readyz", trust_env=False, timeout=60).status_code == 200
+    assert console.terminate() == 0

@@ -48,7 +48,14 @@ def test_a_bad_recipe_is_explained(name, changes, cause):
 
 @pytest.mark.parametrize(
     "changes",
-    [["views=", "frozen.adapter=16"], ["frozen="], ["views.groups=0"], ["views.groups=6"], ["views.fusion=false"], ["views.beta=0.5"]],
+    [
+        ["views=", "frozen.adapter=16"],
+        ["frozen="],
+        ["views.groups=0"],
+        ["views.groups=6"],
+        ["views.fusion=false"],
+        ["views.beta=0.5"],
+    ],
 )
 def test_every_ablation_trains_all_of_its_weights(changes):
     recipe = load_recipe("mv-reid", changes)

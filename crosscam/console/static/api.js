@@ -45,6 +45,10 @@ export async function request(path, query, { headers, ...options } = {}) {
 
 export const get = async (path, query, options) => (await request(path, query, options)).json();
 
+/** For a query that the user typed: a refusal comes back as `error`, so that the page can keep its filters. */
+export const getFiltered = (path, query) =>
+  get(path, query).catch((error) => ([404, 422].includes(error.status) ? { error } : Promise.reject(error)));
+
 export const post = (path, body = {}) =>
   get(path, {}, { method: "POST", body: JSON.stringify(body), headers: { "content-type": "application/json" } });
 

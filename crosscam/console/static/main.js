@@ -106,7 +106,7 @@ async function show({ problem, inPlace } = {}) {
   fill(main, elements).ariaBusy = null;
   document.title = `${main.querySelector("h1").textContent} · Crosscam`;
   if (!inPlace) scrollTo(0, 0);
-  const focus = place < 0 ? main.querySelector("[autofocus]") : (places()[place] ?? places().at(-1));
+  const focus = place < 0 ? main.querySelector("[data-first]") : (places()[place] ?? places().at(-1));
   (focus ?? main).focus({ preventScroll: true });
 }
 

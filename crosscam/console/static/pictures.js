@@ -3,6 +3,8 @@
 import { blobUrl } from "./api.js";
 import { html } from "./dom.js";
 
+const NO_ROOM_ABOVE = 0.08;
+
 const waiting = new Map();
 const nearView = new IntersectionObserver(
   (entries) => entries.filter((entry) => entry.isIntersecting).forEach(({ target }) => load(target)),
@@ -42,6 +44,7 @@ export function marked(src, alt, { width, height }, marks) {
   for (const [[x, y, across, down], element] of marks) {
     const shares = { left: x / width, top: y / height, width: across / width, height: down / height };
     for (const [side, share] of Object.entries(shares)) element.style[side] = `${100 * share}%`;
+    element.classList.toggle("high", shares.top < NO_ROOM_ABOVE);
   }
   const boxes = marks.map(([, element]) => element);
   return html("div.marked", { style: { "--ratio": width / height } }, html("img", { src, alt }), boxes);

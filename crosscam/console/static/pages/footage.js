@@ -37,7 +37,7 @@ export function footagePanel(pageSignal) {
     const [screen, tools, strip] = [html("div.screen"), html("span"), html("div.crops")];
     const when = html("p.quiet.small", {}, period(sighting.start, sighting.end));
     const title = html("div.lines", {}, html("h2.cut", {}, sighting.camera), when);
-    fill(element, screen, html("div.inside", {}, html("div.spread", {}, title, tools), strip));
+    fill(element, html("div.spread", {}, title, tools), screen, strip);
     try {
       const read = (part) => get(`sightings/${sighting.id}/${part}`, {}, { signal });
       const [picture, crops] = await Promise.all([read("frame"), read("crops")]);

@@ -54,8 +54,10 @@ function node(name, { x, y, angle }) {
   return svg("g", { class: "node" }, svg("title", {}, name), svg("circle", { cx: x, cy: y, r: 7 }), label);
 }
 
-/** `ways` have `origin`, `destination`, `moves` and perhaps a learned `route`, and come busiest first. */
-export function graph(names, ways) {
+/** `allWays` have `origin`, `destination`, `moves` and perhaps a learned `route`, and come busiest first. */
+export function graph(names, allWays) {
+  // A route without moves is one that leads past other cameras.
+  const ways = allWays.filter((way) => way.moves && names.includes(way.origin) && names.includes(way.destination));
   const places = new Map(
     ringOrder(names, ways).map((name, index) => {
       const angle = 2 * Math.PI * (index / names.length - (names.length === 2 ? 0.5 : 0.25));
@@ -66,7 +68,7 @@ export function graph(names, ways) {
   const [busiest, labelled] = [ways[0]?.moves || 1, ways.length <= MOST_LABELLED];
   const size = { markerWidth: 10, markerHeight: 10, markerUnits: "userSpaceOnUse" };
   const head = svg("marker", { id: "head", refX: 6, refY: 5, orient: "auto", ...size }, svg("path", { d: "M0,0 10,5 0,10z" }));
-  const drawn = ways.filter((way) => places.has(way.origin) && places.has(way.destination)).slice(0, MOST_DRAWN);
+  const drawn = ways.slice(0, MOST_DRAWN);
   return svg(
     "svg",
     { class: "graph", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "The cameras and the ways between them" },

@@ -1,4 +1,4 @@
-import { get } from "../api.js";
+import { get, getFiltered } from "../api.js";
 import { html } from "../dom.js";
 import { counted, moment } from "../format.js";
 import { thumbnail } from "../pictures.js";
@@ -14,8 +14,7 @@ export function personCard(identity, sighting, lines, signal, mark) {
 
 export async function peoplePage({ query, signal, watch }) {
   const filters = filterQuery(query);
-  const refused = (error) => (error.status === 422 || error.status === 404 ? { error } : Promise.reject(error));
-  const [cameras, first] = await Promise.all([get("cameras"), get("identities", filters).catch(refused)]);
+  const [cameras, first] = await Promise.all([get("cameras"), getFiltered("identities", filters)]);
   watch((event) => !filters.until && (!filters.camera || event.camera === filters.camera));
   const fields = [cameraField(cameras, query), periodFields(cameras, query)];
   const top = heading("People", form(fields, "Filter", (values) => go("people", values)));
@@ -26,8 +25,9 @@ export async function peoplePage({ query, signal, watch }) {
   }
   const grid = html("div.people");
   const card = (person) => {
-    const lines = [`${counted(person.tracks, "sighting")} · ${person.cameras.join(", ")}`, moment(person.end)];
-    return personCard(person.identity, person.thumbnail, lines, signal);
+    const lines = [person.cameras.join(", "), moment(person.end)];
+    const mark = html("span.badge", { title: counted(person.tracks, "sighting") }, `${person.tracks}×`);
+    return personCard(person.identity, person.thumbnail, lines, signal, mark);
   };
   return [top, grid, pager(first, "identities", filters, (items) => grid.append(...items.map(card)))];
 }

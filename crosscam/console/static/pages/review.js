@@ -28,7 +28,7 @@ function doubtCard({ sighting, earlier, runner_up: rival }, signal) {
   const { identity, link } = sighting;
   const chance = rival && html("span.quiet.small", {}, ` ${percent(link.runner_up_probability)}`);
   const figures = [
-    figure(sighting, "This sighting", signal),
+    figure(sighting, "This one", signal),
     earlier && figure(earlier, personLink(identity), signal),
     rival && figure(rival, [personLink(rival.identity), chance], signal),
   ];

@@ -51,7 +51,8 @@ export async function searchPage({ signal }) {
       const attributes = { type: "button", "aria-label": `Search for figure ${index + 1}`, onclick: () => searchFor(box) };
       return [box, html("button.box", attributes, boxes.length > 1 && html("span", {}, index + 1))];
     });
-    fill(preview, html("div.screen", {}, marked(last.url, "Your picture", last.found, marks)));
+    const picture = marked(last.url, "Your picture", last.found, marks);
+    fill(preview, html("div.screen", { style: { "--ratio": width / height } }, picture));
     if (last.box || boxes.length === 1) return void searchFor(last.box ?? boxes[0]);
     if (boxes.length) return empty(`There are ${boxes.length} people in the picture`, "Choose the one to look for.");
     return empty("Nobody was found in the picture", button("Search with all of it", () => searchFor([0, 0, width, height])));
@@ -62,6 +63,7 @@ export async function searchPage({ signal }) {
     const { filters } = last;
     forgetSearch();
     last = { file, filters, url: URL.createObjectURL(file) };
+    input.value = ""; // So that the same file can be chosen again.
     fill(preview);
     report("Looking for people", async (isLatest) => {
       if (file.size > session.upload_bytes) return empty(`That file is over the limit of ${session.upload_bytes / 1e6} MB.`);

@@ -8,7 +8,8 @@ function signIn({ token }) {
 }
 
 export function signInPage(problem) {
-  const input = html("input", { name: "token", type: "password", required: true, autofocus: true });
+  const kind = { type: "password", autocomplete: "current-password", required: true };
+  const input = html("input", { name: "token", "data-first": true, ...kind });
   return html(
     "section.card.sign-in",
     {},

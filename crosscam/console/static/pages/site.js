@@ -1,4 +1,4 @@
-import { download, get } from "../api.js";
+import { download, get, getFiltered } from "../api.js";
 import { html } from "../dom.js";
 import { clock, counted, day, duration, isDated, number } from "../format.js";
 import { button, empty, field, filterQuery, form, go, heading, pager, periodFields, select, table, tableRow } from "../widgets.js";
@@ -50,18 +50,20 @@ export async function sitePage({ query }) {
   const [cameras, routes, flows, visitors] = await Promise.all([
     get("cameras"),
     get("site/routes"),
-    get("site/flows", filters),
-    get("site/visitors", { ...filters, ...PAGE }),
+    getFiltered("site/flows", filters),
+    getFiltered("site/visitors", { ...filters, ...PAGE }),
   ]);
   if (!cameras.length) {
     return [heading("Site"), empty("Nothing has been learned yet", "Routes and counts appear as people pass the cameras.")];
   }
-  const [names, ways] = [cameras.map(({ name }) => name), waysOf(routes, flows)];
   const unit = field("Count by", select("by", [["hour", "Hour"], ["day", "Day"]], query.by));
+  const top = heading("Site", form([periodFields(cameras, query), unit], "Filter", (values) => go("site", values)));
+  if (visitors.error) return [top, empty(visitors.error.message)];
+  const [names, ways] = [cameras.map(({ name }) => name), waysOf(routes, flows)];
   const rows = ways.map((way) => tableRow([way.origin, way.destination, number(way.moves), travelTime(way.route)]));
   const list = table(["From", "To", "Moves", "Travel time"], html("tbody", {}, rows));
   return [
-    heading("Site", form([periodFields(cameras, query), unit], "Filter", (values) => go("site", values))),
+    top,
     section("Routes and flows", ["routes", "flows"], filters),
     html("div.routes", {}, html("div.card", {}, graph(names, ways)), ways.length ? list : empty("Nobody has moved between cameras")),
     section("Visitors", ["visitors"], filters),

@@ -1,0 +1,164 @@
+"""The pages, in headless Chromium."""
+
+import json
+import shutil
+import zipfile
+
+import cv2
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests import film
+from tests.console.conftest import AWKWARD_NAMES
+
+PATIENCE_MILLISECONDS = 90_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """Its test fails on a script's error, on what the security policy blocks, and on a request to another host."""
+    faults, addresses = [], []
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE_MILLISECONDS)
+        opened = context.new_page()
+        opened.on("pageerror", lambda error: faults.append(error))
+        opened.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+        opened.on("request", lambda request: addresses.append(request.url))
+        yield opened
+        assert not context.cookies()
+    assert not faults
+    assert all(address.startswith(("http://127.0.0.1:", "blob:", "data:")) for address in addresses)
+
+
+def visit(page, console, place, role="manage"):
+    page.goto(f"{console.address}/#token={console.token(role)}")
+    expect(page.get_by_role("heading", name="People")).to_be_visible()
+    page.goto(f"{console.address}/#/{place}")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.press("Enter")
+
+
+def test_signing_in_by_token_and_by_link_and_out_by_revocation(page, console):
+    page.goto(f"{console.address}/#/people/2")
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.type("wrøng→\n")
+    expect(page.get_by_role("alert")).to_contain_text("unknown")
+    page.keyboard.type(f" {console.store.grant('guard')} \n")
+    expect(page.get_by_role("heading", name="Person 2")).to_be_visible()
+    assert not page.get_by_role("button", name="Erase").count() + page.get_by_role("link", name="Audit").count()
+    console.store.revoke("guard")
+    expect(page.get_by_role("alert")).to_contain_text("revoked")
+    page.goto(f"{console.address}/#token={console.token()}")
+    expect(page.locator("a.person")).to_have_count(5)
+    assert "token" not in page.url
+    press(page, "Sign out")
+    page.reload()
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_awkward_names_stay_text_on_every_page(page, console):
+    visit(page, console, "cameras")
+    expect(page.locator(".camera h2")).to_have_text(sorted(AWKWARD_NAMES))
+    page.locator(".camera", has_text="=1+1").get_by_role("link").click()
+    expect(page.get_by_label("Camera")).to_have_value("=1+1")
+    expect(page.locator("a.person")).to_have_count(5)
+    for place, title in (("people/1", "Person 1"), ("review", "Review"), ("site", "Site")):
+        page.goto(f"{console.address}/#/{place}")
+        expect(page.locator("h1")).to_have_text(title)
+        assert "../x" in page.inner_text("main")
+        assert not page.locator("main b").count()
+    with page.expect_download() as download:
+        press(page, "flows.csv")
+    assert "<b>x</b>,'=1+1,5" in download.value.path().read_text()
+
+
+def test_a_doubt_is_corrected_by_keyboard_and_the_correction_undone(page, console):
+    def tracks():
+        return [each.tracks for each in console.store.identities()]
+
+    visit(page, console, "review", "correct")
+    expect(page.locator(".doubt figure")).to_have_count(3)
+    page.locator(".doubt").focus()
+    for key in ("Tab", "Tab", "Tab", "Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("Moved to person 2.")).to_be_visible()
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    assert tracks() == [3, 5, 4, 4, 4]
+    press(page, "Undo")
+    expect(page.locator(".doubt")).to_have_count(1)
+    assert tracks() == [4] * 5
+    press(page, "Confirm")
+    expect(page.get_by_role("row", name="Confirmed a sighting of Person 1")).to_be_visible()
+
+    page.goto(f"{console.address}/#/people/3")
+    page.get_by_role("checkbox").last.check()
+    press(page, "Split off the selected")
+    expect(page.locator(".sightings li")).to_have_count(3)
+    press(page, "Merge with…")
+    page.keyboard.type("99\n")
+    expect(page.get_by_role("dialog")).to_contain_text("There is no identity 99.")
+    page.get_by_role("spinbutton").fill(str(console.store.identities()[-1].identity))
+    press(page, "Merge")
+    expect(page.locator(".sightings li")).to_have_count(4)
+
+
+def test_a_search_with_two_people_asks_which_and_finds_each(page, filmed_console, tmp_path):
+    both = list(film.frames([("light", 0), ("dark", 2)], 2.5))[-1]
+    cv2.imwrite(tmp_path / "both.png", both)
+    (tmp_path / "broken.jpg").write_bytes(b"no picture")
+    visit(page, filmed_console, "search", "view")
+    page.set_input_files("[type=file]", tmp_path / "broken.jpg")
+    expect(page.get_by_text("not a picture that can be read")).to_be_visible()
+    page.set_input_files("[type=file]", tmp_path / "both.png")
+    expect(page.get_by_text("There are 2 people in the picture")).to_be_visible()
+    # The light one, who was seen first, is the further right.
+    boxes = sorted(page.locator("button.box").all(), key=lambda box: -box.bounding_box()["x"])
+    for box, person in zip(boxes, filmed_console.store.identities(), strict=True):
+        box.press("Enter")
+        expect(page.locator("a.person").first).to_contain_text(f"Person {person.identity}")
+
+
+def test_a_journey_shows_its_links_plays_its_footage_and_is_exported(page, filmed_console):
+    visit(page, filmed_console, "people")
+    page.get_by_role("link", name="Person 1").click()
+    expect(page.locator(".timeline .names span")).to_have_text(["door", "hall"])
+    second = page.locator(".sightings li").last
+    expect(second).to_contain_text("after door")
+    expect(second.locator(".badge")).to_contain_text("%")
+    second.locator(".summary").press("Enter")
+    expect(page.get_by_alt_text("A frame from hall")).to_have_js_property("naturalWidth", film.WIDTH)
+    press(page, "Play")
+    expect(page.locator("video")).to_have_js_property("videoWidth", film.WIDTH)
+    with page.expect_download() as download:
+        press(page, "Export")
+    with zipfile.ZipFile(download.value.path()) as archive:
+        assert sorted(archive.namelist()) == ["door.mp4", "hall.mp4", "sightings.json"]
+        assert [each["camera"] for each in json.loads(archive.read("sightings.json"))] == ["door", "hall"]
+
+
+def test_an_erasure_asks_first_says_what_remains_and_clears_other_screens(page, console):
+    visit(page, console, "people/4")
+    press(page, "Erase…")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert len(console.store.identities()) == 5, "the button in focus cancels"
+    press(page, "Erase…")
+    press(page, "Erase for good")
+    expect(page.get_by_role("dialog", name="Person 4 is erased")).to_contain_text("What remains elsewhere")
+    press(page, "Close")
+    expect(page.locator("a.person")).to_have_count(4)
+    console.store.forget(5)
+    expect(page.locator("a.person")).to_have_count(3)
+    page.get_by_role("link", name="Audit").click()
+    expect(page.get_by_role("row", name="console forget 4")).to_be_visible()
