@@ -132,10 +132,9 @@ def _server_rows(count: int) -> Iterator[Row]:
             vectors, where = server.wait_until(connect, "Milvus"), f"{count:,} on a server"
             made_up.fill_vectors(vectors, "model", count, count, 0)
             vectors.compact("model")
-            _await_rest(server)
             queries, truth = _queries_and_truth(count, count)
-            yield _recall(where, vectors, "model", queries, truth)
             for what, cameras in (("", []), (", one camera", made_up.CAMERAS[:1])):
+                _await_rest(server)  # Each time, since it merges segments on a schedule of its own.
                 measured = timed(
                     lambda query, cameras=cameras: vectors.search(
                         "model", query[None], 100, cameras=cameras, hasty=True
@@ -143,6 +142,7 @@ def _server_rows(count: int) -> Iterator[Row]:
                     queries,
                 )
                 yield f"Search by vector, {where}{what}", measured, "under 200 ms"
+            yield _recall(where, vectors, "model", queries, truth)
             vectors.close()
 
 

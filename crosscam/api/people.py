@@ -84,10 +84,13 @@ class People(Base):
         return list(self._describe(sorted(tracks, key=lambda track: first_serial[track.timeline])))
 
     @guarded
-    def journey(self, identity: int, *, after: str | None = None, limit: int = PAGE_SIZE) -> Page[Sighting]:
-        """The same sightings a page at a time, in order of their start."""
+    def journey(
+        self, identity: int, *, since: Time = None, after: str | None = None, limit: int = PAGE_SIZE
+    ) -> Page[Sighting]:
+        """The same sightings a page at a time, in order of their start, which is `since` at the earliest."""
         check_limit(limit)
-        identity, place = self._history.current(identity), as_place(after, EARLIEST)
+        identity = self._history.current(identity)
+        place = max(as_place(after, EARLIEST), (self._period(since, None)[0], ""))
         self._log("view", [identity], "history")
         tracks, cursor = _page_of(self._history.places_of(identity, place, limit + 2), limit)
         return Page(list(self._describe(self._history.tracks(tracks))), cursor)

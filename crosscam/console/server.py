@@ -1,5 +1,6 @@
 """Runs the console in threads of its own."""
 
+import importlib
 import ipaddress
 import logging
 import socket
@@ -49,7 +50,8 @@ def _do_chores(store: Store, stopping: threading.Event) -> None:
 @contextmanager
 def serving(store: Store, listener: socket.socket, hosts: Sequence[str] = ()) -> Iterator[str]:
     """Gives the console's address. `hosts` are the names, besides localhost, that requests may call it by."""
-    store.learned()  # Its imports would make the first page slow.
+    for module in ("matcher.knowledge", "exports.footage"):  # Or the first pages would wait for them.
+        importlib.import_module(f"crosscam.{module}")
     stopping = threading.Event()
     config = uvicorn.Config(
         make_app(store, hosts, stopping),

@@ -62,6 +62,9 @@ def test_signing_in_by_token_and_by_link_and_out_by_revocation(page, console):
     page.goto(f"{console.address}/#token={console.token()}")
     expect(page.locator("a.person")).to_have_count(5)
     assert "token" not in page.url
+    page.goto(f"{console.address}/#token=wrong")
+    expect(page.get_by_role("alert")).to_contain_text("unknown")
+    page.reload()
     press(page, "Sign out")
     page.reload()
     expect(page.get_by_label("Token")).to_be_visible()
@@ -81,6 +84,18 @@ def test_awkward_names_stay_text_on_every_page(page, console):
     with page.expect_download() as download:
         press(page, "flows.csv")
     assert "<b>x</b>,'=1+1,5" in download.value.path().read_text()
+
+
+def test_people_and_a_journey_are_filtered_by_the_time_as_it_is_shown(page, console):
+    visit(page, console, "people")
+    page.get_by_label("From").fill("0:01:20")
+    press(page, "Filter")
+    expect(page.locator("a.person strong")).to_have_text(["Person 5", "Person 4"])
+    page.get_by_label("From").fill("soon")
+    press(page, "Filter")
+    expect(page.get_by_text("'soon' is not a time")).to_be_visible()
+    page.goto(f"{console.address}/#/people/1?since=0:40")
+    expect(page.locator(".sightings strong")).to_have_text(AWKWARD_NAMES[2:])
 
 
 def test_a_doubt_is_corrected_by_keyboard_and_the_correction_undone(page, console):

@@ -30,9 +30,9 @@ def person(store: Viewing, identity: Number) -> Person:
 
 
 @router.get("/identities/{identity}/sightings")
-def journey(store: Viewing, identity: Number, paging: Paging) -> Page[Sighting]:
+def journey(store: Viewing, identity: Number, paging: Paging, since: Moment = None) -> Page[Sighting]:
     """Their sightings in order, each with its link's probability and reasons. Logged."""
-    return store.journey(identity, **paging)
+    return store.journey(identity, since=since, **paging)
 
 
 @router.get("/sightings/{id}")

@@ -9,7 +9,13 @@ export const session = {};
 
 export const may = (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role);
 export const hasToken = () => localStorage.getItem(TOKEN_KEY) !== null;
-export const keepToken = (token) => localStorage.setItem(TOKEN_KEY, token);
+
+/** The token is tried first, or any page could sign the user out by opening a link with a wrong one. */
+export async function signIn(token = localStorage.getItem(TOKEN_KEY)) {
+  Object.assign(session, await get("session", {}, { token }));
+  localStorage.setItem(TOKEN_KEY, token);
+  dispatchEvent(new Event("signed-in"));
+}
 
 export function dropToken() {
   localStorage.removeItem(TOKEN_KEY);
@@ -28,9 +34,9 @@ export function withQuery(path, query = {}) {
   return given.size ? `${path}?${given}` : path;
 }
 
-export async function request(path, query, { headers, ...options } = {}) {
+export async function request(path, query, { token, headers, ...options } = {}) {
   // Encoding changes no real token, and a header cannot hold every character that can be pasted.
-  const authorization = `Bearer ${encodeURIComponent(localStorage.getItem(TOKEN_KEY))}`;
+  const authorization = `Bearer ${encodeURIComponent(token ?? localStorage.getItem(TOKEN_KEY))}`;
   let reply;
   try {
     reply = await fetch(withQuery(`api/${path}`, query), { headers: { authorization, ...headers }, ...options });
@@ -39,7 +45,7 @@ export async function request(path, query, { headers, ...options } = {}) {
   }
   if (reply.ok) return reply;
   const { detail } = await reply.json().catch(() => ({}));
-  if (reply.status === 401 && session.role) dispatchEvent(new Event("revoked"));
+  if (reply.status === 401 && token === undefined && session.role) dispatchEvent(new Event("revoked"));
   throw new Refusal(reply.status, detail ?? `the server answered ${reply.status}`);
 }
 

@@ -20,7 +20,10 @@ export async function undo(...corrections) {
 }
 
 function report(text, ...steps) {
-  notify(text, button("Undo", () => undo(...steps.map((step) => step.correction).reverse()), "bare"));
+  notify(
+    text,
+    button("Undo", () => undo(...steps.map((step) => step.correction).reverse()), "bare"),
+  );
   refresh();
 }
 

@@ -3,7 +3,7 @@
 // A page is an async function that returns its elements. It gets `id` and `query` from the address, a `signal` that
 // ends with the page, and `watch`, which takes a test for the events that make the page out of date.
 
-import { dropToken, follow, get, hasToken, keepToken, may, session } from "./api.js";
+import { dropToken, follow, hasToken, may, session, signIn } from "./api.js";
 import { ownCorrections } from "./correcting.js";
 import { fill, html } from "./dom.js";
 import { notify } from "./notices.js";
@@ -61,16 +61,19 @@ function drawBar(current) {
     .map(([name, { title }]) => html("a", { href: `#/${name}`, "aria-current": name === current && "page" }, title));
   const brand = html("span.brand", {}, html("img", { src: "static/icon.svg", alt: "" }), "Crosscam");
   const who = html("span.quiet.cut", { title: `Role: ${session.role}` }, session.name);
-  const account = html("div.account", {}, offline, who, button("Sign out", () => signOut(), "bare"));
+  const account = html(
+    "div.account",
+    {},
+    offline,
+    who,
+    button("Sign out", () => signOut(), "bare"),
+  );
   fill(bar, brand, html("nav", { "aria-label": "Pages" }, links), account);
 }
 
 async function content(name, page, problem) {
   if (!hasToken()) return signInPage(problem);
-  if (!session.role) {
-    Object.assign(session, await get("session"));
-    listen();
-  }
+  if (!session.role) await signIn();
   drawBar(name);
   if (!Object.hasOwn(PAGES, name)) return [heading("Not found"), empty("There is no such page.")];
   return PAGES[name].show(page);
@@ -79,9 +82,9 @@ async function content(name, page, problem) {
 /** With `inPlace`, the window stays where it is, and the focus goes to the same place in the new page. */
 async function show({ problem, inPlace } = {}) {
   if (location.hash.startsWith("#token=")) {
-    dropToken();
-    keepToken(location.hash.slice("#token=".length));
+    const token = location.hash.slice("#token=".length);
     history.replaceState(null, "", "#/people");
+    await signIn(token).catch((error) => (problem = error.message));
   }
   showing.abort();
   const { signal } = (showing = new AbortController());
@@ -90,6 +93,7 @@ async function show({ problem, inPlace } = {}) {
   const watch = (test) => signal.aborted || (outdatedBy = test);
   outdatedBy = null;
   notices.querySelector(".news, .failed")?.remove();
+  if (problem && hasToken()) notify(problem, null, "failed");
   main.ariaBusy = "true";
   let elements;
   try {
@@ -112,6 +116,7 @@ async function show({ problem, inPlace } = {}) {
 
 addEventListener("hashchange", () => show());
 addEventListener("refresh", () => show({ inPlace: true }));
+addEventListener("signed-in", listen);
 addEventListener("revoked", () => signOut("That credential has been revoked."));
 addEventListener("storage", () => location.reload()); // Another tab has signed in or out.
 document.addEventListener("visibilitychange", listen);

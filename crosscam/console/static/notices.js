@@ -8,7 +8,8 @@ export function notify(text, action, kind = "done") {
   const close = html("button.bare", { "aria-label": "Dismiss", onclick: () => notice.remove() }, "×");
   const notice = html(`div.notice.${kind}`, { role: kind === "failed" && "alert" }, html("p", {}, text), action, close);
   fill(document.getElementById("notices"), notice);
-  if (kind === "done") setTimeout(() => notice.matches(":hover, :focus-within") || notice.remove(), NOTICE_MILLISECONDS);
+  if (kind === "done")
+    setTimeout(() => notice.matches(":hover, :focus-within") || notice.remove(), NOTICE_MILLISECONDS);
 }
 
 /** The element is not disabled meanwhile, since that would take the keyboard's focus from it. */
@@ -42,7 +43,14 @@ export function dialog(title, content, { action, kind = "primary", work } = {}) 
     event.preventDefault();
     busy(send, () => attempt(Object.fromEntries(new FormData(event.target))));
   };
-  const body = html("form", { onsubmit }, html("h2", {}, title), content, problem, html("div.actions", {}, close, send));
+  const body = html(
+    "form",
+    { onsubmit },
+    html("h2", {}, title),
+    content,
+    problem,
+    html("div.actions", {}, close, send),
+  );
   const box = html("dialog", { "aria-label": title, onclose: () => box.remove() }, body);
   document.body.append(box);
   box.showModal();

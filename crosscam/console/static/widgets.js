@@ -38,7 +38,12 @@ export function sureness(link) {
   return html(isDoubtful(link) ? "span.badge.warning" : "span.badge.good", {}, percent(link.probability));
 }
 
-export const tableRow = (cells, tag = "td") => html("tr", {}, cells.map((cell) => html(tag, {}, cell)));
+export const tableRow = (cells, tag = "td") =>
+  html(
+    "tr",
+    {},
+    cells.map((cell) => html(tag, {}, cell)),
+  );
 
 export function table(columns, body) {
   const head = html("thead", {}, tableRow(columns, "th"));
@@ -54,7 +59,10 @@ export function pager(first, path, query, add) {
     if (!cursor) fill(holder);
   };
   let cursor;
-  fill(holder, button("Show more", async () => show(await get(path, { ...query, after: cursor }))));
+  fill(
+    holder,
+    button("Show more", async () => show(await get(path, { ...query, after: cursor }))),
+  );
   show(first);
   return holder;
 }
@@ -71,11 +79,14 @@ export function cameraField(cameras, values) {
   return field("Camera", select("camera", options, values.camera));
 }
 
+export function timeField(label, name, dated, values) {
+  const kind = dated ? { type: "datetime-local" } : { placeholder: "0:00:00", size: 9 };
+  return field(label, html("input", { name, value: values[name], ...kind }));
+}
+
 export function periodFields(cameras, values) {
   const dated = !cameras.length || cameras.some((camera) => isDated(camera.last_time));
-  const kind = dated ? { type: "datetime-local" } : { placeholder: "0:00:00", size: 9 };
-  const input = (name) => html("input", { name, value: values[name], ...kind });
-  return [field("From", input("since")), field("To", input("until"))];
+  return [timeField("From", "since", dated, values), timeField("To", "until", dated, values)];
 }
 
 export function form(fields, label, submit) {

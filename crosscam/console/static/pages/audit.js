@@ -22,7 +22,9 @@ export async function auditPage() {
   return [
     heading("Audit"),
     html("h2.section", {}, "Holds"),
-    holds.length ? table(["Who", "Reason", "By", "Since"], html("tbody", {}, holds)) : html("p.quiet", {}, "Nobody is held."),
+    holds.length
+      ? table(["Who", "Reason", "By", "Since"], html("tbody", {}, holds))
+      : html("p.quiet", {}, "Nobody is held."),
     html("h2.section", {}, "Log"),
     first.items.length ? log : empty("Nothing has been logged yet"),
   ];

@@ -23,7 +23,12 @@ function cameraCard(name, signal) {
   const [screen, badge, line] = [html("div.screen"), html("span"), html("span.quiet")];
   const link = html("a", { href: `#/${withQuery("people", { camera: name })}` });
   const title = html("div.spread", {}, html("h2.cut", { title: name }, name), badge);
-  const element = html("article.card.camera", {}, screen, html("div.inside", {}, title, html("p.spread.small", {}, line, link)));
+  const element = html(
+    "article.card.camera",
+    {},
+    screen,
+    html("div.inside", {}, title, html("p.spread.small", {}, line, link)),
+  );
   let [status, shown, inView, loading] = [null, null, false, false];
 
   async function showPicture() {
@@ -70,7 +75,11 @@ export async function camerasPage({ signal }) {
   const poll = () => document.hidden || get("cameras", {}, { signal }).then(update, () => {});
   const timer = setInterval(poll, UPDATE_MILLISECONDS);
   signal.addEventListener("abort", () => clearInterval(timer));
-  const grid = html("div.cameras", {}, [...cards.values()].map((card) => card.element));
+  const grid = html(
+    "div.cameras",
+    {},
+    [...cards.values()].map((card) => card.element),
+  );
   const none = empty("No cameras yet", "They appear here once Crosscam has read a recording or a live camera.");
   return [heading("Cameras"), cameras.length ? grid : none];
 }

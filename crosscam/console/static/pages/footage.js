@@ -18,7 +18,8 @@ async function play(sighting, screen, signal) {
     Object.assign(video, { src: await loading, muted: true, controls: true, autoplay: true, playsInline: true });
     const later = since + CLIP_SECONDS;
     const next = later < sighting.end && clip(later).catch(() => null);
-    const playNext = async () => ((await next) ? loadFrom(later, next) : notify("The rest cannot be played.", null, "failed"));
+    const playNext = async () =>
+      (await next) ? loadFrom(later, next) : notify("The rest cannot be played.", null, "failed");
     video.onended = next ? playNext : null;
   };
   await loadFrom(sighting.start, clip(sighting.start));
@@ -41,7 +42,10 @@ export function footagePanel(pageSignal) {
     try {
       const read = (part) => get(`sightings/${sighting.id}/${part}`, {}, { signal });
       const [picture, crops] = await Promise.all([read("frame"), read("crops")]);
-      fill(strip, crops.map((crop) => html("img", { src: jpegUrl(crop), alt: "A stored crop" })));
+      fill(
+        strip,
+        crops.map((crop) => html("img", { src: jpegUrl(crop), alt: "A stored crop" })),
+      );
       fill(screen, picture ? frame(picture, `A frame from ${sighting.camera}`) : "No recording is at hand.");
       screen.classList.toggle("absent", !picture);
       fill(tools, picture && button("Play", () => play(sighting, screen, signal)));

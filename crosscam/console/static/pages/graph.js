@@ -67,11 +67,20 @@ export function graph(names, allWays) {
   );
   const [busiest, labelled] = [ways[0]?.moves || 1, ways.length <= MOST_LABELLED];
   const size = { markerWidth: 10, markerHeight: 10, markerUnits: "userSpaceOnUse" };
-  const head = svg("marker", { id: "head", refX: 6, refY: 5, orient: "auto", ...size }, svg("path", { d: "M0,0 10,5 0,10z" }));
+  const head = svg(
+    "marker",
+    { id: "head", refX: 6, refY: 5, orient: "auto", ...size },
+    svg("path", { d: "M0,0 10,5 0,10z" }),
+  );
   const drawn = ways.slice(0, MOST_DRAWN);
   return svg(
     "svg",
-    { class: "graph", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": "The cameras and the ways between them" },
+    {
+      class: "graph",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: "img",
+      "aria-label": "The cameras and the ways between them",
+    },
     head,
     drawn.map((way) => arrow(way, places.get(way.origin), places.get(way.destination), busiest, labelled)),
     [...places].map(([name, place]) => node(name, place)),

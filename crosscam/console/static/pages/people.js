@@ -6,10 +6,10 @@ import { cameraField, empty, filterQuery, form, go, heading, pager, periodFields
 
 /** `lines` are the small print under their number. */
 export function personCard(identity, sighting, lines, signal, mark) {
-  const title = html("span.spread", {}, html("strong", {}, `Person ${identity}`), mark);
+  const title = html("strong", {}, `Person ${identity}`);
   const print = lines.map((line) => html("span.quiet.small.cut", { title: line }, line));
   const link = { href: `#/people/${identity}` };
-  return html("a.card.person", link, thumbnail(sighting, signal), html("span.inside", {}, title, print));
+  return html("a.card.person", link, thumbnail(sighting, signal), html("span.inside", {}, title, print), mark);
 }
 
 export async function peoplePage({ query, signal, watch }) {
@@ -17,7 +17,10 @@ export async function peoplePage({ query, signal, watch }) {
   const [cameras, first] = await Promise.all([get("cameras"), getFiltered("identities", filters)]);
   watch((event) => !filters.until && (!filters.camera || event.camera === filters.camera));
   const fields = [cameraField(cameras, query), periodFields(cameras, query)];
-  const top = heading("People", form(fields, "Filter", (values) => go("people", values)));
+  const top = heading(
+    "People",
+    form(fields, "Filter", (values) => go("people", values)),
+  );
   if (first.error) return [top, empty(first.error.message)];
   if (!first.items.length && !first.next) {
     if (Object.values(filters).some(Boolean)) return [top, empty("Nobody was seen there and then")];

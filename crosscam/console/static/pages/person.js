@@ -1,16 +1,19 @@
-import { download, get, may, post } from "../api.js";
+import { download, get, getFiltered, may, post } from "../api.js";
 import { confirm, merge, split } from "../correcting.js";
 import { fill, html } from "../dom.js";
-import { counted, duration, isDoubtful, moment, period, reasons } from "../format.js";
+import { counted, duration, isDated, isDoubtful, moment, period, reasons } from "../format.js";
 import { dialog, notify } from "../notices.js";
 import { thumbnail } from "../pictures.js";
-import { button, field, go, pager, refresh, sureness } from "../widgets.js";
+import { button, empty, field, filterQuery, form, go, pager, refresh, sureness, timeField } from "../widgets.js";
 import { footagePanel } from "./footage.js";
 import { timelines } from "./timeline.js";
 
 function askToMerge({ identity }) {
   const input = html("input", { name: "other", type: "number", min: 1, required: true });
-  const content = [html("p", {}, "They become one person, under the older number."), field("The other person's number", input)];
+  const content = [
+    html("p", {}, "They become one person, under the older number."),
+    field("The other person's number", input),
+  ];
   dialog(`Merge person ${identity}`, content, { action: "Merge", work: ({ other }) => merge(identity, Number(other)) });
 }
 
@@ -20,16 +23,28 @@ function askForReason({ identity }, action, text) {
     await post(`identities/${identity}/${action.toLowerCase()}`, { reason });
     refresh();
   };
-  dialog(`${action} person ${identity}`, [html("p", {}, text), field("Reason, for the audit log", input)], { action, work });
+  dialog(`${action} person ${identity}`, [html("p", {}, text), field("Reason, for the audit log", input)], {
+    action,
+    work,
+  });
 }
 
 function askToErase({ identity, tracks }) {
-  const list = (lines) => html("ul", {}, lines.map((line) => html("li", {}, line.replaceAll("`", ""))));
+  const list = (lines) =>
+    html(
+      "ul",
+      {},
+      lines.map((line) => html("li", {}, line.replaceAll("`", ""))),
+    );
   const work = async () => {
     const done = await get(`identities/${identity}`, {}, { method: "DELETE" });
     go("people");
     const summary = html("p", {}, [`Erased with ${counted(done.tracks, "sighting")}.`, ...done.disks].join(" "));
-    dialog(`Person ${done.identity} is erased`, [summary, html("h3", {}, "What remains elsewhere"), list(done.elsewhere)]);
+    dialog(`Person ${done.identity} is erased`, [
+      summary,
+      html("h3", {}, "What remains elsewhere"),
+      list(done.elsewhere),
+    ]);
   };
   const text = `This erases ${counted(tracks, "sighting")}, with every picture and vector. Nothing undoes it.`;
   dialog(`Erase person ${identity}?`, html("p", {}, text), { action: "Erase for good", kind: "danger", work });
@@ -78,18 +93,22 @@ function sightingRow(sighting, signal, choose, tickable) {
   return html("li", { "data-place": true, tabindex: -1 }, summary, settle, tick);
 }
 
-function journey(person, first, path, signal) {
-  const [chart, list, footage] = [html("div"), html("ol.card.sightings"), footagePanel(signal)];
+function journey(person, first, filters, signal) {
+  if (!first.items?.length) return empty(first.error?.message ?? "They were not seen after that");
+  const [chart, title, list, footage] = [html("div"), html("h2"), html("ol.card.sightings"), footagePanel(signal)];
   const [sightings, rows] = [[], new Map()];
   const splittable = may("correct") && person.tracks > 1;
   const ticked = () => [...list.querySelectorAll(":checked")].map((box) => box.value);
-  const splitOff = button("Split off the selected", () => split(person.identity, ticked()), "plain", { disabled: true });
+  const splitOff = button("Split off the selected", () => split(person.identity, ticked()), "plain", {
+    disabled: true,
+  });
   list.addEventListener("change", () => (splitOff.disabled = !ticked().length));
   let chosen = first.items[0];
 
   function mark() {
     for (const [id, row] of rows) row.ariaCurrent = id === chosen.id ? "true" : null;
-    for (const bar of chart.querySelectorAll("[data-id]")) bar.ariaCurrent = bar.dataset.id === chosen.id ? "true" : null;
+    for (const bar of chart.querySelectorAll("[data-id]"))
+      bar.ariaCurrent = bar.dataset.id === chosen.id ? "true" : null;
   }
 
   function choose(sighting) {
@@ -98,23 +117,35 @@ function journey(person, first, path, signal) {
     footage.element.scrollIntoView({ block: "nearest" });
   }
 
-  const more = pager(first, path, {}, (items) => {
+  const more = pager(first, `identities/${person.identity}/sightings`, filters, (items) => {
     sightings.push(...items);
-    for (const each of items) rows.set(each.id, sightingRow(each, signal, () => choose(each), splittable));
+    for (const each of items)
+      rows.set(
+        each.id,
+        sightingRow(each, signal, () => choose(each), splittable),
+      );
     // Times compare only within a timeline.
     const groups = [...Map.groupBy(sightings, (each) => each.timeline).values()];
-    fill(list, groups.flat().map((each) => rows.get(each.id)));
+    fill(
+      list,
+      groups.flat().map((each) => rows.get(each.id)),
+    );
     fill(chart, timelines(groups, choose));
+    fill(
+      title,
+      sightings.length < person.tracks ? `${sightings.length} of ${counted(person.tracks, "sighting")}` : "Sightings",
+    );
     mark();
   });
   footage.show(chosen);
-  const top = html("div.spread.section", {}, html("h2", {}, "Sightings"), splittable && splitOff);
+  const top = html("div.spread.section", {}, title, splittable && splitOff);
   return [chart, top, html("div.journey", {}, html("div", {}, list, more), footage.element)];
 }
 
-export async function personPage({ id, signal, watch }) {
+export async function personPage({ id, query, signal, watch }) {
   const address = `identities/${encodeURIComponent(id)}`;
-  const [person, first] = await Promise.all([get(address), get(`${address}/sightings`)]);
+  const filters = filterQuery(query);
+  const [person, first] = await Promise.all([get(address), getFiltered(`${address}/sightings`, filters)]);
   const { identity, cameras, holds } = person;
   watch((event) => event.identity === identity || event.previous === identity);
   const facts = `${counted(person.tracks, "sighting")} in ${counted(cameras.length, "camera")}`;
@@ -124,10 +155,17 @@ export async function personPage({ id, signal, watch }) {
     html("h1", {}, `Person ${identity}`),
     html("p.quiet", {}, `${facts} · ${period(person.start, person.end)}`),
   );
+  const from = timeField("Sightings from", "since", isDated(person.end), query);
   return [
     html("header.heading", {}, html("div.portrait", {}, thumbnail(person.thumbnail, signal), title), tools(person)),
     Number(id) !== identity && html("p.banner", {}, `Person ${id} was merged into person ${identity}.`),
     holds.map((hold) => html("p.banner", {}, `Held by ${hold.actor} since ${moment(hold.time)}: ${hold.reason}`)),
-    journey(person, first, `identities/${identity}/sightings`, signal),
+    (first.next || query.since) &&
+      html(
+        "div.skip",
+        {},
+        form(from, "Show", (values) => go(`people/${identity}`, values)),
+      ),
+    journey(person, first, filters, signal),
   ];
 }

@@ -8,8 +8,15 @@ import { button, empty, heading, pager, personLink, sureness, table, tableRow } 
 const PAGE = { limit: 20 };
 
 function figure(sighting, title, signal) {
-  const lines = [sighting.camera, moment(sighting.start)].map((line) => html("span.quiet.small.cut", { title: line }, line));
-  return html("figure", {}, thumbnail(sighting.id, signal), html("figcaption.lines", {}, html("strong", {}, title), lines));
+  const lines = [sighting.camera, moment(sighting.start)].map((line) =>
+    html("span.quiet.small.cut", { title: line }, line),
+  );
+  return html(
+    "figure",
+    {},
+    thumbnail(sighting.id, signal),
+    html("figcaption.lines", {}, html("strong", {}, title), lines),
+  );
 }
 
 function choices(sighting, rival) {
@@ -37,7 +44,11 @@ function doubtCard({ sighting, earlier, runner_up: rival }, signal) {
     { "data-place": true, tabindex: -1 },
     html("div.spread", {}, html("h2", {}, `Is this person ${identity}?`), sureness(link)),
     html("div.figures", {}, figures),
-    html("div.lines.quiet.small", {}, reasons(link).map((reason) => html("span", {}, reason))),
+    html(
+      "div.lines.quiet.small",
+      {},
+      reasons(link).map((reason) => html("span", {}, reason)),
+    ),
     may("correct") && choices(sighting, rival),
   );
 }
@@ -48,7 +59,8 @@ function correctionRow({ number, action, identity, origins, tracks, time, actor,
     merge: `Merged ${origins.join(", ")} into `,
     split: `Split ${counted(tracks, "sighting")} off ${origins.join(", ")} as `,
   }[action];
-  const standing = may("correct") && button("Undo", () => undo(number), "plain", { "aria-label": `Undo correction ${number}` });
+  const standing =
+    may("correct") && button("Undo", () => undo(number), "plain", { "aria-label": `Undo correction ${number}` });
   const status = state === "standing" ? standing : html("span.badge", {}, state === "undone" ? "Undone" : "Lapsed");
   return tableRow([number, [what, personLink(identity)], actor, moment(time), status]);
 }
@@ -56,7 +68,10 @@ function correctionRow({ number, action, identity, origins, tracks, time, actor,
 export async function reviewPage({ signal }) {
   const [doubts, corrections] = await Promise.all([get("doubts", PAGE), get("corrections", PAGE)]);
   const [grid, rows] = [html("div.doubts"), html("tbody")];
-  const open = [grid, pager(doubts, "doubts", PAGE, (items) => grid.append(...items.map((each) => doubtCard(each, signal))))];
+  const open = [
+    grid,
+    pager(doubts, "doubts", PAGE, (items) => grid.append(...items.map((each) => doubtCard(each, signal)))),
+  ];
   return [
     heading("Review", doubts.total > 0 && html("p.quiet", {}, `${counted(doubts.total, "link")} less than 90% sure`)),
     doubts.items.length ? open : empty("Nothing to review", "Links that are less than 90% sure appear here."),

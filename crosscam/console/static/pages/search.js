@@ -48,14 +48,21 @@ export async function searchPage({ signal }) {
   function offerChoice() {
     const { width, height, boxes } = last.found;
     const marks = boxes.map((box, index) => {
-      const attributes = { type: "button", "aria-label": `Search for figure ${index + 1}`, onclick: () => searchFor(box) };
+      const attributes = {
+        type: "button",
+        "aria-label": `Search for figure ${index + 1}`,
+        onclick: () => searchFor(box),
+      };
       return [box, html("button.box", attributes, boxes.length > 1 && html("span", {}, index + 1))];
     });
     const picture = marked(last.url, "Your picture", last.found, marks);
     fill(preview, html("div.screen", { style: { "--ratio": width / height } }, picture));
     if (last.box || boxes.length === 1) return void searchFor(last.box ?? boxes[0]);
     if (boxes.length) return empty(`There are ${boxes.length} people in the picture`, "Choose the one to look for.");
-    return empty("Nobody was found in the picture", button("Search with all of it", () => searchFor([0, 0, width, height])));
+    return empty(
+      "Nobody was found in the picture",
+      button("Search with all of it", () => searchFor([0, 0, width, height])),
+    );
   }
 
   function take(file) {
@@ -66,7 +73,8 @@ export async function searchPage({ signal }) {
     input.value = ""; // So that the same file can be chosen again.
     fill(preview);
     report("Looking for people", async (isLatest) => {
-      if (file.size > session.upload_bytes) return empty(`That file is over the limit of ${session.upload_bytes / 1e6} MB.`);
+      if (file.size > session.upload_bytes)
+        return empty(`That file is over the limit of ${session.upload_bytes / 1e6} MB.`);
       const found = await upload("search/people");
       if (!isLatest()) return null;
       last.found = found;
@@ -89,9 +97,14 @@ export async function searchPage({ signal }) {
   }
 
   const input = html("input", { type: "file", accept: "image/*", onchange: () => take(input.files[0]) });
-  const words = [html("strong", {}, "Choose a picture"), html("span.quiet.small", {}, "or drop or paste one. It is not kept.")];
+  const words = [
+    html("strong", {}, "Choose a picture"),
+    html("span.quiet.small", {}, "or drop or paste one. It is not kept."),
+  ];
   const fields = [cameraField(cameras, last.filters ?? {}), periodFields(cameras, last.filters ?? {})];
-  const first = last.found ? offerChoice() : empty("Who looks like this?", "Search compares clothing and build, not faces.");
+  const first = last.found
+    ? offerChoice()
+    : empty("Who looks like this?", "Search compares clothing and build, not faces.");
   if (first) fill(results, first);
   return [
     heading("Search", form(fields, "Filter", applyFilters)),

@@ -1,7 +1,20 @@
 import { download, get, getFiltered } from "../api.js";
 import { html } from "../dom.js";
 import { clock, counted, day, duration, isDated, number } from "../format.js";
-import { button, empty, field, filterQuery, form, go, heading, pager, periodFields, select, table, tableRow } from "../widgets.js";
+import {
+  button,
+  empty,
+  field,
+  filterQuery,
+  form,
+  go,
+  heading,
+  pager,
+  periodFields,
+  select,
+  table,
+  tableRow,
+} from "../widgets.js";
 import { graph } from "./graph.js";
 
 const PAGE = { limit: 24 };
@@ -22,7 +35,9 @@ function travelTime(route) {
 }
 
 function section(title, files, query) {
-  const links = files.map((name) => button(`${name}.csv`, () => download(`${name}.csv`, `site/${name}.csv`, query), "bare"));
+  const links = files.map((name) =>
+    button(`${name}.csv`, () => download(`${name}.csv`, `site/${name}.csv`, query), "bare"),
+  );
   return html("div.spread.section", {}, html("h2", {}, title), html("div.actions", {}, links));
 }
 
@@ -35,8 +50,17 @@ function visitorTable(names, first, query) {
   };
   const row = ({ start, visitors, cameras }) => {
     const bar = html("span.bar", { style: { "--count": visitors } });
-    const total = html("span.total", { title: counted(visitors, "visitor") }, html("strong", {}, number(visitors)), html("span", {}, bar));
-    return tableRow([label(start), total, ...names.map((name) => (Object.hasOwn(cameras, name) ? number(cameras[name]) : "0"))]);
+    const total = html(
+      "span.total",
+      { title: counted(visitors, "visitor") },
+      html("strong", {}, number(visitors)),
+      html("span", {}, bar),
+    );
+    return tableRow([
+      label(start),
+      total,
+      ...names.map((name) => (Object.hasOwn(cameras, name) ? number(cameras[name]) : "0")),
+    ]);
   };
   const more = pager(first, "site/visitors", { ...query, ...PAGE }, (items) => {
     rows.style.setProperty("--most", (most = Math.max(most, ...items.map((each) => each.visitors))));
@@ -54,10 +78,26 @@ export async function sitePage({ query }) {
     getFiltered("site/visitors", { ...filters, ...PAGE }),
   ]);
   if (!cameras.length) {
-    return [heading("Site"), empty("Nothing has been learned yet", "Routes and counts appear as people pass the cameras.")];
+    return [
+      heading("Site"),
+      empty("Nothing has been learned yet", "Routes and counts appear as people pass the cameras."),
+    ];
   }
-  const unit = field("Count by", select("by", [["hour", "Hour"], ["day", "Day"]], query.by));
-  const top = heading("Site", form([periodFields(cameras, query), unit], "Filter", (values) => go("site", values)));
+  const unit = field(
+    "Count by",
+    select(
+      "by",
+      [
+        ["hour", "Hour"],
+        ["day", "Day"],
+      ],
+      query.by,
+    ),
+  );
+  const top = heading(
+    "Site",
+    form([periodFields(cameras, query), unit], "Filter", (values) => go("site", values)),
+  );
   if (visitors.error) return [top, empty(visitors.error.message)];
   const [names, ways] = [cameras.map(({ name }) => name), waysOf(routes, flows)];
   const rows = ways.map((way) => tableRow([way.origin, way.destination, number(way.moves), travelTime(way.route)]));
@@ -65,7 +105,12 @@ export async function sitePage({ query }) {
   return [
     top,
     section("Routes and flows", ["routes", "flows"], filters),
-    html("div.routes", {}, html("div.card", {}, graph(names, ways)), ways.length ? list : empty("Nobody has moved between cameras")),
+    html(
+      "div.routes",
+      {},
+      html("div.card", {}, graph(names, ways)),
+      ways.length ? list : empty("Nobody has moved between cameras"),
+    ),
     section("Visitors", ["visitors"], filters),
     visitors.items.length ? visitorTable(names, visitors, filters) : empty("Nobody was seen then"),
   ];

@@ -37,13 +37,17 @@ function timeline(sightings, choose) {
     return html(isDoubtful(each.link) ? "button.doubtful" : "button", attributes);
   });
   const label = isDated(first) && day(first) !== day(last) ? moment : clock;
-  const scale = [label(first), shortened ? "Long stretches are shortened" : "", label(last)];
   return html(
     "figure.card.timeline",
     { "aria-label": "Timeline" },
-    html("div.names", {}, cameras.map((name) => html("span.cut", { title: name }, name))),
+    html(
+      "div.names",
+      {},
+      cameras.map((name) => html("span.cut", { title: name }, name)),
+    ),
     html("div.lanes", {}, svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, links), bars),
-    html("div.scale.spread.quiet.small", {}, scale.map((text) => html("span", {}, text))),
+    html("div.scale.spread.quiet.small", {}, html("span", {}, label(first)), html("span", {}, label(last))),
+    shortened && html("figcaption.quiet.small", {}, "Stretches of over two minutes are drawn shorter."),
   );
 }
 
