@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STORE ?= crosscam-store
+WORKERS ?= 2
 
 .PHONY: setup test lint demo
 
@@ -12,15 +13,19 @@ setup: .venv/installed
 	touch $@
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(WORKERS)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 demo: setup
-	@test -n '$(SOURCES)' || { echo 'Name your recordings: make demo SOURCES="a.mp4 b.mp4"' >&2; exit 2; }
+ifeq ($(strip $(SOURCES)),)
+	$(BIN)/crosscam demo
+else
 	$(BIN)/crosscam run $(SOURCES) --store $(STORE)
 	$(BIN)/crosscam identities --store $(STORE)
+endif
 	@echo 'To use crosscam directly: . $(BIN)/activate'

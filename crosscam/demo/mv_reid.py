@@ -1,0 +1,62 @@
+"""Trains a small MV-ReID on generated people who are not in the film."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from crosscam.body import mannequin
+from crosscam.body.dataset import Style
+from crosscam.body.files import picture_bytes, write_whole
+from crosscam.body.sheet import write_sheet
+from crosscam.body.views import FIXED_VIEWS, Look
+from crosscam.demo.camera import Camera, Walker
+from crosscam.demo.clothes import random_outfit
+from crosscam.demo.models import can_be_had
+from crosscam.demo.places import PLACES
+from crosscam.pictures import cut
+from crosscam.runtime import catalogue, trained
+from crosscam.runtime.cache import Cache
+from crosscam.trainer.datasets import read_folder
+
+log = logging.getLogger(__name__)
+
+PEOPLE, CROPS_IN_A_PLACE = 40, 2
+SHORTENED = ("frozen.cover_steps=0", "schedule.epochs=12", "schedule.checks=1", "data.variants=1", "data.held_out=8")
+
+
+def train(folder: Path, frozen: str, report: Callable[[float], None]) -> Path:
+    """Returns the model's folder. Beside it go the crops, and a sheet that shows the 3D views of one."""
+    import torch
+
+    from crosscam.trainer.recipe import load_recipe
+    from crosscam.trainer.training import Training
+
+    changes = [*SHORTENED, f"frozen.model={frozen}"]
+    if not (fitted := can_be_had(catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL)):
+        log.warning("No body can be fitted without it, so this MV-ReID has no 3D: its one view is the crop itself.")
+        changes.append("views.look=crop")
+    model, samples = folder / "mv-reid", read_folder(write_people(folder / "training-people"))
+    cache = Cache(folder / "training-cache" / "results.sqlite")
+    training = Training(load_recipe("mv-reid", changes), model, cache, torch.device("cpu"))
+    training.run(samples, lambda progress: report(progress.share))
+    if fitted:
+        grouper = trained.grouper(catalogue.embedder_card(str(model)))
+        style = Style(Look.WRAPPED, 256, len(FIXED_VIEWS), 0)
+        write_sheet(samples[0].path, folder / "views.png", mannequin(), style, grouper)
+        log.info("%s shows a fitted body, its views, and how the model groups them.", folder / "views.png")
+    return model
+
+
+def write_people(folder: Path, count: int = PEOPLE) -> Path:
+    """Crops of people in random clothes, from every side and in every place, named as Market-1501's are."""
+    random, cameras = np.random.default_rng(0), [Camera(place) for place in PLACES]
+    for person in range(1, count + 1):
+        outfit = random_outfit(random)
+        for number, camera in enumerate(cameras, 1):
+            for shot in range(CROPS_IN_A_PLACE):
+                x, z, heading, walked = random.uniform(-1, 1, 4) * (2.5, 1.2, np.pi, 10)
+                picture, (corners,) = camera.film([Walker(outfit, x, z, heading, walked)])
+                write_whole(folder / f"{person:04}_c{number}_{shot}.jpg", picture_bytes(cut(picture, corners), ".jpg"))
+    return folder

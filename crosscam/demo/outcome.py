@@ -1,0 +1,51 @@
+"""The demo's folder, and what the pipeline made of the film."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from crosscam.api import Store
+from crosscam.demo.film import TRUTH_FILE
+from crosscam.errors import InputError
+from crosscam.results import Sighting
+from crosscam.scoring import read_csv, score
+
+FILM_FOLDER, STORE_FOLDER = "film", "store"
+START = "2026-06-01T09:00:00"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    folder: str
+    store: str
+    detector: str
+    embedder: str
+    journeys: dict[int, list[Sighting]]
+    score: dict[str, float]
+    videos: list[str]
+
+
+def new_folder(wanted: Path) -> Path:
+    """That folder if it is new or empty, and otherwise NAME-2 or the next free number: nothing is overwritten."""
+    numbered = (wanted.parent / f"{wanted.name or 'crosscam-demo'}-{number}" for number in itertools.count(2))
+    try:
+        choices = itertools.chain([wanted], numbered)
+        folder = next(each for each in choices if not each.exists() or (each.is_dir() and not any(each.iterdir())))
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{wanted}: {error.strerror}; --output names another folder") from error
+    return folder
+
+
+def outcome_of(store: Store, folder: Path, detector: str, embedder: str) -> Outcome:
+    """Exports the boxes, to score them, and the annotated videos."""
+    (boxes,) = store.export("boxes", folder / "boxes.csv")
+    return Outcome(
+        str(folder),
+        str(folder / STORE_FOLDER),
+        detector,
+        embedder,
+        {each.identity: store.history(each.identity) for each in store.identities()},
+        score(read_csv(folder / FILM_FOLDER / TRUTH_FILE), read_csv(boxes)),
+        [str(path) for path in store.export("video", folder / "annotated")],
+    )
