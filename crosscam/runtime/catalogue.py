@@ -68,6 +68,10 @@ class ModelCard:
         return self.name if self.repository else ""
 
     @property
+    def needs_export(self) -> bool:
+        return self.format not in ("graph", "trained")
+
+    @property
     def reference(self) -> str:
         """What `--reid` takes to load this model again."""
         return str(self.path or self.name)

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+from pathlib import Path
 
 import redis
 
@@ -14,9 +15,11 @@ from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
 
 
-def card_of(store: SiteStore, version: Version) -> ModelCard:
+def card_of(store: SiteStore, version: Version, cache: Path | None = None) -> ModelCard:
+    """`cache` is where files from S3 go."""
     if version.files:
-        return embedder_card(str(store.files.local_model(version.model, version.files, cache_folder("versions"))))
+        folder = store.files.local_model(version.model, version.files, cache or cache_folder("versions"))
+        return embedder_card(str(folder))
     card = embedder_card(version.reference)
     if card.name != version.model:
         raise ModelError(f"{version.reference} has changed since this store took it; `crosscam run` adopts it")
@@ -58,9 +61,10 @@ class SiteModels:
         """Loads the model that a matcher will most likely start with, while something else is waited for."""
         self.load(self.chosen or self.wanted(store))
 
-    def wanted(self, store: SiteStore) -> ModelCard:
+    @staticmethod
+    def wanted(store: SiteStore, cache: Path | None = None) -> ModelCard:
         """The promoted model. A file of the user's own counts as it is now."""
         version = Versions(store.history).wanted()
         if version and version.files:
-            return card_of(store, version)
+            return card_of(store, version, cache)
         return embedder_card(version.reference if version else DEFAULT_EMBEDDER)

@@ -42,21 +42,22 @@ def fetch(card: ModelCard) -> Path:
     """The model's main file, with every digest checked. What the cache lacks, or holds damaged, is downloaded."""
     found, cache = find(card), cache_folder("models") / card.folder
     if found:
-        if not (faults := [file for file in card.files if not _intact(file, found.parent)]):
+        if not (faults := faulty_files(card, found.parent)):
             return found
         if card.path or found.parent != cache or not faults[0].downloadable:  # A user's own file is never replaced.
             path = found.parent / faults[0].name
             fault = "damaged or another file (wrong sha256)" if path.is_file() else "missing"
             raise ModelError(f"{path} is {fault}; get it again from {faults[0].address}")
     with locked(cache_folder("models")):
-        for file in card.files:
-            if not _intact(file, cache):
-                download(card, file, cache)
+        for file in faulty_files(card, cache):
+            download(card, file, cache)
     return cache / card.files[0].name
 
 
-def _intact(file: WeightsFile, folder: Path) -> bool:
-    return (folder / file.name).is_file() and sha256_of(folder / file.name) == file.sha256
+def faulty_files(card: ModelCard, folder: Path) -> list[WeightsFile]:
+    """Those that are missing from the folder, or damaged."""
+    paths = ((file, folder / file.name) for file in card.files)
+    return [file for file, path in paths if not path.is_file() or sha256_of(path) != file.sha256]
 
 
 @contextlib.contextmanager
@@ -78,7 +79,7 @@ def graph_path(card: ModelCard) -> Path:
 
 def graph(card: ModelCard) -> Path:
     """A file that OpenVINO reads, exported on first use, and again if it has been damaged since."""
-    if card.format in ("graph", "trained"):
+    if not card.needs_export:
         return fetch(card)
     path = graph_path(card)
     if not _sealed(path):
@@ -89,6 +90,10 @@ def graph(card: ModelCard) -> Path:
             if not _sealed(path):
                 _export(card, weights, path)
     return path
+
+
+def exported(card: ModelCard) -> bool:
+    return card.needs_export and _sealed(graph_path(card))
 
 
 def _digests(graph: Path) -> str:

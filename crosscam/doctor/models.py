@@ -1,0 +1,92 @@
+"""Whether the models that a run would use are there, whole, and able to run."""
+
+import shlex
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from crosscam.config import Site
+from crosscam.doctor.findings import Check, Findings
+from crosscam.runtime import catalogue, weights
+from crosscam.runtime.catalogue import CATALOGUE, ModelCard
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.devices import open_device
+from crosscam.runtime.embedder import Embedder
+from crosscam.runtime.facts import read_facts
+from crosscam.runtime.samples import sample_pictures
+
+EMBEDDER_MEND = "Restore its files, or run with another --reid."
+OTHERS = {
+    catalogue.DEFAULT_DETECTOR: f"--detector {catalogue.HUB_DETECTOR}",
+    catalogue.DEFAULT_EMBEDDER: f"--reid {catalogue.HUB_EMBEDDER}",
+}
+
+
+@dataclass
+class InUse:
+    """A store's models."""
+
+    detector: str = catalogue.DEFAULT_DETECTOR
+    embedder: ModelCard | None = CATALOGUE[catalogue.DEFAULT_EMBEDDER]
+    """None where it could not be found, which is reported already."""
+
+
+def check_models(findings: Findings, site: Site, in_use: InUse) -> None:
+    with findings.about("device", "Install what it lacks, or set `device: cpu` in the site file.") as found:
+        device = open_device(site.device)
+        if device.place:
+            found.note(f"{device.description}; its engines are not tried here", "`crosscam compile` checks them.")
+        else:
+            found.ok(device.description)
+    with findings.about("detector", "Name one that `crosscam models` lists, or fetch it again.") as found:
+        card = catalogue.detector_card(site.detector or in_use.detector)
+        if _ready(found, card):
+            _try_detector(found, card)
+    with findings.about("embedder", EMBEDDER_MEND) as found:
+        if in_use.embedder and all(_ready(found, each) for each in _parts(in_use.embedder)):
+            size = Embedder(in_use.embedder).dimensions
+            found.ok(f"{in_use.embedder.reference} is whole, and its engine gives {size} numbers for a crop")
+
+
+def _parts(card: ModelCard) -> list[ModelCard]:
+    """With the models that a trained one runs."""
+    if card.format != "trained" or not card.path:
+        return [card]
+    inputs, parts = read_facts(card.path).inputs, [card]
+    if inputs.frozen:
+        parts += _parts(CATALOGUE.get(inputs.frozen) or catalogue.embedder_card(str(card.path / inputs.frozen)))
+    if inputs.views and inputs.views.look != "crop":
+        parts += [CATALOGUE[catalogue.KEYPOINT_MODEL], CATALOGUE[catalogue.MASK_MODEL]]
+    return parts
+
+
+def _ready(found: Check, card: ModelCard) -> bool:
+    """Whether it loads with no download and no export."""
+    fetch = f"crosscam models --fetch {shlex.quote(card.reference)}"
+    if weights.exported(card):
+        return True
+    if not (main := weights.find(card)):
+        other = f" If that fails, run with {OTHERS[card.name]}." if card.name in OTHERS else ""
+        found.failed(f"{card.reference} is not downloaded", f"`{fetch}` gets it from {card.files[0].address}.{other}")
+    elif faults := weights.faulty_files(card, main.parent):
+        mend = f"Restore it from {faults[0].address}" if card.path else f"Delete it, then run `{fetch}`"
+        found.failed(f"{main.parent / faults[0].name} is missing or damaged", f"{mend}.")
+    elif card.needs_export:
+        found.note(f"{card.reference} is whole, but has no engine yet", f"The first run builds it, as does `{fetch}`.")
+    else:
+        return True
+    return False
+
+
+def _try_detector(found: Check, card: ModelCard) -> None:
+    detector, street = Detector(card.name), sample_pictures(512, 384, crops=False)[0]
+    detector.detect(street)
+    began = time.perf_counter()
+    people = np.count_nonzero(detector.detect(street)[:, 4] > 0.4)
+    if people:
+        took = 1000 * (time.perf_counter() - began)
+        found.ok(f"{card.name} finds {people} people in a sample picture, in {took:.0f} ms")
+    else:
+        folder = weights.graph_path(card).parent
+        found.failed(f"{card.name} finds nobody in a sample picture", f"Delete {folder}; the next run builds it again.")
