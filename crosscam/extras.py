@@ -1,14 +1,24 @@
 """Features whose packages are installed only on request."""
 
+import importlib.metadata
 import importlib.util
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from crosscam.errors import InputError
 
 
+def install_command(name: str) -> str:
+    """It names the extra's own packages, since Crosscam is on no index and its checkout or wheel may be gone."""
+    declared = (each.partition("; ") for each in importlib.metadata.requires("crosscam") or ())
+    packages = [package for package, _, condition in declared if condition == f'extra == "{name}"']
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+
+
 def _missing(package: str | None, name: str) -> InputError:
-    return InputError(f"this needs the package {package}: pip install 'crosscam[{name}]'")
+    return InputError(f"this needs the package {package}, from the extra crosscam[{name}]: {install_command(name)}")
 
 
 @contextmanager

@@ -21,6 +21,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOWEST_FIRST = ("services", "training", "gpu", "test_install.py", "console", "test_accuracy.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each folder or file here stays on one worker with its fixtures. The quick ones come last, to even out the end."""
+
+    def unit(item):
+        return item.path.relative_to(Path(__file__).parent).parts[0]
+
+    ranks = {name: rank for rank, name in enumerate(SLOWEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(unit(item), len(ranks)))
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(unit(item)))
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -4,10 +4,6 @@ from threadpoolctl import threadpool_limits
 from tests.gpu.devices import opened
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "gpu: needs an NVIDIA GPU, and skips without one")
-
-
 @pytest.fixture
 def device(request, monkeypatch, tmp_path):
     """Its parameter is one of `devices.ENGINES`."""

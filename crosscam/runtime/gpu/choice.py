@@ -7,7 +7,7 @@ from types import ModuleType
 import torch
 
 from crosscam.errors import InputError
-from crosscam.extras import require
+from crosscam.extras import install_command, require
 from crosscam.runtime.gpu import gpu_errors
 from crosscam.runtime.gpu.cuda_graphs import TorchGpu
 from crosscam.runtime.gpu.device import Gpu
@@ -26,7 +26,7 @@ def open_gpu(name: str) -> Gpu:
         return TensorRtGpu(library, model, capability)
     if name == "tensorrt":
         raise InputError(
-            f"device tensorrt: no TensorRT for the {model} is installed: pip install 'crosscam[gpu]' serves RTX cards, "
+            f"device tensorrt: no TensorRT for the {model} is installed: {install_command('gpu')} serves RTX cards, "
             "and pip install tensorrt the others"
         )
     return TorchGpu(model)
