@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import crosscam
 from crosscam.config import Site
-from crosscam.runtime import catalogue
+from crosscam.runtime import catalogue, weights
 from crosscam.store.site_store import SiteStore
 from tests import film
 from tests.stores import emptied
@@ -46,7 +46,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def models():
+    """With the detector's engine built, so that no test depends on which came first."""
     require(catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER)
+    weights.graph(catalogue.CATALOGUE[catalogue.DEFAULT_DETECTOR])
 
 
 @pytest.fixture(scope="session")

@@ -61,8 +61,8 @@ def web_camera():
         server.shutdown()
 
 
-def test_a_sound_store_passes_and_is_left_as_it_was(models, filmed_store, tmp_path):
-    store = unpack_store(tmp_path)  # The other store is asked for so that the detector's engine is built.
+def test_a_sound_store_passes_and_is_left_as_it_was(models, tmp_path):
+    store = unpack_store(tmp_path)
     before, findings = contents(store), examine(None, store)
     assert {each.subject: each.state for each in findings} == dict.fromkeys(
         ("store", "history", "vectors", "crops", "device", "detector", "embedder"), "ok"
