@@ -153,6 +153,6 @@ def _lobby() -> Iterator[Solid]:
 
 PLACES = (
     Place("street", 0, (-3.4, 3.1, 7.4), (-0.55, 0.75, 0.38), "#807660", "#989ca8", _street_ground, _street),
-    Place("park", 14, (3.2, 3.3, 7.4), (0.5, 0.78, 0.36), "#7c7860", "#98a0a4", _park_ground, _park),
+    Place("park", 16, (3.2, 3.3, 7.4), (0.5, 0.78, 0.36), "#7c7860", "#98a0a4", _park_ground, _park),
     Place("lobby", 28, (-1.8, 2.9, 7.6), (0.3, 0.85, 0.42), "#484844", "#bcbcc0", _lobby_ground, _lobby),
 )
