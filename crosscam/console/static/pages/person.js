@@ -29,12 +29,14 @@ function askForReason({ identity }, action, text) {
   });
 }
 
+const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+
 function askToErase({ identity, tracks }) {
   const list = (lines) =>
     html(
       "ul",
       {},
-      lines.map((line) => html("li", {}, line.replaceAll("`", ""))),
+      lines.map((line) => html("li", {}, withCode(line))),
     );
   const work = async () => {
     const done = await get(`identities/${identity}`, {}, { method: "DELETE" });
