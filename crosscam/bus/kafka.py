@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_MS = 10_000
 FLUSH_SECONDS = 60
+CLOSE_SECONDS = 2.0
 SESSION_MS = 6000
 """How long the partitions of a process that died stay unread."""
 MEASURE_SECONDS = 5.0
@@ -155,14 +156,22 @@ class Sender:
         if self._failure:
             raise BusError(f"Kafka refused a message: {first_line(self._failure)}")
 
-    def flush(self, seconds: float = FLUSH_SECONDS) -> None:
+    def flush(self) -> None:
         """Returns when the brokers have everything sent so far."""
         with bus_errors():
-            self._producer.flush(seconds)
+            self._producer.flush(FLUSH_SECONDS)
         self.check()
 
     def close(self) -> None:
-        self._producer.close(timeout=2)
+        """Gives up what the brokers do not take in time. No offset has been committed past it."""
+        try:
+            self._producer.close(timeout=CLOSE_SECONDS)
+        except errors.KafkaTimeoutError:
+            # kafka-python raises before it stops its thread, which would deliver these after their successors.
+            self._producer._sender.force_close()
+            self._producer._sender.join(CLOSE_SECONDS)
+            with suppress(errors.KafkaError):
+                self._producer.close(timeout=0)
 
 
 class Delivery(NamedTuple):
@@ -218,7 +227,8 @@ class Reader:
                 self._consumer.subscribe(list(names), listener=self._listener)
 
     def close(self) -> None:
-        self._consumer.close(autocommit=False, timeout_ms=2000)
+        with suppress(errors.KafkaError):  # The group drops a member that could not say goodbye.
+            self._consumer.close(autocommit=False, timeout_ms=int(1000 * CLOSE_SECONDS))
 
     def count_partitions(self, topic: str) -> int:
         with bus_errors():

@@ -75,6 +75,22 @@ def test_a_keyframe_over_the_message_limit_arrives_whole(kafka, tmp_path):
     assert round_trip(broker_of(tmp_path, kafka, kafka={"partitions": 1}), chunks) == chunks
 
 
+def test_closing_during_an_outage_gives_up_what_is_unsent(running, tmp_path, monkeypatch):
+    monkeypatch.setattr("crosscam.bus.kafka.CLOSE_SECONDS", 0.2)
+    server = running(servers.broker(tmp_path))
+    broker = broker_of(tmp_path, server.address, kafka={"partitions": 1})
+    broker.create_topics()
+    topic = broker.topics.lanes[0].video
+    with closing(Sender(broker)) as sender:
+        sender.send(topic, chunk_of(10))
+        sender.flush()
+        server.kill()
+        sender.send(topic, chunk_of(10))
+    wait_for(lambda: not sender._producer._sender.is_alive(), "the producer's thread to end")
+    with pytest.raises(BusError, match="closed forcefully"):
+        sender.check()
+
+
 def test_topics_keep_messages_no_longer_than_the_site_may(kafka, tmp_path):
     def kept(retention):
         broker = broker_of(tmp_path, kafka, name=f"kept_{os.getpid()}", retention=retention)
