@@ -1,10 +1,23 @@
-"""The limit that all kinds of source share."""
+"""The limits that all kinds of source share."""
+
+import resource
 
 from crosscam.errors import InputError
 
 MAX_CAMERAS = 1000
+SPARE_FILES = 128
+"""For the stores, the models and the broker."""
 
 
 def check_camera_count(cameras: int, advice: str = "") -> None:
     if cameras > MAX_CAMERAS:
         raise InputError(f"{cameras:,} cameras are over the limit of {MAX_CAMERAS:,}{advice}")
+
+
+def allow_open_files(cameras: int) -> None:
+    """All cameras are open at once, and a process usually starts with room for 1,024 files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if (least := cameras + SPARE_FILES) > hard:
+        raise InputError(f"{cameras:,} cameras take {least:,} open files, and the limit (ulimit -Hn) is {hard:,}")
+    if 2 * least > soft:  # A playlist takes a second connection.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * least, hard), hard))

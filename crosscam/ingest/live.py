@@ -13,6 +13,7 @@ import av
 from crosscam import metrics, video
 from crosscam.ingest.cameras import LiveCamera
 from crosscam.ingest.clock import ArrivalClock
+from crosscam.ingest.limits import allow_open_files
 from crosscam.ingest.stage import group_packets
 from crosscam.messages import LIVE_RUN, LIVE_VIEW, SITE_TIMELINE, Packet, Source, VideoChunk, stable_id
 
@@ -53,6 +54,7 @@ class LiveIngest:
     def follow(self, cameras: Iterable[LiveCamera]) -> None:
         """Reads these cameras from now on, and no others."""
         wanted = {camera.name: camera for camera in cameras}
+        allow_open_files(len(wanted))
         leaving = [self._readers.pop(name) for name in self._readers.keys() - wanted.keys()]
         for reader in leaving:
             reader.stop.set()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from crosscam import video
 from crosscam.ingest import crops_csv
+from crosscam.ingest.limits import allow_open_files
 from crosscam.ingest.plan import Job
 from crosscam.messages import Codec, Packet, Run, Source, TrackBatch, VideoChunk
 
@@ -16,6 +17,7 @@ PAUSE_SECONDS = 5.0
 
 def read_recordings(run: Run, cameras: list[list[Job]]) -> Iterator[VideoChunk | TrackBatch]:
     """In order of time, so that no camera runs ahead of the others and piles up in the matcher."""
+    allow_open_files(sum(any(job.recording.footage for job in jobs) for jobs in cameras))
     for first, *_ in cameras:
         yield TrackBatch(run, first.source, 0, first.source.start, first.source.start)
     yield from heapq.merge(*(_read_camera(run, jobs) for jobs in cameras), key=lambda message: message.time)
