@@ -24,6 +24,7 @@ from crosscam.config import Site
 from crosscam.detect.stage import DetectStage
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import LIVE_RUN, LIVE_VIEW, SITE_TIMELINE, Codec, Packet, Source, TrackBatch, VideoChunk
+from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.store.expiry import Expiry
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
@@ -36,6 +37,8 @@ REPORTS = 10
 
 class Boxes:
     """A group side by side in a bright picture, and nobody in a dark one."""
+
+    card = detector_card(DEFAULT_DETECTOR)
 
     def detect(self, picture: np.ndarray) -> np.ndarray:
         people = GROUP if picture[0, 0, 0] > 100 else 0
