@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+NEXT_COMMANDS = ("identities", "history 1", "search PICTURE", "export --format video --output annotated", "serve")
+
 StartOption = Annotated[
     list[str] | None, typer.Option(metavar="[CAMERA=]TIME", help="When the first frame was taken. Repeatable.")
 ]
@@ -106,5 +108,5 @@ def _print_summary(summary: "Summary") -> None:
         store = f"--store {shlex.quote(summary.store)}"
         say()
         say("Try next:")
-        for command in ("identities", "history 1", "search PICTURE", "export --format video --output annotated"):
+        for command in NEXT_COMMANDS:
             say(f"  crosscam {command} {store}")

@@ -43,18 +43,19 @@ def ingest(
     json: JsonOption = False,
 ) -> None:
     """Send the site's live cameras to Kafka, or replay recordings into its running services."""
-    from crosscam import running
-    from crosscam.config import load_site
+    from crosscam.running.arguments import cameras_to_watch, check_options
+    from crosscam.running.replaying import replay
 
-    settings = load_site(site)
-    if cameras := running.cameras_to_watch(sources or (), settings):
+    settings = _settings(site)
+    cameras = cameras_to_watch(sources or (), settings)
+    check_options(live=bool(cameras), start=start, pace=pace, listen=listen)
+    if cameras:
         with service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
             deployment.start_ingest(crew, cameras, share=not sources)
         return
     place, starts = store_for(settings, site, store), start_times(start)
     report_run(
-        lambda report: running.replay(sources or (), place, settings, starts, kafka, pace=pace, on_progress=report),
-        json,
+        lambda report: replay(sources or (), place, settings, starts, kafka, pace=pace, on_progress=report), json
     )
 
 
@@ -98,7 +99,7 @@ def matcher(
         deployment.start_matcher(crew, reid)
 
 
-def _settings(site: Path, device: str | None) -> "Site":
+def _settings(site: Path, device: str | None = None) -> "Site":
     from crosscam.config import load_site
 
     return load_site(site).overridden(device=device)
@@ -111,19 +112,21 @@ def store_for(settings: "Site", site: Path, store: Path) -> Path:
 
 @contextmanager
 def service(
-    name: str, settings: "Site | None", site: Path, store: Path, kafka: str | None, listen: str | None
+    name: str, settings: "Site", site: Path, store: Path, kafka: str | None, listen: str | None
 ) -> Iterator[tuple["Deployment", "Crew"]]:
     """The block starts the service. It then runs until SIGTERM or Ctrl-C."""
     from crosscam.cli.logs import log_as_json
-    from crosscam.config import load_site
-    from crosscam.running import kafka_servers, long_running
+    from crosscam.running.arguments import kafka_servers
+    from crosscam.running.process import long_running
 
     with extra("kafka"):
         from crosscam.services.serving import Deployment
 
-    settings = settings or load_site(site)
     deployment = Deployment(settings, store_for(settings, site, store), kafka_servers(kafka))
     log_as_json(name, settings.name)
     with long_running(settings, listen) as crew:
         yield deployment, crew
         crew.wait()
+
+
+COMMANDS = (ingest, detect, reid_worker, matcher)

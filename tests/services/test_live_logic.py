@@ -26,7 +26,7 @@ from crosscam.ingest.stage import group_packets
 from crosscam.messages import LIVE_RUN, Checkpoint, Crop, Progress, TrackBatch, VideoChunk
 from crosscam.pictures import decode_picture, encode_crop
 from crosscam.reid_worker.stage import ReidStage
-from crosscam.running import cameras_to_watch
+from crosscam.running.arguments import cameras_to_watch
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder

@@ -1,0 +1,29 @@
+"""Loads the detector that a run uses."""
+
+from collections.abc import Callable
+
+from crosscam.config import Site
+from crosscam.detect import windows
+from crosscam.ingest import plan
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.engine import Device
+from crosscam.store.history import History
+from crosscam.store.writer import Writer
+
+
+def site_detector(site: Site, history: History, writer: Writer, device: Device) -> Detector:
+    """The store remembers it, for later runs and for search."""
+    detector = Detector(site.detector or history.fact("detector"), device)
+    writer.set_facts({"detector": detector.card.name})
+    return detector
+
+
+def detector_for(cameras: list[list[plan.Job]], load: Callable[[], Detector]) -> Detector | None:
+    sizes = {job.recording.footage.size for jobs in cameras for job in jobs if job.recording.footage}
+    if not sizes:
+        return None
+    detector = load()
+    for size in sizes:
+        detector.engine_for(*size)
+        windows.serve(size, detector)  # Builds their engine before the first frame too.
+    return detector

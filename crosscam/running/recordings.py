@@ -1,0 +1,65 @@
+"""Runs recordings through the stages in this process."""
+
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+from crosscam.config import Site
+from crosscam.extras import extra
+from crosscam.ingest import plan
+from crosscam.ingest.editions import without_stored_rows
+from crosscam.matcher.starting import start_matcher
+from crosscam.messages import Run
+from crosscam.pipeline import run_embedded
+from crosscam.running.detectors import detector_for, site_detector
+from crosscam.runtime.site_models import SiteModels
+from crosscam.services.crew import Crew
+from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import Writer
+from crosscam.summary import Meter
+
+
+def read(
+    placed: list[list[plan.Job]],
+    store: SiteStore,
+    writer: Writer,
+    site: Site,
+    embedders: SiteModels,
+    servers: str | None,
+    pace: bool,
+    meter: Meter,
+) -> None:
+    history = store.history
+    cameras = without_stored_rows(plan.resume(placed, history.progress), store)
+    pending = plan.unfinished(cameras)
+    store.start_milvus()
+    with ThreadPoolExecutor(1, "loading") as beside:
+        loading = beside.submit(embedders.preload, store)
+        detector = detector_for(pending, lambda: site_detector(site, history, writer, embedders.device))
+        loading.result()
+    matcher = start_matcher(store, writer, embedders, site, live=False)
+    for job in (job for jobs in cameras for job in jobs):
+        matcher.relocate(job.source)
+    if pending and servers:
+        with extra("kafka"):
+            from crosscam.services.replay import OwnPace, Replay, full_speed
+            from crosscam.services.serving import private_topics, start_stages
+
+        detector = detector or site_detector(site, history, writer, embedders.device)
+        with private_topics(site, servers, live=False) as broker, Crew() as crew:
+            start_stages(crew, broker, history, (detector, embedders), matcher)
+            embedders.device.announce()
+            meter.begin(cameras)
+            Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
+            meter.end()
+        for ended in list(matcher.runs):
+            matcher.end_run(ended)
+        matcher.commit()
+        return
+    embedders.device.announce()
+    meter.begin(cameras)
+    if pending:
+        run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)
+    else:
+        matcher.last_pass()
+        matcher.commit()
+    meter.end()

@@ -1,0 +1,58 @@
+"""Sends recordings to a site's running services."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from crosscam.config import Site
+from crosscam.extras import extra
+from crosscam.ingest import plan
+from crosscam.ingest.discover import discover
+from crosscam.ingest.editions import without_stored_rows
+from crosscam.running.arguments import Start, kafka_servers, start_texts
+from crosscam.runtime.catalogue import detector_card
+from crosscam.runtime.site_models import SiteModels
+from crosscam.services.crew import Crew
+from crosscam.store.history import History
+from crosscam.store.site_store import SiteStore, store_errors
+from crosscam.summary import Meter, Summary
+
+
+def replay(
+    sources: Sequence[str],
+    store: Path,
+    site: Site,
+    start: Mapping[str | None, Start],
+    kafka: str | None,
+    *,
+    pace: bool,
+    on_progress: Callable[[float], None],
+) -> Summary:
+    """Sends recordings to a site's services, and returns when they have stored them."""
+    meter = Meter(on_progress)
+    placed = plan.place(discover(sources, site), site, start_texts(start))
+    with store_errors(), SiteStore(store, site) as opened:
+        send_to_services(placed, opened, site, kafka_servers(kafka), pace, meter)
+        return meter.summary(store, opened.history)
+
+
+def serves(history: History, site: Site, embedders: SiteModels) -> bool:
+    """Whether the services use the models that a run names, since a replay cannot bring its own."""
+    named = {"model": embedders.chosen, "detector": detector_card(site.detector) if site.detector else None}
+    return all(card.name == history.fact(fact) for fact, card in named.items() if card)
+
+
+def send_to_services(
+    placed: list[list[plan.Job]], store: SiteStore, site: Site, servers: str | None, pace: bool, meter: Meter
+) -> None:
+    with extra("kafka"):
+        from crosscam.services.replay import OwnPace, Replay, full_speed
+        from crosscam.services.serving import Deployment
+
+    broker = Deployment(site.model_copy(update={"name": store.manifest.site}), store.folder, servers).broker
+    broker.create_topics()
+    cameras = without_stored_rows(plan.resume(placed, store.history.progress), store)
+    meter.begin(cameras)
+    Replay(broker, store.history, plan.unfinished(cameras), meter.count).send(
+        Crew().duty("ingest"), OwnPace() if pace else full_speed
+    )
+    meter.end()
