@@ -103,7 +103,9 @@ def _print_summary(summary: "Summary") -> None:
         say(f"{summary.already_stored} of {summary.sources} sources were in the store already.")
     if len(summary.undated) > 1:
         say(f"{', '.join(summary.undated)} have no start time, so they were taken to begin together; --start sets it.")
-    say(f"{summary.store} holds {summary.identities:,} identities in {summary.tracks:,} tracks.")
+    identities = "1 identity" if summary.identities == 1 else f"{summary.identities:,} identities"
+    tracks = "1 track" if summary.tracks == 1 else f"{summary.tracks:,} tracks"
+    say(f"{summary.store} holds {identities} in {tracks}.")
     if summary.identities:
         store = f"--store {shlex.quote(summary.store)}"
         say()
