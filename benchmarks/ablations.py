@@ -20,6 +20,7 @@ OVER_OSNET = [
     "frozen.model=osnet_x1_0_msmt17",
     "frozen.cover_steps=0",
     "data.people=150",
+    "views.beta=1.5",
     "data.variants=1",
     "data.batch_crops=4",
     "views.drawn_from=20",

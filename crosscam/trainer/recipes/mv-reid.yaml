@@ -9,6 +9,7 @@ views:
   height: 64
   drawn: 4
   drawn_from: 12
+  beta: 0.5
 data:
   batch_people: 16
   batch_crops: 2
