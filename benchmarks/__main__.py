@@ -1,6 +1,6 @@
 """Every figure for speed beside its target, from one run. Keep the machine otherwise idle.
 
-    python -m benchmarks [PART...] [--scenes FOLDER] [--peer-python PATH]
+    python -m benchmarks [PART...] [--scenes FOLDER] [--peer-python PATH] [--million FOLDER]
 
 docs/benchmarks.md describes the parts and the scenes.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from benchmarks import empty_scene, queries, speed, waiting
+from benchmarks import console, empty_scene, queries, speed, waiting
 
 
 def _loading(given: argparse.Namespace) -> list[tuple[str, str, str]]:
@@ -24,7 +24,8 @@ PARTS = {
     "speed": lambda given: speed.measure(given.scenes, given.peer_python),
     "empty": lambda _: empty_scene.measure(),
     "waiting": lambda given: waiting.measure(given.scenes),
-    "queries": lambda _: queries.measure(),
+    "queries": lambda given: queries.measure(given.million),
+    "console": lambda given: console.measure(given.million),
     "loading": _loading,
 }
 NEED_SCENES = {"speed", "waiting", "loading"}
@@ -35,6 +36,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS), help=f"of {', '.join(PARTS)}")
     parser.add_argument("--scenes", type=Path, default=Path(__file__).parents[2] / "shared" / "scenes")
     parser.add_argument("--peer-python", help="the Python of an environment with ultralytics, boxmot and openvino")
+    parser.add_argument(
+        "--million", type=Path, metavar="FOLDER", help="keeps the made-up store, which takes minutes to fill"
+    )
     given = parser.parse_args()
     if unknown := [part for part in given.parts if part not in PARTS]:
         parser.error(f"there is no part called {unknown[0]}; the parts are {', '.join(PARTS)}")
