@@ -68,8 +68,11 @@ def adapt(
         assert in_use  # The store has tracks.
         from crosscam.trainer.adaptation import EXPORT_COST, Adaptation, Budget
         from crosscam.trainer.training import choose_device
+        from crosscam.trainer.tuned import base_of, rgb_encoder
 
         processor, embedder = choose_device(device), Embedder(card_of(opened, in_use))
+        if not (views or base_of(rgb_encoder(embedder.card))):
+            raise InputError(f"{in_use.reference} cannot be fine-tuned; --views trains MV-ReID on top of it")
         crop_seconds = _crop_seconds(embedder, footage)
         footage = read_footage(opened, min(MOST_CROPS, int(PREPARING_SHARE * seconds / crop_seconds)), seconds)
         log.info(

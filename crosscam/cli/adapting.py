@@ -1,5 +1,6 @@
 """`crosscam adapt` and `crosscam trainer`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,8 @@ def adapt(
         from crosscam.services.trainer import request_adaptation
 
         request_adaptation(store)
+        if json:
+            return print_json({"requested": True})
         return say("Asked. If the model passes the gate, `crosscam versions` will list it.")
     from crosscam import adapting
 
@@ -38,7 +41,7 @@ def adapt(
     )
     if result.offered:
         say(f"Offered as version {result.version}: {result.reason}.")
-        say(f"Use it with: crosscam promote {result.version} --store {store}")
+        say(f"Use it with: crosscam promote {result.version} --store {shlex.quote(str(store))}")
     else:
         say(f"Not offered: {result.reason}. Nothing was changed.")
 

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
-from crosscam.errors import InputError
 from crosscam.messages import Crop
 from crosscam.networks.tunable import Tunable
 from crosscam.runtime.cache import Cache
@@ -67,8 +66,6 @@ class Adaptation:
         encoder = rgb_encoder(start)
         torch.manual_seed(0)
         network, model = load_tunable(encoder), encoder.reference
-        if not (network or views):
-            raise InputError(f"{model} cannot be fine-tuned; --views trains MV-ReID on top of it")
         if network:
             spare = budget.export_seconds + (VIEWS_SHARE * budget.left if views else 0)
             self._fine_tune(network, lambda: budget.left - spare, learn_site, fresh=encoder.format != "trained")

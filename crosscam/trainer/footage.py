@@ -14,6 +14,7 @@ from crosscam.store.expiry import Expiry
 from crosscam.store.files import DamagedError
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
+from crosscam.trainer import MOST_CROPS
 from crosscam.trainer.datasets import Sample
 from crosscam.trainer.splitting import Crops
 
@@ -66,14 +67,15 @@ def read_footage(store: SiteStore, most_crops: int, seconds: float) -> Footage:
         tracks.append(track)
         people.add(track.record.identity)
         crops += len(track.crops)
-        if crops >= most_crops and len(tracks) >= FEWEST_TRACKS and len(people) >= FEWEST_PEOPLE:
+        enough = len(tracks) >= FEWEST_TRACKS and len(people) >= FEWEST_PEOPLE
+        if crops >= (most_crops if enough else MOST_CROPS):
             break
     tracks.sort(key=lambda track: track.record.serial)
     held = min(MOST_HELD_OUT, max(FEWEST_HELD_OUT, round(HELD_OUT_SHARE * len(tracks))))
     if len(tracks) < FEWEST_TRACKS or len(people) < FEWEST_PEOPLE:
         raise TooLittleError(
             f"too little footage to adapt: it takes {FEWEST_TRACKS} tracks with a clear crop and {FEWEST_PEOPLE} "
-            f"people, and the store has {len(tracks)} and {len(people)}; nothing was changed"
+            f"people that retention keeps meanwhile, and the store has {len(tracks)} and {len(people)}"
         )
     return Footage(tracks[:-held], tracks[-held:])
 

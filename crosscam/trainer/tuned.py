@@ -20,15 +20,18 @@ def rgb_encoder(card: ModelCard) -> ModelCard:
     return rgb_encoder(CATALOGUE.get(frozen) or embedder_card(f"{card.path}/{frozen}")) if frozen else card
 
 
-def load_tunable(card: ModelCard) -> Tunable | None:
-    """A published model as it comes, or an earlier tuning of one. None for any other."""
-    if can_be_tuned(card):
-        return Tunable(card)
+def base_of(card: ModelCard) -> ModelCard | None:
+    """The published model that this is, or is a tuning of. None for one that cannot be fine-tuned."""
     base = read_facts(card.path).recipe.get("tuned") if card.format == "trained" and card.path else None
-    if not (base and card.path):
+    return embedder_card(base) if base else card if can_be_tuned(card) else None
+
+
+def load_tunable(card: ModelCard) -> Tunable | None:
+    if not (base := base_of(card)):
         return None
-    network = Tunable(embedder_card(base))
-    network.load_state_dict(load_file(card.path / WEIGHTS_FILE))
+    network = Tunable(base)
+    if base is not card and card.path:
+        network.load_state_dict(load_file(card.path / WEIGHTS_FILE))
     return network
 
 
