@@ -23,9 +23,9 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmarks import servers
-from benchmarks.score import read_csv
 from benchmarks.servers import Service
 from crosscam import boxes
+from crosscam.scoring import read_csv
 from crosscam.store.site_store import SiteStore
 
 FPS, WIDTH = 25, 360

@@ -19,7 +19,7 @@ import psutil
 from tabulate import tabulate
 
 import crosscam
-from benchmarks.score import Row, read_csv, score
+from crosscam.scoring import Row, read_csv, score
 from crosscam.store.site_store import SiteStore
 
 SURE = 0.9

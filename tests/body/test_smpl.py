@@ -95,7 +95,7 @@ def test_only_the_first_load_needs_smplx(arrays, tmp_path, monkeypatch):
     first = load_smpl(path)
     monkeypatch.setitem(sys.modules, "smplx", None)
     np.testing.assert_array_equal(load_smpl(path).vertices, first.vertices)
-    with pytest.raises(InputError, match=r"needs the package smplx: pip install 'crosscam\[smpl\]'"):
+    with pytest.raises(InputError, match=r"needs the package smplx, from the extra crosscam\[smpl\]: .*pip install"):
         load_smpl(pickled(tmp_path, {}))
 
 

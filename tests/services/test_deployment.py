@@ -12,7 +12,6 @@ from kafka import KafkaConsumer, TopicPartition
 from msgspec.structs import replace
 
 import crosscam
-from benchmarks.score import read_csv, score
 from benchmarks.servers import Process, Service, wait_for
 from crosscam import messages
 from crosscam.bus.kafka import Sender
@@ -20,6 +19,7 @@ from crosscam.config import load_site
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.messages import LIVE_RUN, Codec, Crop, Packet, TrackBatch, VideoChunk
+from crosscam.scoring import read_csv, score
 from crosscam.services.crew import Crew
 from crosscam.services.replay import Replay
 from crosscam.services.serving import Deployment

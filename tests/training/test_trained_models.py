@@ -125,7 +125,7 @@ def test_a_training_that_never_began_leaves_its_folder_free(train_mv_reid, tmp_p
 
 def test_a_missing_package_is_named_with_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(InputError, match=r"needs the package timm: pip install 'crosscam\[train\]'"):
+    with pytest.raises(InputError, match=r"needs the package timm, from the extra crosscam\[train\]: .*pip install"):
         crosscam("train", tmp_path, "--output", tmp_path)
 
 
