@@ -40,7 +40,8 @@ def program(name: str) -> str:
 
 def free_port() -> int:
     """From below the range of outgoing connections, so that none takes it while its server restarts."""
-    for port in range(20_000 + os.getpid() % 100 * 100, 32_000):
+    second_worker = os.environ.get("PYTEST_XDIST_WORKER") == "gw1"
+    for port in range(20_000 + os.getpid() % 50 * 200 + second_worker, 32_000, 2):
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _given_ports:

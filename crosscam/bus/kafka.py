@@ -70,7 +70,7 @@ class Broker:
             }
 
     @contextmanager
-    def _admin(self) -> Iterator[KafkaAdminClient]:
+    def admin(self) -> Iterator[KafkaAdminClient]:
         try:
             admin = KafkaAdminClient(**self.client)
         except (errors.KafkaError, OSError) as error:
@@ -84,7 +84,7 @@ class Broker:
     def create_topics(self, *, update: bool = False) -> None:
         """Those that are missing. `update` brings the retention of the others in line with the site's."""
         layout, replicas = self.topics.layout(), self.topics.site.kafka.replicas or -1
-        with self._admin() as admin:
+        with self.admin() as admin:
             existing = layout.keys() & admin.list_topics()
             for name in layout.keys() - existing:
                 count, settings = layout[name]
@@ -97,7 +97,7 @@ class Broker:
                     log.error("The retention of topic %s could not be set: %s", name, outcome["topic"][name])
 
     def delete_topics(self) -> None:
-        with self._admin() as admin:
+        with self.admin() as admin:
             admin.delete_topics(list(self.topics.layout()))
 
 

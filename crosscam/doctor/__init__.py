@@ -35,7 +35,7 @@ def check_broker(findings: Findings, site: Site, servers: str) -> None:
             from crosscam.bus.topics import Topics
 
         broker = Broker(Topics.of_services(site), servers)
-        with broker._admin() as admin:
+        with broker.admin() as admin:
             wanted = broker.topics.layout().keys()
             present = len(wanted & admin.list_topics())
         rest = "; a service makes the rest when it starts" if present < len(wanted) else ""

@@ -9,7 +9,7 @@ from crosscam.decoding import Decoder, Frame
 from crosscam.doctor.findings import Check, Findings
 from crosscam.ingest.cameras import LiveCamera, is_address, live_cameras, retention_of
 from crosscam.ingest.discover import discover
-from crosscam.ingest.live import CameraReader, _cause_of
+from crosscam.ingest.live import CameraReader, cause_of
 from crosscam.messages import VideoChunk
 
 AT_ONCE = 32
@@ -67,9 +67,9 @@ class _Glimpse(CameraReader):
     def take(self) -> Frame | str:
         """A frame, or why none came."""
         try:
-            self._read_connection()
+            self.read_connection()
         except Exception as error:
-            self._cause = _cause_of(error)
+            self._cause = cause_of(error)
         return self._frames[0] if self._frames else self._cause or "it sends no picture that can be decoded"
 
     def _decode(self, chunk: VideoChunk) -> bool:

@@ -102,7 +102,7 @@ def _check_part(found: Check, store: SiteStore, part: str, *, new: bool = False)
 def _check_history(found: Check, store: SiteStore) -> None:
     history, server = store.history, {}
     where = "the outside Redis" if store.manifest.redis else "the embedded Redis"
-    found.ok(f"{where} holds {history.count_identities():,} identities in {history.count_tracks():,} tracks")
+    found.ok(f"{where} answers; identities: {history.count_identities():,}, tracks: {history.count_tracks():,}")
     with contextlib.suppress(redis.ResponseError):  # A hosted server, or its access list, may refuse INFO.
         server = history.redis.info()
     if (version := server.get("redis_version")) and tuple(map(int, str(version).split(".")[:2])) < OLDEST_REDIS:

@@ -89,9 +89,9 @@ class CameraReader(threading.Thread):
         while not self.stop.is_set():
             self._cause, self._up_since = "the stream ended", 0.0
             try:
-                self._read_connection()
+                self.read_connection()
             except Exception as error:
-                self._cause = _cause_of(error)
+                self._cause = cause_of(error)
             if self.stop.is_set():
                 break
             metrics.CAMERA_UP.set(0, name)
@@ -105,7 +105,7 @@ class CameraReader(threading.Thread):
             pause = min(2 * pause, LONGEST_RETRY_SECONDS)
         metrics.CAMERA_UP.remove(name)
 
-    def _read_connection(self) -> None:
+    def read_connection(self) -> None:
         camera, clock = self._camera, ArrivalClock(time.time())
         timeout = (OPEN_SECONDS, SILENT_SECONDS)
         with av.open(camera.address, options=OPTIONS, timeout=timeout, metadata_errors="ignore") as container:
@@ -173,7 +173,7 @@ class CameraReader(threading.Thread):
                 elif now - opened > KEYFRAME_SECONDS:
                     raise _UnusableError("it sends no keyframes")
         except (av.FFmpegError, _UnusableError) as error:
-            self._cause = _cause_of(error)
+            self._cause = cause_of(error)
         except IndexError:
             pass  # PyAV can fail at the very end of a connection in which a stream began late.
 
@@ -189,7 +189,7 @@ def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
     return stream
 
 
-def _cause_of(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     """Never the error's own text, which quotes the address."""
     if isinstance(error, _UnusableError):
         return str(error)
