@@ -124,7 +124,7 @@ def _first_choices(store: SiteStore, version: Version, footage: Footage) -> floa
     records = [each for each in records if each.id in stored]
     vectors = np.array([stored[each.id] / np.linalg.norm(stored[each.id]) for each in records])
     people, cameras = np.array([each.identity for each in records]), np.array([each.camera for each in records])
-    apart = cameras[:, None] != cameras if len(set(cameras)) > 1 else ~np.eye(len(records), dtype=bool)
+    apart = gates.elsewhere(cameras)
     known = (apart & (people[:, None] == people)).any(axis=1)
     if not known.any():
         return 0

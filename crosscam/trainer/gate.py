@@ -35,7 +35,7 @@ class Gate:
         samples = [track.samples(track.record.identity) for track in tracks]
         self._firsts, self._lasts = ([own[end].picture() for own in samples] for end in (0, -1))
         people, cameras = np.array([each.identity for each in records]), np.array([each.camera for each in records])
-        self._linked, self._elsewhere = people[:, None] == people, cameras[:, None] != cameras
+        self._linked, self._elsewhere = people[:, None] == people, elsewhere(cameras)
         self._long = np.array([len(own) > 1 for own in samples])
         passers_by = [
             random.choice(np.flatnonzero(~linked) if not linked.all() else len(linked)) for linked in self._linked
@@ -71,6 +71,11 @@ class Gate:
         best = self._timing.max(axis=1)
         nearest = np.where(self._elsewhere, similarities, -np.inf).argmax(axis=1)
         return self._timing[np.arange(len(best)), nearest][best > 0] / best[best > 0]
+
+
+def elsewhere(cameras: np.ndarray) -> np.ndarray:
+    """The pairs of tracks from different cameras. Where there is only one, a person's return takes that place."""
+    return cameras[:, None] != cameras if len(set(cameras)) > 1 else ~np.eye(len(cameras), dtype=bool)
 
 
 def _reciprocal_ranks(similarities: np.ndarray, right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
