@@ -101,8 +101,11 @@ def adapt(
 def _check_free(output: Path) -> None:
     """Now, and not after an hour of training."""
     try:
-        output.mkdir(parents=True, exist_ok=True)
-        output.rmdir()
+        if not output.exists():
+            output.mkdir(parents=True)
+            output.rmdir()
+        elif any(output.iterdir()):
+            raise InputError(f"{output} is not empty; name a new folder for the model")
     except OSError as error:
         raise InputError(f"{output}: {error.strerror}; name a new folder for the model") from error
 
