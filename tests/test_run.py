@@ -78,7 +78,9 @@ def wait_for_people(folder, process, people):
 @pytest.mark.parametrize(("sign", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_an_interrupted_run_is_finished_by_the_same_command(long_film, tmp_path, sign, code):
     (path, expected), folder = long_film, tmp_path / "store"
-    with subprocess.Popen(film.command("run", path, "--store", folder), stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    command = ["env", "--default-signal=INT", *film.command("run", path, "--store", folder)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_for_people(folder, process, 4)
         process.send_signal(sign)
         assert "Traceback" not in process.communicate()[1]
