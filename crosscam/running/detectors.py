@@ -1,7 +1,5 @@
 """Loads the detector that a run uses."""
 
-from collections.abc import Callable
-
 from crosscam.config import Site
 from crosscam.detect import windows
 from crosscam.ingest import plan
@@ -18,12 +16,11 @@ def site_detector(site: Site, history: History, writer: Writer, device: Device) 
     return detector
 
 
-def detector_for(cameras: list[list[plan.Job]], load: Callable[[], Detector]) -> Detector | None:
-    sizes = {job.recording.footage.size for jobs in cameras for job in jobs if job.recording.footage}
-    if not sizes:
-        return None
-    detector = load()
-    for size in sizes:
-        detector.engine_for(*size)
-        windows.serve(size, detector)  # Builds their engine before the first frame too.
-    return detector
+def frame_sizes(cameras: list[list[plan.Job]]) -> set[tuple[int, int]]:
+    return {job.recording.footage.size for jobs in cameras for job in jobs if job.recording.footage}
+
+
+def build_engines(detector: Detector, size: tuple[int, int]) -> None:
+    """For whole frames and for windows, so that the first frame waits for neither."""
+    detector.engine_for(*size)
+    windows.serve(size, detector)

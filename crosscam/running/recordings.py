@@ -10,7 +10,7 @@ from crosscam.ingest.editions import without_stored_rows
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
-from crosscam.running.detectors import detector_for, site_detector
+from crosscam.running.detectors import build_engines, frame_sizes, site_detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store.site_store import SiteStore
@@ -32,11 +32,14 @@ def read(
     cameras = without_stored_rows(plan.resume(placed, history.progress), store)
     pending = plan.unfinished(cameras)
     store.start_milvus()
+    sizes = frame_sizes(pending)
+    detector = site_detector(site, history, writer, embedders.device) if sizes else None
     with ThreadPoolExecutor(1, "loading") as beside:
-        loading = beside.submit(embedders.preload, store)
-        detector = detector_for(pending, lambda: site_detector(site, history, writer, embedders.device))
-        loading.result()
-    matcher = start_matcher(store, writer, embedders, site, live=False)
+        building = [beside.submit(build_engines, detector, size) for size in sizes] if detector else []
+        embedders.preload(store)
+        matcher = start_matcher(store, writer, embedders, site, live=False)
+        for each in building:
+            each.result()
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
     if pending and servers:
