@@ -34,9 +34,11 @@ def read(
     store.start_milvus()
     sizes = frame_sizes(pending)
     detector = site_detector(site, history, writer, embedders.device) if sizes else None
-    with ThreadPoolExecutor(1, "loading") as beside:
+    with ThreadPoolExecutor(2, "loading") as beside:
+        loading = beside.submit(embedders.preload, store)
         building = [beside.submit(build_engines, detector, size) for size in sizes] if detector else []
-        embedders.preload(store)
+        _ = store.vectors  # Its client takes as long to import as a model to load.
+        loading.result()
         matcher = start_matcher(store, writer, embedders, site, live=False)
         for each in building:
             each.result()
