@@ -23,6 +23,7 @@ from crosscam.trainer.datasets import read_folder
 from crosscam.trainer.recipe import Recipe
 from crosscam.trainer.training import build_network
 from tests.training.conftest import BRIEFLY, crosscam, settings
+from tests.weights import require
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,15 @@ def test_the_multi_attention_network_serves_as_mv_reids_rgb_encoder(multi_attent
     train_mv_reid(tmp_path / "both", f"frozen.model={encoder}", "data.occluded=0", "schedule.epochs=1")
     shutil.rmtree(encoder)
     assert Embedder(embedder_card(str(tmp_path / "both"))).embed(crops[0]).shape == (512 + 4 * 256 + 256,)
+
+
+def test_the_recipes_first_stage_gives_an_encoder_that_also_works_alone(train_mv_reid, crops, tmp_path):
+    require(base := "osnet_x0_25_msmt17")
+    changes = ("frozen.cover_steps=2", "views=", "frozen.adapter=8", "data.people=4", "data.held_out=0")
+    train_mv_reid(tmp_path, f"frozen.model={base}", *changes)
+    tuned, published = (Embedder(embedder_card(each)) for each in (str(tmp_path / "encoder"), base))
+    assert json.loads((tmp_path / "model.json").read_text())["inputs"]["frozen"] == "encoder"
+    assert tuned.embed(crops[0]) @ published.embed(crops[0]) > 0.995
 
 
 def test_a_corrupt_picture_is_named_and_skipped(mv_reid, train_mv_reid, people, caplog):
