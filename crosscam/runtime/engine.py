@@ -1,24 +1,21 @@
 """Runs a graph on a device: the CPU with OpenVINO, or one of `runtime.gpu`'s."""
 
-import contextlib
 import functools
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import openvino as ov
-from filelock import FileLock
 from openvino.preprocess import ColorFormat, PrePostProcessor
 
 from crosscam.errors import ModelError
 from crosscam.runtime.catalogue import Pixels, Task
 from crosscam.runtime.samples import sample_pictures
-from crosscam.runtime.weights import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -38,20 +35,8 @@ def compute_pool() -> ThreadPoolExecutor:
 
 @functools.cache
 def _core() -> ov.Core:
+    # No CACHE_DIR: reading that cache changes the process's locale, and two threads leave it changed.
     return ov.Core()
-
-
-@contextlib.contextmanager
-def _compiled_cache(model: ov.Model) -> Iterator[dict[str, str]]:
-    """Halves the loading. OpenVINO makes a file that was cut short again, but would let two processes write one."""
-    folder, shape = cache_folder("compiled"), "x".join(map(str, model.input(0).shape))
-    with contextlib.ExitStack() as held:
-        try:
-            held.enter_context(FileLock(folder / f"{len(model.get_ops())}-{shape}.lock"))
-            setting = {"CACHE_DIR": str(folder)}
-        except OSError:  # A cache that cannot be written only costs time.
-            setting = {}
-        yield setting
 
 
 class Job(NamedTuple):
@@ -70,8 +55,7 @@ class OpenVino:
 
     def __init__(self, model: ov.Model, **settings: str) -> None:
         threads = {"NUM_STREAMS": CORES, "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
-        with _compiled_cache(model) as cache:
-            self._compiled = _core().compile_model(model, "CPU", threads | cache | settings)
+        self._compiled = _core().compile_model(model, "CPU", threads | settings)
         self._thread = threading.local()
 
     def __call__(self, rows: Sequence[Row]) -> list[list[np.ndarray]]:
