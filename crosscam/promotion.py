@@ -1,4 +1,4 @@
-"""Lists a store's model versions, publishes new ones, and changes which is in use."""
+"""Publishes a store's model versions, and changes which is in use."""
 
 import contextlib
 from typing import Any
@@ -30,9 +30,10 @@ def publish(store: SiteStore, card: ModelCard, **origin: Any) -> Version:
 def promote(store: SiteStore, which: int | str) -> ModelVersion:
     """`which` is a version's number, or anything that `--reid` takes."""
     versions, models = Versions(store.history), SiteModels()
-    card = card_of(store, versions.numbered(which)) if isinstance(which, int) else embedder_card(which)
+    listed = versions.numbered(which) if isinstance(which, int) else None
+    card = card_of(store, listed) if listed else embedder_card(str(which))
     models.load(card)  # So that a model that does not load changes nothing.
-    version = versions.numbered(which) if isinstance(which, int) else publish(store, card)
+    version = listed or publish(store, card)
     versions.promote(version)
     return _take_effect(store, models, version)
 

@@ -15,7 +15,7 @@ LONGEST_WALK_SECONDS = 600
 
 def site_knowledge(history: History) -> SiteKnowledge:
     state = history.matcher_state(history.fact("model") or "", "learned")
-    learned = unpack(state["site"], Learned) if "site" in state else Learned()
+    learned = Learned.restored(state)
     appearance = unpack(state["appearance"], Appearance) if "appearance" in state else Appearance(np.zeros(1))
     biases = {
         camera: round(float(np.linalg.norm(bias - appearance.site_bias)), 2)

@@ -1,5 +1,7 @@
 """What the matcher has learned about its site, and how each revision adds to it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from msgspec import Struct, field
 
@@ -7,6 +9,7 @@ from crosscam.matcher.calibration import Calibration, reliability
 from crosscam.matcher.evidence import Evidence
 from crosscam.matcher.memory import NOBODY, Memory
 from crosscam.matcher.routes import RouteCounts
+from crosscam.state import unpack
 
 ROUTE_HALF_LIFE_TRACKS = 50_000
 
@@ -18,6 +21,11 @@ class Learned(Struct):
     """Counted anew at each revision, so that a link taken back is unlearned."""
     people: int = 0
     """The identities in memory at the last revision."""
+
+    @classmethod
+    def restored(cls, state: Mapping[str, bytes]) -> "Learned":
+        """From a model's stored state. A new site has learned nothing."""
+        return unpack(state["site"], cls) if "site" in state else cls()
 
     @property
     def routes(self) -> RouteCounts:

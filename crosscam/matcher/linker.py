@@ -58,7 +58,7 @@ class Linker:
         self.changes = Changes()
         self.counters = counters
         self.clock = unpack(learned["clock"], Clock) if "clock" in learned else Clock()
-        self.learned = unpack(learned["site"], Learned) if "site" in learned else Learned()
+        self.learned = Learned.restored(learned)
         appearance = Appearance(np.zeros(dimensions, np.float32))
         self.memory = Memory(
             dimensions, unpack(learned["appearance"], Appearance) if "appearance" in learned else appearance

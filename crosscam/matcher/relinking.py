@@ -12,7 +12,6 @@ from crosscam.matcher.linker import WINDOW_TRACKS, Counters, Linker
 from crosscam.matcher.memory import Track
 from crosscam.matcher.routes import Routes, bin_of
 from crosscam.messages import Crop
-from crosscam.state import unpack
 from crosscam.store.history import History
 from crosscam.store.records import TrackRecord
 
@@ -48,7 +47,7 @@ def relink(records: Sequence[TrackRecord], crops: Sequence[list[Crop]]) -> np.nd
 def timing_chances(history: History, records: Sequence[TrackRecord]) -> np.ndarray:
     """For each pair of tracks, the chance that they are one person by the learned travel times alone."""
     state = history.matcher_state(history.fact("model") or "", "learned")
-    learned = unpack(state["site"], Learned) if "site" in state else Learned()
+    learned = Learned.restored(state)
     numbers: dict[str, int] = {}
     cameras = np.array([numbers.setdefault(each.camera, len(numbers)) for each in records])
     starts, ends, timelines = map(

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, softplus
 
+from crosscam.networks.mv_reid import EXCLUDED
+
 TEMPERATURE = 0.07
 MOMENTUM = 0.2
-EXCLUDED = -1e4
 
 
 class Proxies:
@@ -17,7 +18,7 @@ class Proxies:
         pairs, of_crop = np.unique(np.stack([people, cameras], 1), axis=0, return_inverse=True)
         self._people, self._cameras = torch.tensor(pairs.T, device=embeddings.device)
         self._of_crop = torch.tensor(of_crop, device=embeddings.device)
-        self.vectors = normalize(self._sums(self._of_crop, embeddings, len(pairs)))
+        self.vectors = normalize(group_sums(self._of_crop, embeddings, len(pairs)))
 
     def pull(self, crops: Tensor, embeddings: Tensor, *, own_camera: bool) -> Tensor:
         """Each of a person's proxies against all strangers. Those of other cameras teach the most."""
@@ -34,12 +35,12 @@ class Proxies:
 
     def follow(self, crops: Tensor, embeddings: Tensor) -> None:
         moved, places = self._of_crop[crops].unique(return_inverse=True)
-        means = normalize(self._sums(places, embeddings.detach().float(), len(moved)))
+        means = normalize(group_sums(places, embeddings.detach().float(), len(moved)))
         self.vectors = self.vectors.index_put((moved,), normalize(means.lerp(self.vectors[moved], MOMENTUM)))
 
     def _logits(self, embeddings: Tensor) -> Tensor:
         return (embeddings @ self.vectors.T).float() / TEMPERATURE
 
-    @staticmethod
-    def _sums(groups: Tensor, embeddings: Tensor, count: int) -> Tensor:
-        return embeddings.new_zeros(count, embeddings.shape[1]).index_add(0, groups, embeddings)
+
+def group_sums(groups: Tensor, values: Tensor, count: int) -> Tensor:
+    return values.new_zeros(count, values.shape[1]).index_add(0, groups, values)

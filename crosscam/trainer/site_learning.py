@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from crosscam.trainer.batches import Batch, balanced_batch
 from crosscam.trainer.loop import Task
-from crosscam.trainer.proxies import Proxies
+from crosscam.trainer.proxies import Proxies, group_sums
 from crosscam.trainer.recipe import Schedule
 from crosscam.trainer.trunk import Trunk
 
@@ -91,5 +91,4 @@ class SiteObjective(nn.Module):
 def _group_means(values: Tensor, groups: np.ndarray) -> Tensor:
     """For each row, the mean of its group's."""
     places = torch.tensor(groups, device=values.device)
-    sums = values.new_zeros(groups.max() + 1, values.shape[1]).index_add(0, places, values)
-    return sums[places] / places.bincount()[places, None]
+    return group_sums(places, values, groups.max() + 1)[places] / places.bincount()[places, None]
