@@ -135,9 +135,10 @@ def test_a_live_run_stores_people_until_it_is_stopped(bus, models, web_camera, r
     run.wait_until(lambda: run.metric("identities") > [0], "an identity")
     if bus == "local":
         for server in ("redis", "milvus"):
-            restarts = run.metric("restarts_total")
-            servers.psutil.Process(int((store / "run" / f"{server}.pid").read_text())).kill()
-            run.wait_until(lambda before=restarts: run.metric("restarts_total") > before, "a restart")
+            file = store / "run" / f"{server}.pid"
+            killed = file.read_text()
+            servers.psutil.Process(int(killed)).kill()
+            run.wait_until(lambda file=file, killed=killed: file.read_text() not in ("", killed), "a restart")
             run.ready()
     assert run.terminate() == 0
     with crosscam.open_store(store) as opened:
