@@ -1,6 +1,7 @@
 """Serves Milvus Lite on a Unix socket. `embedded.py` runs it as a process: DATA_FOLDER SOCKET."""
 
 import os
+import runpy
 import signal
 import sys
 import threading
@@ -33,7 +34,6 @@ def compact(servicer: Any, request: Any, _: object) -> Any:
         deleted.gc_below(sys.maxsize)
         collection._refresh_segment_cache()
         collection._cleanup_orphan_index_files()
-    collection._ensure_loaded_segments_indexed()
     return milvus_pb2.ManualCompactionResponse()
 
 
@@ -42,8 +42,13 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
     from milvus_lite.adapter.grpc.server import MilvusServicer, start_server_in_thread
+    from milvus_lite.engine import collection as engine
 
     MilvusServicer.ManualCompaction = compact
+    # By its path, because this process does not import the package.
+    engine.execute_search_with_index = runpy.run_path(str(Path(__file__).with_name("milvus_lite_search.py")))["search"]
+    # That search reads the segments themselves, so Lite's indexes would only be a second copy of every vector.
+    engine.Collection._build_or_load_segment_index = lambda *_: None
     # Lite joins host and port with a colon, so a socket named `milvus:0` is the way to open no port.
     # One worker, because Lite is not safe against a write beside another request.
     host, _, port = f"unix:{sys.argv[2]}".rpartition(":")
