@@ -1,5 +1,6 @@
 """Changing a store's model, with two real embedders."""
 
+import threading
 import time
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 import crosscam
 from crosscam.config import Site
 from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher.reindex import Indexing
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Crop
 from crosscam.runtime.site_models import SiteModels
@@ -165,3 +167,22 @@ def test_with_no_matcher_running_the_commands_make_the_change_themselves(store, 
     assert film.cli("promote", "0286", "--store", store.folder).stdout == "Version 2 is in use.\n"
     assert_whole(store, SiteModels().follow(store))
     assert api.roll_back().state == "in use"
+
+
+def test_a_lost_collection_is_rebuilt_while_linking_goes_on(store, embedders, batches, monkeypatch):
+    with matcher_of(store, embedders) as matcher:
+        feed(matcher, batches[: len(batches) * 2 // 3])
+    earliest, go, embed = next(store.history.all_tracks()), threading.Event(), Indexing._embed
+    vector = store.vectors.get(OLD, [earliest.id])[earliest.id]
+    store.vectors.drop(OLD)
+    monkeypatch.setattr(Indexing, "_embed", lambda *arguments: go.wait(120) and embed(*arguments))
+    with matcher_of(store, embedders) as matcher:
+        hits = matcher.long_term.search(vector[None], 1, earliest.serial)
+        feed(matcher, batches)
+        matcher.long_term.drain()
+        assert store.history.count_tracks() == len(VISITS)
+        assert matcher.runs and not hits.done() and not store.history.fact("indexed")
+        go.set()
+        assert hits.result(120) == [[earliest.id]]
+    assert store.history.fact("indexed")
+    assert_whole(store, embedders.current())

@@ -6,8 +6,9 @@ import numpy as np
 
 from crosscam.matcher.calibration import reliability
 from crosscam.matcher.linker import Linker
+from crosscam.matcher.long_term import LongTermGallery
 from crosscam.matcher.memory import Track
-from crosscam.store.site_store import SiteStore
+from crosscam.store.history import History
 
 NEAREST_TRACKS = 5
 RECALLED_TRACKS = 8
@@ -31,20 +32,20 @@ def newcomers(linker: Linker) -> list[list[Track]]:
     ]
 
 
-def recall(linker: Linker, groups: list[list[Track]], store: SiteStore, model: str) -> None:
+def recall(linker: Linker, groups: list[list[Track]], history: History, long_term: LongTermGallery) -> None:
     """Brings back into memory the old identities that these groups resemble. All changes must be committed."""
-    memory, history = linker.memory, store.history
+    memory = linker.memory
     queries = np.array(
         [np.mean([track.vector for track in tracks if track.vector is not None], axis=0) for tracks in groups]
     )
-    hits = store.vectors.search(model, queries, NEAREST_TRACKS, up_to_serial=linker.counters.forgotten_up_to)
-    old = sorted({track for found in hits for track, _, _ in found if not memory.get(track)})
+    hits = long_term.search(queries, NEAREST_TRACKS, linker.counters.forgotten_up_to).result()
+    old = sorted({track for found in hits for track in found if not memory.get(track)})
     records = {record.id: record for record in history.tracks(old) if record.identity}
-    wanted = set()
+    vectors, wanted = long_term.vectors(list(records)).result(), set()
     for tracks, found in zip(groups, hits, strict=True):
         weights = reliability(np.array([track.record.weight for track in tracks]))
         look = np.sqrt(weights) @ memory.looks[[memory.slot(track) for track in tracks]] / weights.sum()
-        for record, vector in ((records[track], vector) for track, _, vector in found if track in records):
+        for record, vector in ((records[track], vectors[track]) for track in found if track in vectors):
             weight = reliability(np.array(record.weight))
             similarity = (
                 look @ memory.appearance.looks(vector - memory.appearance.bias(record.camera)) / np.sqrt(weight)
@@ -59,7 +60,7 @@ def recall(linker: Linker, groups: list[list[Track]], store: SiteStore, model: s
         for identity in sorted(wanted - memory.members.keys())
         for record in history.tracks_of(identity, RECALLED_TRACKS)
     ]
-    vectors = store.vectors.get(model, [record.id for record in recalled])
+    vectors = long_term.vectors([record.id for record in recalled]).result()
     for record in recalled:
         if record.id in vectors:
             linker.settle(

@@ -1,5 +1,6 @@
 """Fills a model's collection in Milvus from the stored crops, newest first."""
 
+import concurrent.futures
 import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -48,10 +49,18 @@ class Indexing:
     def advance(self, *, wait: bool) -> bool:
         """Stores what has been embedded. True when only a few of the latest tracks are left."""
         while wait or self._coming.done():
-            if (vectors := self._coming.result()) is None:
+            if self.step(None):
                 return True
-            self._coming = self._thread.submit(self._next)
-            self._keep(vectors)
+        return False
+
+    def step(self, seconds: float | None) -> bool:
+        """Stores the next few vectors, if they come within this time. True when there are no more."""
+        if not concurrent.futures.wait([self._coming], seconds).done:
+            return False
+        if (vectors := self._coming.result()) is None:
+            return True
+        self._coming = self._thread.submit(self._next)
+        self._keep(vectors)
         return False
 
     def finish(self) -> None:

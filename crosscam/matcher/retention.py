@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from crosscam import metrics
 from crosscam.matcher.erasing import erase_tracks
 from crosscam.matcher.linker import Linker
+from crosscam.matcher.long_term import LongTermGallery
 from crosscam.store.expiry import Expiry
 from crosscam.store.holds import Holds
 from crosscam.store.scrubbing import Scrubber
@@ -17,15 +19,16 @@ FEWEST_COMPACTION_SECONDS = 30.0
 
 
 class Retention:
-    def __init__(self, store: SiteStore, linker: Linker) -> None:
-        self._history, self._linker = store.history, linker
+    def __init__(self, store: SiteStore, linker: Linker, long_term: LongTermGallery) -> None:
+        self._store, self._history, self._linker, self._long_term = store, store.history, linker, long_term
+        self._compaction: Future[None] | None = None
         self._expiry, self._scrubber = Expiry(store.history), Scrubber(store)
         self._cursor = 0
         self._compacted = -float("inf")
         self._uncompacted = False
 
     def enforce(self, commit: Callable[[], None]) -> bool:
-        """One page of tracks: from the history first, then from the files and Milvus. True if more are due."""
+        """One page of tracks: from the history first, then from the files. True if more are due."""
         cutoff = self._expiry.cutoff()
         if cutoff is None:
             return False
@@ -42,10 +45,10 @@ class Retention:
         erasure = self._linker.changes.erasure
         erasure.identities += self._dead_ends()
         erasure.sources = [] if more else self._expiry.unheld_sources(self._expiry.due("sources", cutoff, PAGE))
-        erasure.events_before = cutoff
+        erasure.events_before, erasure.expired = cutoff, expired
         commit()
         if expired:
-            self._scrubber.delete(expired)
+            self._store.files.delete(expired)  # The long-term gallery deletes their vectors.
             self._expiry.remove_tracks(expired)
             metrics.EXPIRED.add(len(expired))
             self._uncompacted = True
@@ -70,5 +73,12 @@ class Retention:
         if not self._uncompacted or time.monotonic() - self._compacted < interval:
             return
         self._compacted, self._uncompacted = time.monotonic(), False
+        if self._compaction and not self._compaction.done():
+            self._scrubber.start_rewrite()  # Redis's log must not wait for a Milvus that is away.
+            self._uncompacted = True
+        else:
+            self._compaction = self._long_term.afterwards(self._compact_now)
+
+    def _compact_now(self) -> None:
         self._scrubber.compact_vectors()
         self._scrubber.start_rewrite()

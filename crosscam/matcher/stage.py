@@ -1,11 +1,12 @@
 """The matcher stage: embedded tracks in, durable history out."""
 
+import functools
 import math
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-import numpy as np
 from msgspec.structs import fields, replace
 
 from crosscam import metrics
@@ -17,6 +18,7 @@ from crosscam.matcher.checks import check
 from crosscam.matcher.commands import carry_out
 from crosscam.matcher.erasing import Eraser
 from crosscam.matcher.linker import Counters, Linker
+from crosscam.matcher.long_term import LongTermGallery
 from crosscam.matcher.memory import Track
 from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
@@ -57,9 +59,20 @@ class MatcherStage:
     """
 
     def __init__(
-        self, store: SiteStore, writer: Writer, links: Sequence[Link] = (), models: "SiteModels | None" = None
+        self,
+        store: SiteStore,
+        writer: Writer,
+        links: Sequence[Link] = (),
+        models: "SiteModels | None" = None,
+        *,
+        live: bool = False,
     ) -> None:
-        """Without `models` it follows no promotion, and refuses the batches of any model but the store's."""
+        """Without `models` it follows no promotion, and refuses the batches of any model but the store's.
+
+        A `live` matcher carries on through an outage of Milvus, and does not wait for it at the end of a run.
+        """
+        self._live = live
+        self._ending: dict[str, Future[None]] = {}
         self._store, self._writer, self._links, self._models = store, writer, links, models
         self._restore()
         self.runs = {run: RunOrder(state) for run, state in store.history.runs().items()}
@@ -85,7 +98,8 @@ class MatcherStage:
             self._linker.restore(track)
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
-        self._retention = Retention(self._store, self._linker)
+        self.long_term = LongTermGallery(self._store, self._writer, self.model, live=self._live)
+        self._retention = Retention(self._store, self._linker, self.long_term)
         self._eraser = Eraser(self._linker, self._assembler, history)
 
     def handle(self, batch: TrackBatch) -> None:
@@ -103,16 +117,25 @@ class MatcherStage:
         self._end_if_finished(batch.run.id)
 
     def _end_if_finished(self, run: str) -> None:
+        """A run ends only when Milvus has its vectors, so that a search right after it finds everything."""
         order = self.runs[run]
-        if order.finished and not order.state.finished:
+        if not order.finished or order.state.finished:
+            return
+        if run not in self._ending:
             self.last_pass()
-            order.state.finished = True
-            if not order.through_kafka:
-                self.end_run(run)
+            self.commit()
+            self._ending[run] = self.long_term.indexed()
+        if self._live and not self._ending[run].done():
+            return
+        self._ending.pop(run).result()
+        order.state.finished = True
+        if not order.through_kafka:
+            self.end_run(run)
 
     def end_run(self, run: str) -> None:
         """Drops the batches that still wait. Sending the recordings again carries on from what was applied."""
         self.runs.pop(run, None)
+        self._ending.pop(run, None)
         self._linker.changes.runs[run] = None
 
     def tick(self) -> bool:
@@ -148,10 +171,13 @@ class MatcherStage:
         if not (wait or changeover.ready()):
             return
         self.commit()
+        self.long_term.drain()  # The backlog names no model, so it must be empty when the model changes.
+        self.long_term.close(finish=False)
         self._writer.commit(wanted.model, changeover.carry_over(self._linker, self.model).take_changes())
         self._changeover = None
         self._models.use(changeover.indexing.embedder)
         self._restore()
+        self.long_term.start(self._models.current)
         for track in self._linker.memory.tracks:
             if track.record.open and track.vector is not None:
                 self._linker.changes.tracks[track.record.id] = track.record
@@ -207,7 +233,7 @@ class MatcherStage:
             self._linker.clock.last_pass_due = False
 
     def commit(self, offsets: Mapping[str, int] | None = None) -> None:
-        """Files and vectors first: the history names them, and it is the truth."""
+        """Files first, because the history names them. Vectors last, because the history keeps them until indexed."""
         changes = self._linker.take_changes()
         if changes.open_segments or changes.closed_segments:
             self._check_room(changes)
@@ -215,10 +241,8 @@ class MatcherStage:
         changes.runs |= {run: order.state for run, order in self.runs.items() if order.through_kafka}
         Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
         self._store.files.write(changes.closed_segments)
-        vectors = ((changes.tracks[track], np.frombuffer(data, np.float32)) for track, data in changes.vectors.items())
-        if changes.vectors:
-            self._store.vectors.upsert(self.model, vectors)
         self._writer.commit(self.model, changes)
+        self.long_term.add(changes, wait=not (self._live and self._heard))
         if self._changeover:
             self._changeover.indexing.closed += changes.closed_segments
         self._progress, self._committed = changes.progress, time.monotonic()
@@ -235,7 +259,22 @@ class MatcherStage:
             self.commit()
             self._linker.changes.replies[command] = carry_out(command, self._linker, self._eraser, self._store.history)
             self.commit()
-            Scrubber(self._store).finish_tracks()
+            self._erase_listed_tracks()
+
+    def _erase_listed_tracks(self) -> None:
+        scrubber = Scrubber(self._store)
+        if tracks := scrubber.listed_tracks():
+            self._store.files.delete(tracks)  # At once, in case Milvus is away.
+            self.long_term.afterwards(functools.partial(scrubber.finish_tracks, tracks))
+
+    def finish_erasing(self) -> None:
+        """Completes a `forget` that a crash cut short."""
+        scrubber = Scrubber(self._store)
+        if scrubber.tracks_remain():
+            self._erase_listed_tracks()
+            self.long_term.afterwards(scrubber.finish_log)
+        else:
+            scrubber.finish_log()
 
     def relocate(self, source: Source) -> None:
         """Records where a finished source now lies."""
@@ -283,14 +322,15 @@ class MatcherStage:
         self._linker.announce()
         if groups := recall.newcomers(self._linker):
             self.commit()
-            recall.recall(self._linker, groups, self._store, self.model)
+            recall.recall(self._linker, groups, self._store.history, self.long_term)
         self._linker.revise()
 
 
-def expire_all(store: SiteStore, writer: Writer) -> None:
+def expire_all(store: SiteStore, writer: Writer, *, live: bool = False) -> None:
     """Erases what passed the site's retention while no matcher ran."""
     if Expiry(store.history).overdue():
-        matcher = MatcherStage(store, writer)
+        matcher = MatcherStage(store, writer, live=live)
         matcher.close_silent(0, before=Expiry(store.history).cutoff() or 0)
         while matcher.expire():
             pass
+        matcher.long_term.close()

@@ -1,19 +1,14 @@
 """Brings a store in line with the site's model and retention, and starts its matcher."""
 
 import contextlib
-import logging
 
 from crosscam.config import Site
 from crosscam.errors import ModelError
-from crosscam.matcher.reindex import Indexing
 from crosscam.matcher.stage import MatcherStage, expire_all
 from crosscam.runtime.site_models import SiteModels
-from crosscam.store.scrubbing import finish_erasing
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
-
-log = logging.getLogger(__name__)
 
 
 def start_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Site, *, live: bool) -> MatcherStage:
@@ -22,26 +17,22 @@ def start_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Si
     if site.retention and (live or history.fact("retention")):
         writer.set_facts({"retention": site.retention.total_seconds()})
     writer.count_days_in(store.zone)
-    finish_erasing(store)
-    expire_all(store, writer)  # A history from a backup can name files that have expired since.
+    expire_all(store, writer, live=live)  # A history from a backup can name files that have expired since.
     # A service that restarts with the same --reid must not undo what was promoted since.
     chosen = models.chosen if models.chosen and (versions.note_choice(models.chosen.name) or not live) else None
     card = chosen or models.wanted(store)
     embedder = models.load(card)
     versions.promote(versions.add(card.name, card.reference))
-    matcher = MatcherStage(store, writer, site.links, models)
-    indexed = bool(history.fact("indexed")) and store.vectors.exists(matcher.model)
+    matcher = MatcherStage(store, writer, site.links, models, live=live)
+    matcher.finish_erasing()
     if card.name == matcher.model:
         models.use(embedder)
-        if not indexed:
-            log.info("Milvus lacks vectors; embedding the %d stored tracks", history.count_tracks())
-            writer.set_facts({"indexed": ""})
-            Indexing(store, models.current).finish()
-            writer.set_facts({"indexed": 1})
+        matcher.long_term.start(models.current)
         return matcher
-    if live and indexed:
+    if live and history.fact("indexed") and store.vectors.exists(matcher.model):
         with contextlib.suppress(ModelError):  # Without the old model there is nothing to go on with meanwhile.
             models.follow(store)
+            matcher.long_term.start(models.current)
             return matcher
     matcher.follow_promotions(wait=True)
     return matcher

@@ -78,9 +78,19 @@ class EmbeddedServer:
                 pass_fds=[claim.fileno()],
                 start_new_session=True,
             )
-            with self._file("pid").open("a") as alive:
-                if janitor.try_lock(alive.fileno()):
-                    self._start(_redis_command(store) if name == "redis" else _milvus_command(store), alive.fileno())
+            self._start_unless_running()
+
+    def revive(self) -> None:
+        """Starts the server again if it has died."""
+        with self._file("turn").open("a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            self._start_unless_running()
+
+    def _start_unless_running(self) -> None:
+        with self._file("pid").open("a") as alive:
+            if janitor.try_lock(alive.fileno()):
+                command = _redis_command if self._name == "redis" else _milvus_command
+                self._start(command(self._folder.parent), alive.fileno())
 
     def _file(self, suffix: str) -> Path:
         return self._folder / f"{self._name}.{suffix}"

@@ -176,6 +176,8 @@ class Erasure:
     identities: list[int] = field(default_factory=list)
     """Those left without tracks, and merged ones that lead to none."""
     sources: list[str] = field(default_factory=list)
+    expired: list[str] = field(default_factory=list)
+    """The tracks whose vectors retention deletes. `forget` keeps a list of its own, which any process can finish."""
     events_before: float | None = None
     events: list[str] = field(default_factory=list)
     command: str | None = None

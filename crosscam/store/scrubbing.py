@@ -22,6 +22,9 @@ class Scrubber:
     def delete(self, tracks: Sequence[str]) -> None:
         """From the files, and from every model's collection."""
         self._store.files.delete(tracks)
+        self.delete_vectors(tracks)
+
+    def delete_vectors(self, tracks: Sequence[str]) -> None:
         for model in self._models():
             self._store.vectors.delete(model, tracks)
 
@@ -35,13 +38,16 @@ class Scrubber:
     def tracks_remain(self) -> bool:
         return bool(self._redis.exists(self._key("erasing", "tracks")))
 
-    def finish_tracks(self) -> None:
-        """Only for the site's writer, beside which nobody lists more."""
-        if tracks := [each.decode() for each in self._redis.smembers(self._key("erasing", "tracks"))]:
+    def listed_tracks(self) -> list[str]:
+        return [each.decode() for each in self._redis.smembers(self._key("erasing", "tracks"))]
+
+    def finish_tracks(self, tracks: Sequence[str] = ()) -> None:
+        """These of the listed tracks, or all. Only for the site's writer, after their last upsert."""
+        if tracks := tracks or self.listed_tracks():
             self.delete(tracks)
             self.compact_vectors()
             Expiry(self._store.history).remove_tracks(tracks)
-            self._redis.delete(self._key("erasing", "tracks"))
+            self._redis.srem(self._key("erasing", "tracks"), *tracks)
 
     def finish_log(self) -> None:
         """Returns when Redis's append-only file is free of all that was forgotten, where Redis allows that."""
@@ -80,10 +86,3 @@ class Scrubber:
                 return state["aof_last_bgrewrite_status"]
             time.sleep(POLL_SECONDS)
         raise StoreError(f"Redis has not rewritten its log in {REWRITE_SECONDS} s, so it still holds erased data")
-
-
-def finish_erasing(store: SiteStore) -> None:
-    """What a crash left of a `forget`. Only for the site's writer."""
-    scrubber = Scrubber(store)
-    scrubber.finish_tracks()
-    scrubber.finish_log()

@@ -165,6 +165,11 @@ class SiteStore:
         """Lets an embedded Milvus start while the caller does something else."""
         return None if self.manifest.milvus else self.once("milvus", lambda: self._embedded("milvus"))
 
+    def revive_milvus(self) -> None:
+        """Starts an embedded Milvus again if it has died."""
+        if server := self.start_milvus():
+            server.revive()
+
     @property
     def vectors(self) -> "Vectors":
         """Opened on first use: most queries need none, and Milvus is slow to start."""

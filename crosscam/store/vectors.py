@@ -1,6 +1,7 @@
 """Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
 
 import functools
+import json
 import logging
 import math
 import os
@@ -13,6 +14,7 @@ import numpy as np
 
 from crosscam.errors import StoreError, first_line
 from crosscam.messages import stable_id
+from crosscam.store.backlog import Row
 from crosscam.store.history import pages
 from crosscam.store.records import TrackRecord
 
@@ -30,8 +32,9 @@ TIMEOUT_SECONDS = 120
 ROWS_PER_REQUEST = 2000
 """Within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
 MOST_HITS = 16_384
-FLUSH_ROWS = 1000
-"""Milvus Lite searches rows that are not flushed very slowly. A server flushes by itself."""
+QUERIES_PER_REQUEST = 500
+FLUSH_ROWS = 4000
+"""Milvus Lite gathers the rows that are not flushed anew for each search. A server flushes by itself."""
 SERVER_LISTS, SEARCHED_LISTS = 128, 32
 """A server's index sorts each segment into lists, which takes seconds where a graph takes minutes."""
 
@@ -96,7 +99,7 @@ class Vectors:
         schema.add_field("until", DataType.DOUBLE)
         schema.add_field("serial", DataType.INT64)
         index = MilvusClient.prepare_index_params()
-        # One list is an exact search. Lite's FLAT is too, but copies and normalises every vector for each query.
+        # The embedded Lite builds no index, and to an unchanged Lite one list is an exact search.
         # pymilvus flattens the parameters, and Lite looks for them one level down.
         lists = {"params": {"nlist": 1}} if self._lite else {"nlist": SERVER_LISTS}
         index.add_index("vector", "IVF_FLAT", metric_type="COSINE", params=lists)
@@ -109,7 +112,7 @@ class Vectors:
                 timeout=TIMEOUT_SECONDS,
             )
 
-    def upsert(self, model: str, tracks: Iterable[tuple[TrackRecord, np.ndarray]]) -> None:
+    def upsert(self, model: str, tracks: Iterable[tuple[TrackRecord | Row, np.ndarray]]) -> None:
         rows = [
             {
                 "track": track.id,
@@ -152,6 +155,26 @@ class Vectors:
         present = {row["track"] for row in self._rows(model, tracks, "track")}
         return [track for track in tracks if track not in present]
 
+    def nearest(
+        self, model: str, queries: np.ndarray, limit: int, up_to_serial: int, without: Sequence[str] = ()
+    ) -> list[list[str]]:
+        """For each of the (n, d) queries, the ids of the nearest tracks by an exact search, with ties in id order."""
+        condition = f"serial <= {up_to_serial}" + (f" and track not in {json.dumps(list(without))}" if without else "")
+        found = []
+        for first in range(0, len(queries), QUERIES_PER_REQUEST):
+            found += self._call(
+                "search",
+                model,
+                data=list(queries[first : first + QUERIES_PER_REQUEST]),
+                limit=min(limit, MOST_HITS),
+                filter=condition,
+                output_fields=["track"],  # With none named, Lite sends them all.
+                search_params={"metric_type": "COSINE", "params": {"nprobe": SERVER_LISTS}},
+                consistency_level="Strong",
+            )
+        ranked = (sorted(zip((-cosine for cosine in hits.distances), hits.ids, strict=True)) for hits in found)
+        return [[track for _, track in hits] for hits in ranked]
+
     def search(
         self,
         model: str,
@@ -182,7 +205,7 @@ class Vectors:
             data=list(queries),
             limit=min(limit, MOST_HITS),
             filter=condition,
-            output_fields=[] if hasty else ["vector"],
+            output_fields=["track" if hasty else "vector"],
             search_params={"metric_type": "COSINE", "params": {"nprobe": lists}},
             consistency_level="Bounded" if hasty else "Strong",
         )

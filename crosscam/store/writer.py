@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,6 +14,7 @@ import redis
 from crosscam import messages
 from crosscam.errors import StoreError
 from crosscam.store.audit import AuditLog
+from crosscam.store.backlog import Backlog
 from crosscam.store.counts import Counts
 from crosscam.store.events import EventStream
 from crosscam.store.history import History, as_fields
@@ -32,6 +33,13 @@ class ServedError(BusyError):
     """That matcher is a service, so it takes recordings through Kafka."""
 
 
+class TakenOverError(BusyError):
+    """This writer has been fenced off."""
+
+    def __init__(self) -> None:
+        super().__init__("another matcher has taken over this site")
+
+
 class Writer:
     """Its claim is a subscription, which Redis drops the moment that its process dies, and a lease, which runs out
     when the process freezes or is cut off. Another writer may begin as soon as either is gone.
@@ -44,6 +52,8 @@ class Writer:
         self._key = history.key
         self._claim = history.redis.pubsub()
         self._role = "service" if service else "run"
+        self.before_closing: list[Callable[[bool], None]] = []
+        """Stops background work while the claim still holds. The argument says whether to finish that work first."""
         try:
             self._take_over()
         except BaseException:
@@ -66,17 +76,17 @@ class Writer:
                 if holder == b"service":
                     raise ServedError("`crosscam matcher` is writing to this store; `crosscam ingest` sends it more")
                 raise BusyError("another run is writing to this store; wait for it to end, or use another --store")
-            self._epoch = epoch + 1
-            self._claim.subscribe(self._channel(self._epoch))
+            self.epoch = epoch + 1
+            self._claim.subscribe(self._channel(self.epoch))
             self._claim.get_message(timeout=10)
             transaction.multi()
-            transaction.set(self._key("epoch"), self._epoch)
+            transaction.set(self._key("epoch"), self.epoch)
             transaction.delete(self._key("writer", epoch))
-            transaction.set(self._key("writer", self._epoch), self._role, ex=LEASE_SECONDS)
+            transaction.set(self._key("writer", self.epoch), self._role, ex=LEASE_SECONDS)
             transaction.hsetnx(self._key("site"), "format", STORE_FORMAT)
             transaction.incr(self._key("commits"))
             try:
-                self._commits = transaction.execute()[-1]
+                self.commits = transaction.execute()[-1]
             except redis.WatchError:
                 raise BusyError("another matcher has just taken this site") from None
 
@@ -84,20 +94,32 @@ class Writer:
         while not self._closed.wait(LEASE_SECONDS / 10):
             with contextlib.suppress(redis.RedisError):
                 self._claim.get_message()  # Subscribes again after Redis has restarted.
-                self._history.redis.set(self._key("writer", self._epoch), self._role, ex=LEASE_SECONDS)
+                self._history.redis.set(self._key("writer", self.epoch), self._role, ex=LEASE_SECONDS)
 
-    def close(self) -> None:
+    def close(self, *, finish: bool = False) -> None:
+        try:
+            while self.before_closing:
+                self.before_closing.pop()(finish)
+        finally:
+            self._release()
+
+    def _release(self) -> None:
         self._closed.set()
         self._renewing.join()
         with contextlib.suppress(redis.RedisError):
-            self._history.redis.delete(self._key("writer", self._epoch))
+            self._history.redis.delete(self._key("writer", self.epoch))
         self._claim.close()
 
     def __enter__(self) -> "Writer":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.close(finish=kind is None)
+
+    def check(self) -> None:
+        """Raises if another writer has taken over. Any thread may call it."""
+        if int(self._history.redis.get(self._key("epoch")) or 0) > self.epoch:
+            raise TakenOverError
 
     def set_facts(self, facts: Mapping[str, object]) -> None:
         with self._fenced() as transaction:
@@ -119,6 +141,7 @@ class Writer:
             self._write_matcher_state(transaction, model, changes)
             self._write_positions(transaction, changes)
             self._erase(transaction, changes.erasure)
+            Backlog(self._history).write(transaction, changes, self.commits + 1)
             self._write_decisions(transaction, changes)
             Counts(self._history).write(transaction, changes)
             erasure = changes.erasure
@@ -129,10 +152,10 @@ class Writer:
         transaction = self._history.redis.pipeline()
         transaction.watch(self._key("epoch"))
         epoch, commits = (int(each or 0) for each in transaction.mget(self._key("epoch"), self._key("commits")))
-        if (epoch, commits) != (self._epoch, self._commits):
+        if (epoch, commits) != (self.epoch, self.commits):
             transaction.reset()
-            if epoch > self._epoch:
-                raise BusyError("another matcher has taken over this site")
+            if epoch > self.epoch:
+                raise TakenOverError
             raise StoreError("Redis has lost the latest commits")
         transaction.multi()
         return transaction
@@ -140,7 +163,7 @@ class Writer:
     def _execute(self, transaction: Any) -> None:
         transaction.incr(self._key("commits"))
         try:
-            self._commits = transaction.execute()[-1]
+            self.commits = transaction.execute()[-1]
         except redis.WatchError as error:
             raise StoreError("a commit was refused: Redis went away, or another matcher has taken over") from error
 
