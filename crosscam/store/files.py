@@ -1,6 +1,5 @@
 """One file for each closed track, with its crops exactly as they were embedded, and its box trail."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,19 +7,12 @@ import msgspec
 
 from crosscam.errors import StoreError
 from crosscam.messages import Segment
+from crosscam.store.durability import sync_all, write_durably
 from crosscam.store.records import STORE_FORMAT
 
 
 class DamagedError(StoreError):
     """A track's file is gone or cannot be read, and trying again will not help."""
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def encode_track(segments: list[Segment]) -> bytes:
@@ -31,6 +23,10 @@ def decode_track(data: bytes) -> list[Segment]:
     return msgspec.msgpack.decode(memoryview(data)[1:], type=list[Segment])
 
 
+def _name(track: str) -> str:
+    return f"{track[:2]}/{track}"
+
+
 class TrackFiles:
     """The store's folders `tracks` and `models`."""
 
@@ -38,18 +34,16 @@ class TrackFiles:
         self._folder, self._models = store / "tracks", store / "models"
 
     def _path(self, track: str) -> Path:
-        return self._folder / track[:2] / track
+        return self._folder / _name(track)
 
     def write(self, tracks: Mapping[str, list[Segment]]) -> None:
         """On disk when this returns. A half-written file is harmless: the history names it only afterwards."""
-        _write_durably({self._path(track): encode_track(segments) for track, segments in tracks.items()})
+        write_durably(self._folder, {_name(track): encode_track(segments) for track, segments in tracks.items()})
 
     def delete(self, tracks: Sequence[str]) -> None:
         for track in tracks:
             self._path(track).unlink(missing_ok=True)
-        for folder in {self._path(track).parent for track in tracks}:
-            if folder.exists():
-                sync(folder)
+        sync_all([folder for name in {track[:2] for track in tracks} if (folder := self._folder / name).exists()])
 
     def read(self, track: str) -> list[Segment]:
         try:
@@ -58,18 +52,8 @@ class TrackFiles:
             raise DamagedError(f"{self._path(track)} is missing or damaged") from error
 
     def write_model(self, model: str, files: Mapping[str, bytes]) -> None:
-        _write_durably({self._models / model / name: content for name, content in files.items()})
+        write_durably(self._models, {f"{model}/{name}": content for name, content in files.items()})
 
     def local_model(self, model: str, names: Sequence[str], cache: Path) -> Path:
         """A folder on this machine that holds the model's files."""
         return self._models / model
-
-
-def _write_durably(files: Mapping[Path, bytes]) -> None:
-    folders = {path.parent for path in files}
-    for folder in folders:
-        folder.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        path.write_bytes(content)
-    for path in (*files, *folders, *{folder.parent for folder in folders}):
-        sync(path)

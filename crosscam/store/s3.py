@@ -15,7 +15,8 @@ from crosscam.errors import StoreError, first_line
 from crosscam.messages import Segment
 from crosscam.store.files import DamagedError, decode_track, encode_track
 
-CONNECTIONS = 8
+CONNECTIONS = 32
+"""At 50 ms for a request, enough for 500 tracks a second."""
 
 
 @contextmanager

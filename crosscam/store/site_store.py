@@ -19,8 +19,9 @@ from msgspec import Struct
 from crosscam.errors import StoreError, first_line
 from crosscam.extras import extra
 from crosscam.messages import Segment
+from crosscam.store.durability import sync
 from crosscam.store.embedded import START_SECONDS, EmbeddedServer
-from crosscam.store.files import TrackFiles, sync
+from crosscam.store.files import TrackFiles
 from crosscam.store.history import History, check_format
 from crosscam.store.records import STORE_FORMAT
 from crosscam.store.views import Viewer

@@ -1,0 +1,81 @@
+"""Writes files so that they survive a power cut, with as little waiting for the disk as the system allows."""
+
+import contextlib
+import ctypes
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+MANY_FILES = 8
+"""Fewer are synced each by itself, because syncing a file system also waits for what other programs have written."""
+SYNCING_THREADS = 16
+LOCAL_FILE_SYSTEMS = {"ext4", "xfs", "f2fs", "tmpfs"}
+"""On these, `syncfs` promises what an `fsync` of every file would. On FUSE, for one, it does not."""
+
+
+def sync(path: Path | str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def sync_all(paths: Iterable[Path | str]) -> None:
+    """From several threads, so that one write of the file system's journal serves many of them."""
+    with ThreadPoolExecutor(SYNCING_THREADS, "sync") as pool:
+        list(pool.map(sync, paths))
+
+
+@functools.cache
+def _syncs_as_a_whole(device: int) -> bool:
+    """Linux lists each mount with its device third, and its type after a dash."""
+    with contextlib.suppress(OSError):
+        for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+            if mount.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+                return mount.partition(" - ")[2].split()[0] in LOCAL_FILE_SYSTEMS
+    return False
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _write(path: str, content: bytes) -> None:
+    """Without Python's file objects, which cost more than the writing does."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+    try:
+        descriptor = os.open(path, flags, 0o666)
+    except FileNotFoundError:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, flags, 0o666)
+    try:
+        while content:
+            content = content[os.write(descriptor, content) :]
+    finally:
+        os.close(descriptor)
+
+
+def write_durably(root: Path, files: Mapping[str, bytes]) -> None:
+    """The files are named FOLDER/FILE, within the root. When this returns, they and their folders are on disk."""
+    if not files:
+        return
+    if not root.is_dir():
+        root.mkdir(parents=True, exist_ok=True)
+        sync(root.parent)
+    # Opened first, because `syncfs` reports the write errors since its descriptor was opened.
+    descriptor = os.open(root, os.O_RDONLY)
+    try:
+        for name, content in files.items():
+            _write(f"{root}/{name}", content)
+        if len(files) >= MANY_FILES and _syncs_as_a_whole(os.fstat(descriptor).st_dev):
+            if _libc().syncfs(descriptor):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(root))
+            return
+    finally:
+        os.close(descriptor)
+    folders = {name.rpartition("/")[0] for name in files}
+    sync_all([root, *(f"{root}/{name}" for name in (*files, *folders))])
