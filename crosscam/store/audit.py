@@ -1,11 +1,12 @@
 """Who looked at whom, and who changed what. Entries are only ever added."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from crosscam.store.history import History, stream_entries
+from crosscam.store.transaction import Transaction
 
 Action = Literal[
     "search", "view", "export", "merge", "split", "confirm", "undo", "hold", "release", "forget", "grant", "revoke"
@@ -28,8 +29,9 @@ class AuditLog:
     def __init__(self, history: History) -> None:
         self._redis, self._key = history.redis, history.key("audit")
 
-    def add(self, entry: AuditEntry, transaction: Any = None) -> None:
-        (self._redis if transaction is None else transaction).xadd(self._key, {"entry": msgspec.json.encode(entry)})
+    def add(self, entry: AuditEntry, transaction: Transaction | None = None) -> None:
+        send = transaction.add if transaction else self._redis.execute_command
+        send("XADD", self._key, "*", "entry", msgspec.json.encode(entry))
 
     def before(self, cursor: str | None, count: int) -> list[tuple[str, AuditEntry]]:
         """Newest first, each with its cursor."""

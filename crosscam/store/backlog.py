@@ -1,13 +1,13 @@
 """The changes to Milvus that the history has committed, and that Milvus may not have yet."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from crosscam.store.history import History, pages
 from crosscam.store.records import Changes
+from crosscam.store.transaction import Transaction
 
 STAMP_DIGITS = 16
 
@@ -63,12 +63,10 @@ class Backlog:
     def __init__(self, history: History) -> None:
         self._history, self._redis, self._key = history, history.redis, history.key("unindexed")
 
-    def write(self, transaction: Any, changes: Changes, commit: int) -> None:
-        if erased := [track.id for track in changes.erasure.tracks]:
-            transaction.hdel(self._key, *erased)
-        if rows := rows_of(changes):
-            stamp = b"%0*d" % (STAMP_DIGITS, commit)
-            transaction.hset(self._key, mapping={name: stamp + msgspec.msgpack.encode(rows[name]) for name in rows})
+    def write(self, transaction: Transaction, changes: Changes, commit: int) -> None:
+        transaction.add_all(("HDEL", self._key), (track.id for track in changes.erasure.tracks))
+        stamp, encode = b"%0*d" % (STAMP_DIGITS, commit), msgspec.msgpack.encode
+        transaction.set_fields(self._key, {track: stamp + encode(row) for track, row in rows_of(changes).items()})
 
     def __len__(self) -> int:
         return self._redis.hlen(self._key)

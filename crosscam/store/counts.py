@@ -1,41 +1,38 @@
 """Visitors, and their moves between cameras, by hour and by day.
 
-They always describe the stored tracks: each commit takes back what its identities counted for, and counts them anew.
+They always describe the stored tracks: a commit adds the difference that each track makes by joining or leaving.
 """
 
-import functools
 import itertools
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
-from typing import Any, Literal, NamedTuple
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from crosscam.store.history import History, pages
-from crosscam.store.records import Changes, Visit
-from crosscam.times import as_datetime, is_dated
+from crosscam.store.records import Changes, TrackRecord
+from crosscam.store.tallying import DAY, REACH_SECONDS, Journey, Tally, end_of_day, periods_of
+from crosscam.store.transaction import Transaction
 
 Unit = Literal["hour", "day"]
-Tally = Counter[tuple[str, int, str]]
-"""By unit, start of the period, and field. A field is a camera, two with a line break between, or empty for all."""
+Moves = list[tuple[TrackRecord, bool]]
+"""The tracks that join an identity (True) or leave it (False)."""
 
-HOUR, DAY = 3600, 86_400
-ZONE_STEP_SECONDS = 900
-"""Every time zone's hours begin on a multiple of this."""
-LONGEST_MOVE_SECONDS = HOUR
-REACH_SECONDS = DAY + 2 * HOUR
-"""A track changes no count but those that it shares with tracks this near."""
+MOST_CACHED_JOURNEYS = 20_000
+"""An identity that has been evicted is read from Redis again."""
 
 ADD = """
-for _, row in ipairs(cjson.decode(ARGV[2])) do
-    local periods = ARGV[1] .. row[1]
-    local period = periods .. ':' .. row[2]
-    if redis.call('HINCRBY', period, row[3], row[4]) <= 0 then redis.call('HDEL', period, row[3]) end
-    if redis.call('EXISTS', period) == 1 then redis.call('ZADD', periods, row[2], row[2])
-    else redis.call('ZREM', periods, row[2]) end
+for _, period in ipairs(cjson.decode(ARGV[2])) do
+    local periods, start = ARGV[1] .. period[1], period[2]
+    local key = periods .. ':' .. start
+    for field, count in pairs(period[3]) do
+        if redis.call('HINCRBY', key, field, count) <= 0 then redis.call('HDEL', key, field) end
+    end
+    if redis.call('EXISTS', key) == 1 then redis.call('ZADD', periods, start, start)
+    else redis.call('ZREM', periods, start) end
 end
 """
 
@@ -46,79 +43,84 @@ class Counted(NamedTuple):
     moves: dict[tuple[str, str], int]
 
 
-@functools.lru_cache(4096)
-def _periods(step: int, zone: ZoneInfo) -> tuple[tuple[str, int], tuple[str, int]]:
-    time = step * ZONE_STEP_SECONDS
-    if not is_dated(time):
-        return ("hour", time - time % HOUR), ("day", time - time % DAY)
-    local = as_datetime(time, zone)
-    midnight = local.replace(hour=0, minute=0, second=0, fold=0)
-    return ("hour", time - 60 * local.minute), ("day", int(midnight.timestamp()))
-
-
-def _tally(visits: Iterable[Visit], zone: ZoneInfo) -> Tally:
-    """What one identity counts for."""
-    seen, moves = set(), []
-    latest: dict[str, Visit] = {}
-    for visit in sorted(visits, key=lambda each: (each.start, each.id)):
-        before, latest[visit.timeline] = latest.get(visit.timeline), visit
-        for unit, start in _periods(int(visit.start // ZONE_STEP_SECONDS), zone):
-            seen |= {(unit, start, ""), (unit, start, visit.camera)}
-            if before and before.camera != visit.camera and visit.start - before.start <= LONGEST_MOVE_SECONDS:
-                moves.append((unit, start, f"{before.camera}\n{visit.camera}"))
-    return Counter([*seen, *moves])
-
-
 class Counts:
+    """The writer keeps one, which caches the identities that it has counted lately. Nobody else changes those."""
+
     def __init__(self, history: History) -> None:
         self._history, self._redis, self._key = history, history.redis, history.key
+        self._journeys = OrderedDict[int, Journey]()
 
     def _zone(self) -> ZoneInfo:
         return ZoneInfo(self._history.fact("timezone") or "UTC")
 
-    def write(self, transaction: Any, changes: Changes) -> None:
-        leaving: dict[int, list[Visit]] = defaultdict(list)
-        joining: dict[int, list[Visit]] = defaultdict(list)
-        moves = [(changes.tracks[track], stored) for track, stored in changes.stored_identities.items()]
-        for track, stored in moves:
-            for side, identity in ((leaving, stored), (joining, track.identity)):
-                if identity and stored != track.identity:
-                    side[identity].append(Visit.of(track))
+    def write(self, transaction: Transaction, changes: Changes) -> None:
+        """If the transaction is not applied, the cache is wrong, and this object must be thrown away."""
+        moves: dict[int, Moves] = defaultdict(list)
+        for name, stored in changes.stored_identities.items():
+            track = changes.tracks[name]
+            if stored != track.identity:
+                if stored:
+                    moves[stored].append((track, False))
+                if track.identity:
+                    moves[track.identity].append((track, True))
         for track in changes.erasure.tracks:
             if track.identity:
-                leaving[track.identity].append(Visit.of(track))
-        starts = {each: [visit.start for visit in leaving[each] + joining[each]] for each in {*leaving, *joining}}
-        if not starts:
-            return
-        spans = [(each, min(times) - REACH_SECONDS, max(times) + REACH_SECONDS) for each, times in starts.items()]
-        zone, change = self._zone(), Tally()
-        for identity, before in zip(starts, self._history.visits_between(spans), strict=True):
-            gone = {visit.id for visit in leaving[identity]}
-            change.update(_tally([*(each for each in before if each.id not in gone), *joining[identity]], zone))
-            change.subtract(_tally(before, zone))
+                moves[track.identity].append((track, False))
+        change: Tally = {}
+        for identity, journey in self._journeys_around(moves):
+            for track, joins in moves[identity]:
+                (journey.join if joins else journey.leave)(track, change)
+        while len(self._journeys) > MOST_CACHED_JOURNEYS:
+            self._journeys.popitem(last=False)
         self._add(transaction, change)
 
-    def recount(self, transaction: Any, zone: ZoneInfo) -> None:
+    def _journeys_around(self, moves: Mapping[int, Moves]) -> Iterator[tuple[int, Journey]]:
+        """Each identity's stored tracks, as far as these moves can reach."""
+        spans = []
+        for identity, own in moves.items():
+            starts = [track.start for track, _ in own]
+            since, until = min(starts) - REACH_SECONDS, max(starts) + REACH_SECONDS
+            journey = self._journeys.pop(identity, None)
+            if journey and journey.since <= since and until <= journey.until:
+                self._journeys[identity] = journey
+                yield identity, journey
+            else:
+                spans.append((identity, since - DAY, until + DAY))  # Wider, to serve the next moves too.
+        if spans:
+            zone = self._zone()
+            for (identity, since, until), visits in zip(spans, self._history.visits_between(spans), strict=True):
+                self._journeys[identity] = Journey(visits, since, until, zone)
+                yield identity, self._journeys[identity]
+
+    def recount(self, transaction: Transaction, zone: ZoneInfo) -> None:
         """For a site whose time zone has changed, and its days with it."""
-        total = Tally()
+        self._journeys.clear()
+        total: Tally = {}
         for identities in pages(self._history.identities()):
             for visits in self._history.visits(identities):
-                total.update(_tally(visits, zone))
+                journey = Journey((), -math.inf, math.inf, zone)
+                for visit in visits:
+                    journey.join(visit, total)
         for unit in ("hour", "day"):
             periods = (self._key("counts", unit, start) for start in self._starts(unit, -math.inf, math.inf))
-            transaction.delete(self._key("counts", unit), *periods)
+            transaction.add_all(("DEL",), [self._key("counts", unit), *periods])
         self._add(transaction, total)
-        transaction.hset(self._key("site"), "timezone", str(zone))
+        transaction.add("HSET", self._key("site"), "timezone", str(zone))
 
-    def _add(self, transaction: Any, change: Tally) -> None:
-        if rows := [(unit, str(start), field, str(count)) for (unit, start, field), count in change.items() if count]:
-            transaction.eval(ADD, 0, self._key("counts", ""), msgspec.json.encode(rows))
+    def _add(self, transaction: Transaction, change: Tally) -> None:
+        periods: dict[tuple[str, int], dict[str, int]] = defaultdict(dict)
+        for (unit, start, field), count in change.items():
+            if count:
+                periods[unit, start][field] = count
+        if periods:
+            rows = [(unit, str(start), fields) for (unit, start), fields in periods.items()]
+            transaction.add_script(ADD, self._key("counts", ""), msgspec.json.encode(rows))
 
     def _starts(self, unit: str, since: float, until: float, most: int = -1) -> list[int]:
         return list(map(int, self._redis.zrevrangebyscore(self._key("counts", unit), until, since, 0, most)))
 
     def _start_of(self, unit: Unit, time: float) -> float:
-        return dict(_periods(int(time // ZONE_STEP_SECONDS), self._zone()))[unit] if math.isfinite(time) else time
+        return periods_of(time, self._zone())[unit == "day"] if math.isfinite(time) else time
 
     def periods(self, unit: Unit, since: float, until: float, most: int) -> dict[int, Counted]:
         """Those that overlap the two times and saw somebody, by their start, newest first."""
@@ -128,13 +130,9 @@ class Counts:
     def moves(self, since: float, until: float) -> Counter[tuple[str, str]]:
         """In the hours that overlap the two times. Whole days are read as one."""
         first, zone = self._start_of("hour", since), self._zone()
-
-        def end_of(day: int) -> float:
-            return (as_datetime(day, zone) + timedelta(days=1)).timestamp() if is_dated(day) else day + DAY
-
-        days = {day for day in self._starts("day", first, until) if end_of(day) <= until}
+        days = {day for day in self._starts("day", first, until) if end_of_day(day, zone) <= until}
         hours = self._starts("hour", first, until)
-        hours = [hour for hour in hours if _periods(hour // ZONE_STEP_SECONDS, zone)[1][1] not in days]
+        hours = [hour for hour in hours if periods_of(hour, zone)[1] not in days]
         total: Counter[tuple[str, str]] = Counter()
         for counted in self._read([*zip(itertools.repeat("day"), days), *zip(itertools.repeat("hour"), hours)]):
             total.update(counted.moves)

@@ -1,15 +1,20 @@
 """The stream of changes to identities."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
 from crosscam.store.history import PAGE, History, as_fields, stream_entries
 from crosscam.store.records import Event
+from crosscam.store.transaction import Transaction
 
 KEPT_EVENTS = 100_000
 MOST_TRIMMED = 10 * PAGE
+
+NTH_POSITION = """
+local entries = redis.call('XRANGE', KEYS[1], '-', '+', 'COUNT', ARGV[1])
+return entries[#entries][1]
+"""
 
 
 def _in_order(position: str) -> tuple[int, int]:
@@ -45,17 +50,19 @@ class EventStream:
     def _trimmed(self) -> str:
         return self._history.fact("events_trimmed") or "0-0"
 
-    def write(self, transaction: Any, events: list[Event], erased: list[str], expired_before: float | None) -> None:
+    def write(
+        self, transaction: Transaction, events: list[Event], erased: list[str], expired_before: float | None
+    ) -> None:
         oldest = []
         if events and (excess := self._redis.xlen(self._key) - KEPT_EVENTS) >= PAGE:
-            oldest += self._redis.xrange(self._key, count=min(excess, MOST_TRIMMED))[-1:]
+            oldest.append(self._redis.eval(NTH_POSITION, 1, self._key, min(excess, max(MOST_TRIMMED, len(events)))))
         if expired_before:
-            oldest += self._redis.xrevrange(self._key, max(0, int(1000 * expired_before)), count=1)
+            latest = self._redis.xrevrange(self._key, max(0, int(1000 * expired_before)), count=1)
+            oldest += [position for position, _ in latest]
         if oldest:
-            milliseconds, count = max(_in_order(position.decode()) for position, _ in oldest)
-            transaction.xtrim(self._key, minid=f"{milliseconds}-{count + 1}", approximate=False)
-            transaction.hset(self._history.key("site"), "events_trimmed", f"{milliseconds}-{count}")
-        if erased:
-            transaction.xdel(self._key, *erased)
+            milliseconds, count = max(_in_order(position.decode()) for position in oldest)
+            transaction.add("XTRIM", self._key, "MINID", f"{milliseconds}-{count + 1}")
+            transaction.add("HSET", self._history.key("site"), "events_trimmed", f"{milliseconds}-{count}")
+        transaction.add_all(("XDEL", self._key), erased)
         for event in events:
-            transaction.xadd(self._key, as_fields(event))
+            transaction.add("XADD", self._key, "*", *as_fields(event))

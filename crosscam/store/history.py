@@ -58,8 +58,12 @@ def pages(items: Iterable[Item], size: int = 0) -> Iterator[list[Item]]:
         yield page
 
 
-def as_fields(record: Struct) -> dict[str, Any]:
-    return {name: int(value) if value is True else value for name, value in msgspec.to_builtins(record).items()}
+def as_fields(record: Struct) -> Iterator[Any]:
+    """Names and values in turn, as HSET and XADD take them."""
+    fields = msgspec.to_builtins(record)
+    if "open" in fields:
+        fields["open"] = 1
+    return itertools.chain.from_iterable(fields.items())
 
 
 def stream_entries(reply: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> list[tuple[str, dict[str, str]]]:

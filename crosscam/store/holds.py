@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterable
-from typing import Any
 
 import msgspec
 
 from crosscam.store.audit import AuditEntry
 from crosscam.store.history import History
 from crosscam.store.records import Changes, Hold
+from crosscam.store.transaction import Transaction
 
 
 class Holds:
@@ -24,7 +24,7 @@ class Holds:
         stored = zip(numbers, self._redis.hmget(self._key("holds"), numbers) if numbers else (), strict=True)
         return {number: msgspec.json.decode(data, type=list[Hold]) for number, data in stored if data}
 
-    def write(self, transaction: Any, changes: Changes) -> list[AuditEntry]:
+    def write(self, transaction: Transaction, changes: Changes) -> list[AuditEntry]:
         """A hold spreads to wherever a held track goes, whoever moves it. Returns the entries that say so."""
         held, updates, entries = self.on(changes.stored_identities.values()), dict(changes.holds), []
         for track, origin in changes.stored_identities.items():
@@ -40,12 +40,14 @@ class Holds:
         updates |= {identity: [] for identity in held.keys() & changes.successors}
         for identity, holds in updates.items():
             if holds:
-                transaction.hset(self._key("holds"), identity, msgspec.json.encode(holds))
+                transaction.add("HSET", self._key("holds"), identity, msgspec.json.encode(holds))
             else:
-                transaction.hdel(self._key("holds"), identity)
+                transaction.add("HDEL", self._key("holds"), identity)
         if held or updates:  # Retention looks again at what it had set aside.
             queue, aside = self._key("expiring", "tracks"), self._key("expiring", "held")
-            if self._redis.exists(aside):
-                transaction.zunionstore(queue, [queue, aside], "MIN")
-                transaction.delete(aside)
+            if times := dict(self._redis.zrange(aside, 0, -1, withscores=True)):
+                for track in changes.erasure.tracks:
+                    times.pop(track.id.encode(), None)
+                transaction.set_scores(queue, times, "LT")
+                transaction.add("DEL", aside)
         return entries

@@ -191,6 +191,8 @@ class Changes:
     """All that one atomic commit writes."""
 
     tracks: dict[str, TrackRecord] = field(default_factory=dict)
+    extended: dict[str, TrackRecord] = field(default_factory=dict)
+    """Stored tracks of which only `end` has changed, which is far cheaper to write. One may be in `tracks` as well."""
     stored_identities: dict[str, int | None] = field(default_factory=dict)
     """For tracks whose identity changed, the one that the history still has."""
     successors: dict[int, int | None] = field(default_factory=dict)

@@ -1,0 +1,141 @@
+"""Turns one set of changes into Redis commands. docs/redis.md describes the keys."""
+
+import time
+
+import msgspec
+
+from crosscam import messages
+from crosscam.store.audit import AuditLog
+from crosscam.store.events import EventStream
+from crosscam.store.history import History, as_fields
+from crosscam.store.holds import Holds
+from crosscam.store.records import Changes
+from crosscam.store.transaction import Transaction
+
+REPLY_SECONDS = 600
+
+
+class Commit:
+    """Adds the commands to a transaction. Loops over tracks spell their keys out, since `History.key` is slow."""
+
+    def __init__(self, history: History, transaction: Transaction, changes: Changes) -> None:
+        self._history, self._key, self._prefix = history, history.key, history.prefix
+        self._transaction, self._changes = transaction, changes
+
+    def write(self, model: str) -> None:
+        changes, erasure = self._changes, self._changes.erasure
+        if changes.new_model:
+            self._change_model()
+        self._write_tracks()
+        self._write_cameras()
+        self._write_identities()
+        self._write_matcher_state(model)
+        self._write_positions()
+        self._erase()
+        self._write_decisions()
+        EventStream(self._history).write(self._transaction, changes.events, erasure.events, erasure.events_before)
+
+    def _change_model(self) -> None:
+        """Everything in Redis that holds the old model's embeddings goes."""
+        transaction, old = self._transaction, self._history.fact("model")
+        transaction.add("DEL", self._key("model", old, "memory"), self._key("model", old, "learned"))
+        transaction.add_all(("DEL",), (self._key("open", track) for track in self._changes.open_segments))
+        transaction.set_fields(self._key("site"), self._changes.new_model)
+
+    def _write_tracks(self) -> None:
+        transaction, changes, prefix = self._transaction, self._changes, self._prefix
+        add, tracks, encode = transaction.add, changes.tracks, msgspec.msgpack.encode
+        for name, track in changes.extended.items():
+            add("HSET", f"{prefix}track:{name}", "end", float(track.end))  # hiredis would write a NumPy float by name.
+        transaction.add_all(("DEL",), [f"{prefix}track:{name}" for name in tracks])
+        for name, track in tracks.items():
+            add("HSET", f"{prefix}track:{name}", *as_fields(track))
+        transaction.set_scores(self._key("tracks"), dict.fromkeys(tracks, time.time()), "NX")
+        doubtful = {name: track.start for name, track in tracks.items() if track.doubtful}
+        transaction.add_all(("ZREM", self._key("doubtful")), tracks.keys() - doubtful.keys())
+        transaction.set_scores(self._key("doubtful"), doubtful)
+        for name, segments in changes.open_segments.items():
+            transaction.add_all(("RPUSH", f"{prefix}open:{name}"), map(encode, segments))
+        transaction.add_all(("DEL",), [f"{prefix}open:{name}" for name in changes.closed_segments])
+
+    def _write_cameras(self) -> None:
+        changes = self._changes
+        longest = {each.source.camera: 0.0 for each in changes.progress.values()}
+        for track in (*changes.tracks.values(), *changes.extended.values()):
+            if (seconds := track.end - track.start + 1e-3) > longest.get(track.camera, -1):
+                longest[track.camera] = seconds
+        self._transaction.set_scores(self._key("cameras"), longest, "GT")
+        for name, track in changes.tracks.items():
+            self._transaction.add("ZADD", f"{self._prefix}camera:{track.camera}:tracks", track.start, name)
+
+    def _write_identities(self) -> None:
+        transaction, changes, prefix = self._transaction, self._changes, self._prefix
+        used = {}
+        for name, stored in changes.stored_identities.items():
+            track = changes.tracks[name]
+            if stored is not None:
+                transaction.add("ZREM", f"{prefix}identity:{stored}:tracks", name)
+            if track.identity is not None:
+                transaction.add("ZADD", f"{prefix}identity:{track.identity}:tracks", track.start, name)
+                used[track.identity] = track.identity
+        transaction.set_scores(self._key("identities"), used)
+        transaction.add_all(("HDEL", self._key("successors")), used)
+        transaction.add_all(("ZREM", self._key("identities")), changes.successors)
+        successors = {identity: successor or "" for identity, successor in changes.successors.items()}
+        transaction.set_fields(self._key("successors"), successors)
+
+    def _write_matcher_state(self, model: str) -> None:
+        transaction, changes = self._transaction, self._changes
+        notes = {track: data for track, data in changes.memory.items() if data is not None}
+        transaction.set_fields(self._key("model", model, "memory"), notes)
+        transaction.add_all(("HDEL", self._key("model", model, "memory")), changes.memory.keys() - notes.keys())
+        transaction.set_fields(self._key("model", model, "learned"), changes.learned)
+        transaction.set_fields(self._key("site"), changes.counters)
+
+    def _write_positions(self) -> None:
+        transaction, changes = self._transaction, self._changes
+        progress = {source: msgspec.msgpack.encode(each) for source, each in changes.progress.items()}
+        transaction.set_fields(self._key("sources"), progress)
+        states = {camera: msgspec.json.encode(each) for camera, each in changes.cameras.items()}
+        transaction.set_fields(self._key("camera_states"), states)
+        for run, state in changes.runs.items():
+            if state:
+                transaction.add("HSET", self._key("runs"), run, msgspec.msgpack.encode(state))
+            else:
+                transaction.add("HDEL", self._key("runs"), run)
+        transaction.set_fields(self._key("offsets"), changes.offsets)
+        live = [source for source, each in changes.progress.items() if each.source.kind == "live"]
+        transaction.set_scores(self._key("expiring", "sources"), dict.fromkeys(live, time.time()))
+
+    def _write_decisions(self) -> None:
+        transaction, changes = self._transaction, self._changes
+        for correction in changes.corrections:
+            transaction.add("HSET", self._key("corrections"), correction.number, msgspec.json.encode(correction))
+            if correction.before:
+                transaction.add("ZADD", self._key("corrections", "standing"), correction.number, correction.number)
+            else:
+                transaction.add("ZREM", self._key("corrections", "standing"), correction.number)
+        for entry in (*changes.audit, *Holds(self._history).write(transaction, changes)):
+            AuditLog(self._history).add(entry, transaction)
+        for command, reply in changes.replies.items():
+            transaction.add("LREM", self._key("commands"), 1, messages.encode(command))
+            transaction.add("SET", self._key("reply", command.id), msgspec.json.encode(reply), "EX", REPLY_SECONDS)
+
+    def _erase(self) -> None:
+        transaction, erasure = self._transaction, self._changes.erasure
+        if tracks := [track.id for track in erasure.tracks]:
+            for index in (self._key("tracks"), self._key("doubtful"), self._key("expiring", "held")):
+                transaction.add_all(("ZREM", index), tracks)
+            if erasure.command:
+                transaction.add_all(("SADD", self._key("erasing", "tracks")), tracks)
+                transaction.add("SADD", self._key("erasing", "log"), erasure.command)
+        transaction.add_all(("SADD", self._key("forgotten")), erasure.still_tracked)
+        for track in erasure.tracks:
+            transaction.add("DEL", self._key("track", track.id), self._key("open", track.id))
+            transaction.add("ZREM", self._key("camera", track.camera, "tracks"), track.id)
+            if track.identity:
+                transaction.add("ZREM", self._key("identity", track.identity, "tracks"), track.id)
+        transaction.add_all(("ZREM", self._key("identities")), erasure.identities)
+        transaction.add_all(("HDEL", self._key("successors")), erasure.identities)
+        transaction.add_all(("HDEL", self._key("sources")), erasure.sources)
+        transaction.add_all(("ZREM", self._key("expiring", "sources")), erasure.sources)

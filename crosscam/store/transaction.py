@@ -1,0 +1,96 @@
+"""A Redis transaction that stays cheap with thousands of commands."""
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import hiredis
+import redis
+
+from crosscam.errors import StoreError
+
+Word = str | bytes | int | float
+
+WORDS_PER_REQUEST = 6000
+"""Even, so that no page divides a pair, and within the 8,000 values that Lua can pass to a call."""
+
+RUN = """
+local at = 1
+while at <= #ARGV do
+    local last = at + tonumber(ARGV[at])
+    redis.call(unpack(ARGV, at + 1, last))
+    at = last + 1
+end
+"""
+
+
+class Transaction:
+    """Collects commands, and has Redis apply all or none of them, in order. It gives back no replies.
+
+    redis-py spends more on each command, word and reply than Redis does. So the commands travel in bulk as the
+    arguments of a script, each after its length, and hiredis packs those in one call.
+    """
+
+    def __init__(self, client: redis.Redis) -> None:
+        self._pool = client.connection_pool
+        self._words: list[Word] = []
+        self._requests: list[bytes] = []
+
+    def add(self, *command: Word) -> None:
+        words = self._words
+        words.append(len(command))
+        words += command
+        if len(words) >= WORDS_PER_REQUEST:
+            self._pack()
+
+    def add_all(self, head: tuple[Word, ...], words: Iterable[Word]) -> None:
+        """A command that takes any number of words after its head, such as ZREM. With none, it is left out."""
+        words = iter(words)
+        while page := tuple(itertools.islice(words, WORDS_PER_REQUEST)):
+            self.add(*head, *page)
+
+    def set_fields(self, key: str, fields: Mapping[Any, Any]) -> None:
+        self.add_all(("HSET", key), itertools.chain.from_iterable(fields.items()))
+
+    def set_scores(self, key: str, scores: Mapping[Any, float], *options: str) -> None:
+        pairs = zip(scores.values(), scores, strict=True)
+        self.add_all(("ZADD", key, *options), itertools.chain.from_iterable(pairs))
+
+    def add_script(self, script: str, *arguments: Word) -> None:
+        self._pack()
+        self._requests.append(hiredis.pack_command(("EVAL", script, 0, *arguments)))
+
+    def _pack(self) -> None:
+        if self._words:
+            self._requests.append(hiredis.pack_command(("EVAL", RUN, 0, *self._words)))
+            self._words = []
+
+    def execute(self, commits: str, epoch: str, check: Callable[[int, int], object]) -> None:
+        """Applies the commands and raises the key `commits` by one.
+
+        `check` gets the values of the two keys first, and may raise. Nothing is applied if either changes after that.
+        """
+        self._pack()
+        # Outside any script, so that a Redis that is full or read-only refuses the whole transaction at the outset.
+        self._requests.append(hiredis.pack_command(("INCR", commits)))
+        connection = self._pool.get_connection()
+        try:
+            _, values = _ask(connection, [hiredis.pack_command((name, commits, epoch)) for name in ("WATCH", "MGET")])
+            check(*(int(value or 0) for value in values))
+            multi, end = hiredis.pack_command(("MULTI",)), hiredis.pack_command(("EXEC",))
+            replies = _ask(connection, [multi, *self._requests, end])[-1]
+        except BaseException:
+            connection.disconnect()  # It may be watching, or have replies unread.
+            raise
+        finally:
+            self._pool.release(connection)
+        if replies is None:
+            raise StoreError("a commit was refused: another matcher has taken over")
+        for reply in replies:
+            if isinstance(reply, redis.RedisError):
+                raise reply
+
+
+def _ask(connection: Any, requests: list[bytes]) -> list[Any]:
+    connection.send_packed_command(requests, check_health=False)
+    return [connection.read_response() for _ in requests]
