@@ -3,6 +3,7 @@
     ingest -> VideoChunk -> detect -> TrackBatch -> reid_worker -> TrackBatch with embeddings -> matcher
 
 Times are seconds on a timeline: since 1970 on the site's, since the files' start on any other.
+The most numerous messages hold no reference cycles, so `gc=False` spares the garbage collector from scanning them.
 """
 
 import hashlib
@@ -47,6 +48,8 @@ class Source(Struct, frozen=True):
     """The true frame rate, where the timestamps are not to be believed."""
     masks: tuple[Mask, ...] = ()
     fingerprint: str = ""
+    pictures: bool = True
+    """False if some of its crops came as embeddings alone, so that no other model can embed them."""
 
 
 class Run(Struct, frozen=True):
@@ -135,16 +138,19 @@ class VideoChunk(Struct, frozen=True, tag="video"):
         return self.run.id, self.source.camera
 
 
-class Crop(Struct, frozen=True):
+class Crop(Struct, frozen=True, gc=False):
     time: float
     image: bytes
+    """A JPEG. Empty if the user supplied the embedding alone."""
     clear: bool = True
     """Shows the whole person and nobody else."""
     embedding: bytes = b""
     """Float32, from the model that its batch names."""
+    supplied_by: str = ""
+    """Set to that model's name if the user supplied the embedding, which is then stored with the crop."""
 
 
-class Segment(Struct, frozen=True):
+class Segment(Struct, frozen=True, gc=False):
     """What a track gained since its previous segment."""
 
     track: str
@@ -178,7 +184,7 @@ class Snapshot(Struct, frozen=True):
     """Of the frame as displayed, which the trails' boxes refer to."""
 
 
-class TrackBatch(Struct, frozen=True, tag="tracks"):
+class TrackBatch(Struct, frozen=True, gc=False, tag="tracks"):
     """About half a second of one camera. From video, it has a segment for every open track."""
 
     run: Run

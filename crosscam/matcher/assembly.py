@@ -76,9 +76,14 @@ class Assembler:
 
     def close(self, track: Track) -> None:
         record, changes = track.record, self._linker.changes
-        # Vectors are kept for each model in Milvus. The files hold what any model can make them from.
+        # Vectors are kept for each model in Milvus. The files hold what any model can make them from,
+        # and the embeddings that the user supplied, which no model here can make again.
         changes.closed_segments[record.id] = [
-            replace(segment, track=record.id, crops=[replace(crop, embedding=b"") for crop in segment.crops])
+            replace(
+                segment,
+                track=record.id,
+                crops=[crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops],
+            )
             for segment in self._open[record.view].pop(track.origin).segments
         ]
         track.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
