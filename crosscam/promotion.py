@@ -9,6 +9,7 @@ from crosscam.results import ModelVersion
 from crosscam.runtime.catalogue import ModelCard, embedder_card
 from crosscam.runtime.facts import FACTS_FILE, WEIGHTS_FILE
 from crosscam.runtime.site_models import SiteModels, card_of
+from crosscam.runtime.supplied import check_model_change
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
 from crosscam.store.writer import BusyError, Writer
@@ -32,6 +33,7 @@ def promote(store: SiteStore, which: int | str) -> ModelVersion:
     versions, models = Versions(store.history), SiteModels()
     listed = versions.numbered(which) if isinstance(which, int) else None
     card = card_of(store, listed) if listed else embedder_card(str(which))
+    check_model_change(store.history, card)
     models.load(card)  # So that a model that does not load changes nothing.
     version = listed or publish(store, card)
     versions.promote(version)
@@ -42,7 +44,9 @@ def roll_back(store: SiteStore) -> ModelVersion:
     versions, models = Versions(store.history), SiteModels()
     earlier, latest = versions.before_wanted(), versions.wanted()
     assert latest
-    models.load(card_of(store, earlier))
+    card = card_of(store, earlier)
+    check_model_change(store.history, card)
+    models.load(card)
     versions.withdraw(latest)
     return _take_effect(store, models, earlier)
 

@@ -126,7 +126,8 @@ def table(tmp_path):
 )
 def test_a_table_reads_the_same_however_it_was_saved(table, text):
     table.write_bytes(text.encode())
-    assert crops_csv.read_rows(table, UTC) == {"c1": [(1.5, "007", str(table.parent / "crops/a.jpg"))]}
+    ((camera, rows),) = crops_csv.read_rows(table, UTC).items()
+    assert (camera, *rows.times, *rows.tracks, *rows.images) == ("c1", 1.5, "007", str(table.parent / "crops/a.jpg"))
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_a_table_reads_the_same_however_it_was_saved(table, text):
         ("c1,1,1.8E+09,crops/a.jpg", "line 2: a spreadsheet has rounded 1.8E"),
         ('c1,"1,1,crops/a.jpg\nc1,2,1,crops/a.jpg', "line 2: a quotation mark is not closed"),
         pytest.param("c1,1,1," + "x" * 200_000, "line of over", id="long line"),
-        pytest.param("\n".join(f"c{n},1,1,crops/a.jpg" for n in range(1001)), "line 1002: 1,001 cameras", id="cameras"),
+        pytest.param("\n".join(f"c{n},1,1,crops/a.jpg" for n in range(2001)), "line 2002: 2,001 cameras", id="cameras"),
         ("", "no rows"),
     ],
 )

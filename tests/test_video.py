@@ -219,5 +219,5 @@ def test_frames_over_the_limit_are_refused(tmp_path, monkeypatch):
 def test_too_many_cameras_are_refused_before_any_file_is_opened(tmp_path):
     for number in range(limits.MAX_CAMERAS + 1):
         (tmp_path / f"{number}.mp4").touch()
-    with pytest.raises(InputError, match="1,001 cameras are over the limit"):
+    with pytest.raises(InputError, match="2,001 cameras are over the limit"):
         discover.discover([str(tmp_path)], Site())

@@ -26,8 +26,9 @@ class Pictures(Base):
     def crops(self, sighting: Sighting | str) -> list[bytes]:
         """A sighting's crops as JPEG files, exactly as they were embedded."""
         track = self._record(sighting)
+        crops = self._crops(track)
         self._log("view", [track.identity], "crops")
-        return [crop.image for crop in self._crops(track)]
+        return [crop.image for crop in crops]
 
     @guarded
     def thumbnail(self, sighting: Sighting | str) -> bytes:
@@ -138,9 +139,16 @@ class Pictures(Base):
         write_archive(self._store, file, identity, list(self._describe(self._history.tracks_of(identity))))
 
     def _crops(self, track: TrackRecord) -> list[Crop]:
-        return [crop for segment in self._store.segments(track.id) for crop in segment.crops]
+        """Those that have a picture."""
+        crops = [crop for segment in self._store.segments(track.id) for crop in segment.crops]
+        pictured = [crop for crop in crops if crop.image]
+        if crops and not pictured:
+            raise NotFoundError(f"track {track.label} has no pictures, because it was stored from embeddings alone")
+        return pictured
 
     def _searcher(self) -> "Searcher":
+        from crosscam.runtime.supplied import require_network
         from crosscam.search import Searcher
 
+        require_network(self._history, "be searched by picture")
         return self._store.once("searcher", lambda: Searcher(self._store))

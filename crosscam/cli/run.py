@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,12 +19,20 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 NEXT_COMMANDS = ("identities", "history 1", "search PICTURE", "export --format video --output annotated", "serve")
+NEXT_WITH_EMBEDDINGS = ("identities", "history 1", "export --format tracks --output tracks.csv", "serve")
 
 StartOption = Annotated[
     list[str] | None, typer.Option(metavar="[CAMERA=]TIME", help="When the first frame was taken. Repeatable.")
 ]
 ReidOption = Annotated[
     str | None, typer.Option(metavar="NAME|PATH", help="The embedder. The default is the store's, or Intel's 0277.")
+]
+EmbeddingsOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE.npy",
+        help="Your own embeddings, a row for each row of the crops.csv. --reid then states which model made them.",
+    ),
 ]
 DetectorOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The detector. The default is the site's, the store's, or yolo26n.")
@@ -49,6 +57,7 @@ def run(
     store: StoreOption = DEFAULT_STORE,
     start: StartOption = None,
     reid: ReidOption = None,
+    embeddings: EmbeddingsOption = None,
     detector: DetectorOption = None,
     device: DeviceOption = None,
     kafka: KafkaOption = None,
@@ -65,6 +74,7 @@ def run(
             site=site,
             start=start_times(start),
             reid=reid,
+            embeddings=embeddings,
             detector=detector,
             device=device,
             kafka=kafka,
@@ -73,14 +83,16 @@ def run(
             on_progress=report,
         )
 
-    report_run(work, json)
+    report_run(work, json, NEXT_WITH_EMBEDDINGS if embeddings else NEXT_COMMANDS)
 
 
 def start_times(given: list[str] | None) -> dict[str | None, str]:
     return {camera or None: time for camera, _, time in (each.rpartition("=") for each in given or ())}
 
 
-def report_run(work: Callable[[Callable[[float], None]], "Summary"], json: bool) -> None:
+def report_run(
+    work: Callable[[Callable[[float], None]], "Summary"], json: bool, suggested: Sequence[str] = NEXT_COMMANDS
+) -> None:
     try:
         with progress_bar() as report:
             summary = work(report)
@@ -90,10 +102,10 @@ def report_run(work: Callable[[Callable[[float], None]], "Summary"], json: bool)
     if json:
         print_json(summary)
     else:
-        _print_summary(summary)
+        _print_summary(summary, suggested)
 
 
-def _print_summary(summary: "Summary") -> None:
+def _print_summary(summary: "Summary", suggested: Sequence[str]) -> None:
     if summary.frames:
         say(
             f"Read {summary.frames:,} frames in {summary.seconds:.1f} s "
@@ -110,5 +122,5 @@ def _print_summary(summary: "Summary") -> None:
         store = f"--store {shlex.quote(summary.store)}"
         say()
         say("Try next:")
-        for command in NEXT_COMMANDS:
+        for command in suggested:
             say(f"  crosscam {command} {store}")

@@ -39,6 +39,10 @@ def check_models(findings: Findings, site: Site, in_use: InUse) -> None:
             found.note(f"{device.description}; its engines are not tried here", "`crosscam compile` checks them.")
         else:
             found.ok(device.description)
+    if in_use.embedder and in_use.embedder.supplied:
+        with findings.about("embedder", EMBEDDER_MEND) as found:
+            found.ok(f"the store takes supplied embeddings of {in_use.embedder.dimensions} numbers, and runs no model")
+        return
     with findings.about("detector", "Name one that `crosscam models` lists, or fetch it again.") as found:
         card = catalogue.detector_card(site.detector or in_use.detector)
         if _ready(found, card):

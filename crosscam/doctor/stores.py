@@ -14,6 +14,7 @@ from crosscam.config import Site
 from crosscam.doctor.findings import Check, Findings
 from crosscam.doctor.models import EMBEDDER_MEND, InUse
 from crosscam.runtime.site_models import SiteModels
+from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.files import DamagedError
 from crosscam.store.history import LATEST
 from crosscam.store.site_store import RESERVE_BYTES, SiteStore
@@ -136,7 +137,8 @@ def _check_crops(found: Check, store: SiteStore) -> None:
         mend = "Restore them from a backup, or erase those people with `crosscam forget`."
         found.failed(f"{len(damaged)} of the latest {len(tracks)} tracks cannot be read: {damaged[0]}", mend)
     elif tracks:
-        found.ok(f"{where} has the latest {len(tracks)} tracks")
+        bare = "; those that came as embeddings alone have no pictures" if lacks_pictures(store.history) else ""
+        found.ok(f"{where} has the latest {len(tracks)} tracks{bare}")
     else:
         with contextlib.suppress(DamagedError):  # Only a server that admits us says that a track is missing.
             store.files.read("0" * 16)

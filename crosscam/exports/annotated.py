@@ -13,12 +13,15 @@ from crosscam.exports.frames import boxes_of, filmed_sources
 from crosscam.exports.output import Outputs, file_for_each
 from crosscam.exports.seeking import at_hand, frame_rate
 from crosscam.messages import Source
+from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.site_store import SiteStore
 
 
 def write_videos(store: SiteStore, output: Path) -> list[Path]:
     sources = [source for source in filmed_sources(store) if source.kind != "live"]
     if not sources:
+        if lacks_pictures(store.history):
+            raise InputError("the store was made from embeddings, and has no pictures or recordings to annotate")
         raise InputError("the store has no recordings to annotate")
     if gone := next((source.location for source in sources if not at_hand(source)), None):
         raise InputError(f"{gone}: moved or changed since the run; `crosscam run` on its new place records that")

@@ -17,7 +17,7 @@ from crosscam.exports.film import draw_label, write_film
 from crosscam.exports.footage import Trail
 from crosscam.exports.output import Outputs, file_for_each
 from crosscam.exports.seeking import frame_rate
-from crosscam.messages import Source
+from crosscam.messages import Crop, Source
 from crosscam.pictures import CROP_HEIGHT, blank, cut
 from crosscam.results import Sighting
 from crosscam.store.records import TrackRecord
@@ -38,13 +38,16 @@ def write_person(store: SiteStore, output: Path, identity: int) -> list[Path]:
     """A file for each recording. What no recording shows becomes a slide for each crop, in a file for each camera."""
     filmed: dict[Source, list[TrackRecord]] = defaultdict(list)
     cropped: dict[Source, list[TrackRecord]] = defaultdict(list)
-    for track in store.history.tracks_of(identity):
+    tracks = store.history.tracks_of(identity)
+    for track in tracks:
         sources = {part.source for part in Trail(store, track).parts}
         for source in sources:
             filmed[source].append(track)
-        if not sources and track.weight:
+        if not sources and _pictured_crops(store, track):
             cropped[Source("", "crops", track.camera, "crops", "", 0, "")].append(track)
     if not (filmed or cropped):
+        if any(track.weight for track in tracks):
+            raise InputError(f"identity {identity} has no pictures, because it was stored from embeddings alone")
         raise InputError(f"identity {identity} has no crops, and no recording of it is at hand")
     if cropped:
         log.warning("%d sightings have no recording at hand, so their crops stand in", sum(map(len, cropped.values())))
@@ -85,8 +88,12 @@ def _footage(store: SiteStore, source: Source, tracks: list[TrackRecord]) -> Ite
             yield frame.time, blank(blurred, source.masks)
 
 
+def _pictured_crops(store: SiteStore, track: TrackRecord) -> list[Crop]:
+    return [crop for segment in store.segments(track.id) for crop in segment.crops if crop.image]
+
+
 def _slides(store: SiteStore, tracks: list[TrackRecord]) -> Iterator[Shot]:
-    for crop in (crop for track in tracks for segment in store.segments(track.id) for crop in segment.crops):
+    for crop in (crop for track in tracks for crop in _pictured_crops(store, track)):
         pixels = cv2.imdecode(np.frombuffer(crop.image, np.uint8), cv2.IMREAD_COLOR)
         scale = CROP_HEIGHT / max(pixels.shape[:2])
         pixels = cv2.resize(pixels, [max(1, round(scale * side)) for side in pixels.shape[1::-1]])

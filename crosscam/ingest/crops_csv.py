@@ -1,28 +1,32 @@
 """Tracks from the user's own tracker: a CSV file with `camera,track,time,image`."""
 
 import csv
+import functools
 import itertools
-import math
 import os
 import re
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import tzinfo
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 import numpy as np
 
 from crosscam.config import camera_name
 from crosscam.errors import InputError
-from crosscam.ingest.limits import check_camera_count
-from crosscam.messages import BATCH_SECONDS, Crop, Run, Segment, Source, TrackBatch, stable_id
-from crosscam.pictures import read_crop, read_picture
+from crosscam.ingest.crop_rows import Rows
+from crosscam.ingest.embeddings import Embeddings
+from crosscam.ingest.limits import MAX_CAMERAS, check_camera_count
+from crosscam.pictures import read_picture
 from crosscam.times import is_dated, parse_time
 
 COLUMNS = ("camera", "track", "time", "image")
-MAX_CSV_BYTES = 256_000_000
+"""With embeddings, the last is optional."""
+MAX_CSV_BYTES = 1_000_000_000
+MAX_ROWS = 20_000_000
 MAX_LINE_LETTERS = 100_000
 MAX_TRACK_NAME = 200
 QUOTED_LETTERS = 200
@@ -31,54 +35,48 @@ SHORTENED_NUMBER = re.compile(r"\d([.,]\d{1,5})?E\+(09|[1-9]\d)")
 DAY_NUMBERS = (36_526, 73_051)
 """The years 2000 to 2099, as a spreadsheet counts."""
 FASTEST_FRAME_SECONDS = 0.002
-SAME_MOMENT_SECONDS = 1e-4
-MAX_CROPS_PER_TRACK = 32
-"""A tracker may list every frame. More than this, spread over the track, adds only cost."""
 
 
-class Row(NamedTuple):
-    time: float
-    track: str
-    image: str
-
-
-class StoredPart(NamedTuple):
-    """How much of a track an earlier edition of the file has put in the store."""
-
-    until: float
-    open_track: str | None
-    """Set if that run stopped before the track's end."""
-
-
-def read_rows(path: Path, zone: tzinfo) -> dict[str, list[Row]]:
-    """Each camera's rows in order of time, with every image proved readable."""
-    cameras: dict[str, list[Row]] = defaultdict(list)
-    dated = set()
-    for line, (camera, track, time, image) in _records(path):
-        try:
-            if shortened := next(filter(SHORTENED_NUMBER.fullmatch, (track, time)), None):
-                raise InputError(f"a spreadsheet has rounded {shortened}; format its column as text and fill it again")
-            row = Row(parse_time(time, zone), sys.intern(track), str(path.parent / image.replace("\\", "/")))
-            if not os.path.isfile(row.image):  # noqa: PTH113 - Path.is_file raises for a name that is too long
-                raise InputError(f"there is no image {row.image[-QUOTED_LETTERS:]!r}")
-            dated.add(is_dated(row.time))
-            if len(dated) > 1:
-                raise InputError("some times are dates and others are seconds from a start; use one kind")
-            cameras[camera_name(camera)].append(row)
-            check_camera_count(len(cameras))
-        except (InputError, ValueError) as error:
-            raise InputError(f"{path}, line {line}: {error}") from None
+def read_rows(path: Path, zone: tzinfo, embeddings: Embeddings | None = None) -> dict[str, Rows]:
+    """Each camera's rows in order of time, with every image and embedding proved usable."""
+    cameras, lines = _read_in_order(path, zone, COLUMNS[:-1] if embeddings else COLUMNS)
     if not cameras:
         raise InputError(f"{path}: has no rows below its header")
-    if _are_day_numbers([np.unique([row.time for row in rows]) for rows in cameras.values()]):
+    if _are_day_numbers([np.unique(rows.times) for rows in cameras.values()]):
         raise InputError(
             f"{path}: its times look like a spreadsheet's day numbers, not seconds; "
             "format the column as yyyy-mm-dd hh:mm:ss.000 and save it again"
         )
-    thinned = {camera: _thinned(sorted(set(rows))) for camera, rows in cameras.items()}
-    for image in sorted({row.image for rows in thinned.values() for row in rows}):
+    checksums = embeddings.checksums(path, lines) if embeddings else ()
+    tidied = {camera: cameras.pop(camera).tidied(embeddings, checksums) for camera in list(cameras)}
+    for image in sorted(set().union(*(rows.images for rows in tidied.values())) - {""}):
         read_picture(Path(image))  # Now, so that a run does not stop part-way.
-    return thinned
+    return tidied
+
+
+def _read_in_order(path: Path, zone: tzinfo, required: tuple[str, ...]) -> tuple[dict[str, Rows], "array[int]"]:
+    """Each camera's rows as the file lists them, and the line on which each of the file's rows begins."""
+    cameras: dict[str, Rows] = defaultdict(Rows)
+    lines, dated, spelled = array("I"), set(), functools.lru_cache(2 * MAX_CAMERAS)(camera_name)
+    for index, (line, (camera, track, text, image)) in enumerate(_records(path, required)):
+        try:
+            if index == MAX_ROWS:
+                raise InputError(f"over the limit of {MAX_ROWS:,} rows; split the file by time")
+            if "E+" in track + text and (shortened := next(filter(SHORTENED_NUMBER.fullmatch, (track, text)), None)):
+                raise InputError(f"a spreadsheet has rounded {shortened}; format its column as text and fill it again")
+            time, picture = parse_time(text, zone), image and str(path.parent / image.replace("\\", "/"))
+            if picture and not os.path.isfile(picture):  # noqa: PTH113 - Path.is_file raises for too long a name
+                advice = "" if "image" in required else "; with --embeddings, the column can be left out"
+                raise InputError(f"there is no image {picture[-QUOTED_LETTERS:]!r}{advice}")
+            dated.add(is_dated(time))
+            if len(dated) > 1:
+                raise InputError("some times are dates and others are seconds from a start; use one kind")
+            cameras[spelled(camera)].append(time, sys.intern(track), picture, index)
+            check_camera_count(len(cameras))
+        except (InputError, ValueError) as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+        lines.append(line)
+    return cameras, lines
 
 
 def _are_day_numbers(cameras: list[np.ndarray]) -> bool:
@@ -91,12 +89,12 @@ def _are_day_numbers(cameras: list[np.ndarray]) -> bool:
     return too_fast and first >= 0 and last < 1  # A time of day alone is a fraction of day 0.
 
 
-def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, required: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
     try:
         if path.stat().st_size > MAX_CSV_BYTES:
-            raise InputError(f"{path}: over the limit of 256 MB; split it by time")
+            raise InputError(f"{path}: over the limit of 1 GB; split it by time")
         with path.open(encoding="utf-8-sig") as file:
-            yield from _values(path, _lines(path, file))
+            yield from _values(path, _lines(path, file), required)
     except UnicodeError:
         raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
     except OSError as error:
@@ -112,22 +110,29 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
-    header_line, delimiter, names = _find_header(path, lines)
-    places = [names.index(column) for column in COLUMNS]
+def _values(path: Path, lines: Iterator[str], required: tuple[str, ...]) -> Iterator[tuple[int, list[str]]]:
+    """Each data row's line, and its values in the order of COLUMNS."""
+    header_line, delimiter, names = _find_header(path, lines, required)
+    # A column that the file lacks is read from the empty cell that each row gets beyond the header's last.
+    width, camera_place = len(names), names.index("camera")
+    places = [names.index(column) if column in names else width for column in COLUMNS]
     reader, read = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     for record in reader:
         line, read = header_line + read + 1, reader.line_num
-        cells = [cell.strip() for cell in record]
-        # Files that were joined end to end repeat their header.
-        if not any(cells) or [cell.lower().strip('\ufeff"') for cell in cells] == names:
+        cells = list(map(str.strip, record))
+        if not any(cells):
             continue
-        if any(cell.partition("\n")[2].count(delimiter) >= len(names) - 1 for cell in cells):
+        # Files that were joined end to end repeat their header.
+        like_header = len(cells) == width and "camera" in cells[camera_place].lower()
+        if like_header and [cell.lower().strip('\ufeff"') for cell in cells] == names:
+            continue
+        if "\n" in "".join(cells) and any(cell.partition("\n")[2].count(delimiter) >= width - 1 for cell in cells):
             raise InputError(f"{path}, line {line}: a quotation mark is not closed, and swallows the rows below")
-        values = [cells[place] if place < len(cells) else "" for place in places]
-        if not all(values):
+        cells += [""] * (width + 1 - len(cells))
+        values = [cells[place] for place in places]
+        if not all(values[: len(required)]):
             raise InputError(f"{path}, line {line}: {COLUMNS[values.index('')]} is empty")
-        if any(cells[len(names) :]):
+        if any(cells[width:]):
             raise InputError(f"{path}, line {line}: has more values than the header has names")
         if len(values[1]) > MAX_TRACK_NAME:
             raise InputError(f"{path}, line {line}: a track's name has over {MAX_TRACK_NAME} characters")
@@ -136,63 +141,18 @@ def _values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, list[str]]]
         yield line, values
 
 
-def _find_header(path: Path, lines: Iterator[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: Iterator[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
+    advice = ""
     for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN_LINES), 1):
         for delimiter in ",;\t|":
             names = [
                 name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
             ]
-            if set(COLUMNS) <= set(names):
+            missing = [column for column in required if column not in names]
+            if not missing:
                 if repeated := [column for column in COLUMNS if names.count(column) > 1]:
                     raise InputError(f"{path}, line {number}: has two columns called {repeated[0]}")
                 return number, delimiter, names
-    raise InputError(f"{path}: has no header with the columns {','.join(COLUMNS)}")
-
-
-def _thinned(rows: list[Row]) -> list[Row]:
-    tracks = defaultdict(list)
-    for row in rows:
-        tracks[row.track].append(row)
-    steps = range(MAX_CROPS_PER_TRACK)
-    return sorted({each[round(k * (len(each) - 1) / steps[-1])] for each in tracks.values() for k in steps})
-
-
-def fingerprint(rows: list[Row]) -> str:
-    """Depends on what the rows say, not on how the file was saved or where it lies."""
-    return stable_id([(row.time, row.track, Path(row.image).name, Path(row.image).stat().st_size) for row in rows])
-
-
-def read_batches(
-    run: Run, source: Source, rows: list[Row], stored: Mapping[str, StoredPart], after: int, then: float
-) -> Iterator[TrackBatch]:
-    """One camera's rows past position `after`. `then` is when the camera's next source starts."""
-    shift = source.start - rows[0].time
-    ends = {row.track: row.time + shift for row in rows}
-    sent: Counter[str] = Counter()
-    position = 0
-    for _, group in itertools.groupby(rows, lambda row: math.floor(row.time / BATCH_SECONDS)):
-        tracks, before = defaultdict(list), position
-        for row in group:
-            position, time = position + 1, row.time + shift
-            if row.track not in stored or time > stored[row.track].until + SAME_MOMENT_SECONDS:
-                tracks[row.track].append(row._replace(time=time))
-        sent.update(tracks.keys())
-        if position <= after:
-            continue
-        segments = [
-            Segment(
-                track=(stored[name].open_track if name in stored else None) or stable_id(source.id, name),
-                number=sent[name] - 1,
-                source=source.id,
-                start=own[0].time,
-                end=own[-1].time,
-                held_until=ends[name],
-                closed=own[-1].time == ends[name],
-                crops=[Crop(row.time, read_crop(Path(row.image))) for row in own],
-                name=name,
-            )
-            for name, own in tracks.items()
-        ]
-        last = position == len(rows)
-        watermark = then if last else rows[position].time + shift
-        yield TrackBatch(run, source, position, time, watermark, segments, position - before, last)
+            if missing == ["image"]:
+                advice = "; a file without images needs --embeddings"
+    raise InputError(f"{path}: has no header with the columns {','.join(required)}{advice}")

@@ -15,6 +15,8 @@ from crosscam import video
 from crosscam.config import Site, camera_name
 from crosscam.errors import InputError
 from crosscam.ingest import crops_csv
+from crosscam.ingest.crop_rows import Rows
+from crosscam.ingest.embeddings import Embeddings
 from crosscam.ingest.file_pattern import FilePattern
 from crosscam.ingest.limits import check_camera_count
 
@@ -38,17 +40,17 @@ class Recording:
     fps: float | None = None
     clock: datetime | None = None
     """The start time in its name."""
-    rows: list[crops_csv.Row] = field(default_factory=list)
+    rows: Rows = field(default_factory=Rows)
 
     @property
     def seconds(self) -> float:
         if self.footage is None:
-            return self.rows[-1].time - self.rows[0].time
+            return self.rows.times[-1] - self.rows.times[0]
         return self.footage.seconds / (self.footage.codec.interval * self.fps if self.fps else 1)
 
 
-def discover(sources: Sequence[str], site: Site) -> dict[str, list[Recording]]:
-    """Each camera's recordings. With no sources, those of the site file."""
+def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None = None) -> dict[str, list[Recording]]:
+    """Each camera's recordings. With no sources, those of the site file. `embeddings` go with one crops.csv."""
     named = [_split_name(source) for source in sources] or [
         (name, site.folder / Path(camera.source.get_secret_value().replace("\\", "/")).expanduser())
         for name, camera in site.cameras.items()
@@ -56,7 +58,11 @@ def discover(sources: Sequence[str], site: Site) -> dict[str, list[Recording]]:
     ]
     if not named:
         raise InputError("nothing to read: name a source, or give the site file's cameras one")
-    found = {(each.camera, each.path): each for name, path in named for each in _recordings(path, name, site)}
+    if embeddings:
+        given = list(_from_csv(*_only_table(named), site, embeddings))
+    else:
+        given = [each for name, path in named for each in _recordings(path, name, site)]
+    found = {(each.camera, each.path): each for each in given}
     _tell_namesakes_apart([each for each in found.values() if not each.named], site)
     check_camera_count(len({each.camera for each in found.values()}), "; a recorder's files need file_pattern")
     cameras: dict[str, dict[str, Recording]] = defaultdict(dict)
@@ -87,12 +93,32 @@ def _split_name(source: str) -> tuple[str | None, Path]:
     return next(((name, path) for name, path in paths if os.path.exists(path)), paths[min(1, len(paths) - 1)])  # noqa: PTH110
 
 
-def _recordings(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
+def _existing(path: Path) -> Path:
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
         raise InputError(f"{path}: no such file or folder")
-    path = Path(os.path.abspath(path))  # noqa: PTH100 - a link's own name is the camera's, so links stay unresolved
+    return Path(os.path.abspath(path))  # noqa: PTH100 - a link's own name is the camera's, so links stay unresolved
+
+
+def _is_table(path: Path) -> bool:
+    return path.is_file() and path.suffix.lower() in (".csv", ".tsv")
+
+
+def _only_table(named: Sequence[tuple[str | None, Path]]) -> tuple[Path, str | None]:
+    """The one crops.csv that embeddings belong to, and any name that it was given."""
+    paths = [_existing(path) for _, path in named]
+    tables = [path / "crops.csv" if path.is_dir() else path for path in paths]
+    for path, table in zip(paths, tables, strict=True):
+        if not _is_table(table):
+            raise InputError(f"{path}: is not a crops.csv, and a run with --embeddings reads nothing else")
+    if len(tables) > 1:
+        raise InputError(f"--embeddings goes with one crops.csv, not {len(tables)}; run each with its own embeddings")
+    return tables[0], named[0][0]
+
+
+def _recordings(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
+    path = _existing(path)
     pattern = FilePattern(site.file_pattern) if site.file_pattern else None
-    if path.is_file() and path.suffix.lower() in (".csv", ".tsv"):
+    if _is_table(path):
         yield from _from_csv(path, name, site)
     elif path.is_file():
         yield _from_video(path, name, pattern)
@@ -123,11 +149,11 @@ def _from_video(path: Path, name: str | None, pattern: FilePattern | None) -> Re
     return Recording(path, "video", name or camera, bool(name or in_name), clock=clock)
 
 
-def _from_csv(path: Path, name: str | None, site: Site) -> Iterator[Recording]:
+def _from_csv(path: Path, name: str | None, site: Site, embeddings: Embeddings | None = None) -> Iterator[Recording]:
     if name:
         raise InputError(f"{path}: names its own cameras, so it cannot be called {name}")
-    for camera, rows in crops_csv.read_rows(path, site.zone).items():
-        yield Recording(path, "crops", camera, True, crops_csv.fingerprint(rows), rows=rows)
+    for camera, rows in crops_csv.read_rows(path, site.zone, embeddings).items():
+        yield Recording(path, "crops", camera, True, rows.fingerprint(), rows=rows)
 
 
 def _stated_fps(frames: Path) -> float | None:

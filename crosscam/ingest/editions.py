@@ -3,22 +3,32 @@
 import dataclasses
 import itertools
 from collections import defaultdict
-from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
-from crosscam.ingest.crops_csv import SAME_MOMENT_SECONDS, Row, StoredPart
+from crosscam.ingest.crop_rows import SAME_MOMENT_SECONDS, Rows, StoredPart
 from crosscam.ingest.plan import Job
-from crosscam.pictures import read_crop
+from crosscam.messages import Crop
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
 
 COMPARED_CROPS = 8
+SAME_EMBEDDING_DISTANCE = 0.01
+"""Allows for an edition that was saved at another precision."""
+
+Moments = list[tuple[float, int]]
+"""A track's rows, as their times on the timeline and their places among the camera's rows."""
 
 
 def without_stored_rows(plan: list[list[Job]], store: SiteStore) -> list[list[Job]]:
     """Such a file also joins its earlier edition's timeline, and takes the run's other new files along."""
-    marked = [[_marked(job, store) if job.recording.rows and not job.done else job for job in jobs] for jobs in plan]
+    known = store.history.cameras()
+
+    def may_be_edition(job: Job) -> bool:
+        return bool(job.recording.rows) and not job.done and job.source.camera in known
+
+    marked = [[_marked(job, store) if may_be_edition(job) else job for job in jobs] for jobs in plan]
     moved = {
         before.source.timeline: job.source.timeline
         for before, job in zip(itertools.chain(*plan), itertools.chain(*marked), strict=True)
@@ -33,17 +43,18 @@ def _on_timeline(job: Job, timeline: str | None) -> Job:
 
 
 def _marked(job: Job, store: SiteStore) -> Job:
-    source, shift = job.source, job.source.start - job.recording.rows[0].time
-    rows = defaultdict(list)
-    for row in job.recording.rows:
-        rows[row.track].append(row._replace(time=row.time + shift))
+    source, rows = job.source, job.recording.rows
+    shift = source.start - rows.times[0]
+    moments: dict[str, Moments] = defaultdict(list)
+    for row, (name, time) in enumerate(zip(rows.tracks, rows.times, strict=True)):
+        moments[name].append((time + shift, row))
     namesakes = defaultdict(list)
     since, until = source.start - SAME_MOMENT_SECONDS, source.start + job.recording.seconds + SAME_MOMENT_SECONDS
     for track in store.history.tracks_in(source.camera, since, until):
-        if track.source != source.id and (own := rows.get(track.name or "")) and _overlap(track, own):
+        if track.source != source.id and (own := moments.get(track.name or "")) and _overlap(track, own):
             namesakes[track.view].append(track)
-    # Another day's undated file can have the same cameras, names and times, but not the same pictures.
-    tracks = next((each for each in namesakes.values() if _share_a_picture(each, rows, store)), None)
+    # Another day's undated file can have the same cameras, names and times, but not the same crops.
+    tracks = next((each for each in namesakes.values() if _share_a_crop(each, moments, rows, store)), None)
     if not tracks:
         return job
     stored = {track.label: StoredPart(track.end, track.id if track.open else None) for track in tracks}
@@ -51,17 +62,27 @@ def _marked(job: Job, store: SiteStore) -> Job:
     return dataclasses.replace(job, source=joined, stored=stored)
 
 
-def _overlap(track: TrackRecord, rows: list[Row]) -> bool:
-    return track.start <= rows[-1].time + SAME_MOMENT_SECONDS and rows[0].time <= track.end + SAME_MOMENT_SECONDS
+def _overlap(track: TrackRecord, own: Moments) -> bool:
+    return track.start <= own[-1][0] + SAME_MOMENT_SECONDS and own[0][0] <= track.end + SAME_MOMENT_SECONDS
 
 
-def _share_a_picture(tracks: list[TrackRecord], rows: dict[str, list[Row]], store: SiteStore) -> bool:
+def _share_a_crop(tracks: list[TrackRecord], moments: dict[str, Moments], rows: Rows, store: SiteStore) -> bool:
     comparisons = (
-        crop.image == read_crop(Path(row.image))
+        _is_same_crop(crop, rows, row)
         for track in tracks
         for segment in store.segments(track.id)
         for crop in segment.crops
-        for row in rows[track.label]
-        if abs(row.time - crop.time) <= SAME_MOMENT_SECONDS
+        for time, row in moments[track.label]
+        if abs(time - crop.time) <= SAME_MOMENT_SECONDS
     )
     return any(itertools.islice(comparisons, COMPARED_CROPS))
+
+
+def _is_same_crop(crop: Crop, rows: Rows, row: int) -> bool:
+    """Compares the pictures where both have one, and otherwise the supplied embeddings."""
+    if crop.image and rows.images[row]:
+        return crop.image == rows.picture(row)
+    if not crop.supplied_by or crop.supplied_by != rows.model:
+        return False
+    stored, given = (np.frombuffer(each, np.float32) for each in (crop.embedding, next(rows.vectors(row))))
+    return bool(np.linalg.norm(stored - given) < SAME_EMBEDDING_DISTANCE)

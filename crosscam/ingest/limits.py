@@ -4,7 +4,7 @@ import resource
 
 from crosscam.errors import InputError
 
-MAX_CAMERAS = 1000
+MAX_CAMERAS = 2000
 SPARE_FILES = 128
 """For the stores, the models and the broker."""
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crosscam.config import Site
 from crosscam.errors import InputError
-from crosscam.ingest.crops_csv import StoredPart
+from crosscam.ingest.crop_rows import StoredPart
 from crosscam.ingest.discover import Recording
 from crosscam.messages import SITE_TIMELINE, Checkpoint, Progress, Source, stable_id
 from crosscam.times import is_dated, parse_time, readings
@@ -56,7 +56,7 @@ def _start_times(recordings: list[Recording], stated: float | None, zone: tzinfo
     if first.clock:
         return _from_names(recordings, zone)
     if first.rows:
-        timed = [(each.rows[0].time, each) for each in recordings]
+        timed = [(each.rows.times[0], each) for each in recordings]
         return sorted(
             ((time + (0 if is_dated(time) else stated or 0), each) for time, each in timed), key=lambda t: t[0]
         )
@@ -115,6 +115,7 @@ def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline:
             fps=recording.fps,
             masks=site.camera(recording.camera).masks,
             fingerprint=recording.fingerprint,
+            pictures=all(recording.rows.images),
         )
         if source.masks and source.kind == "crops":
             raise InputError(f"{recording.path}: camera {source.camera} has masks, which cannot be applied to crops")

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from crosscam import video
-from crosscam.ingest import crops_csv
+from crosscam.ingest import crop_rows
 from crosscam.ingest.limits import allow_open_files
 from crosscam.ingest.plan import Job
 from crosscam.messages import Codec, Packet, Run, Source, TrackBatch, VideoChunk
@@ -27,7 +27,7 @@ def _read_camera(run: Run, jobs: list[Job]) -> Iterator[VideoChunk | TrackBatch]
     for job, following in zip(jobs, [*jobs[1:], None], strict=True):
         then = following.source.start if following else math.inf
         if job.recording.footage is None:
-            yield from crops_csv.read_batches(run, job.source, job.recording.rows, job.stored, job.position, then)
+            yield from crop_rows.read_batches(run, job.source, job.recording.rows, job.stored, job.position, then)
         else:
             continues_in = following.source.id if following and following.source.view == job.source.view else None
             yield from _read_video(run, job, job.recording.footage.codec, continues_in, then)

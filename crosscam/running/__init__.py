@@ -11,6 +11,7 @@ from crosscam.config import Site, load_site
 from crosscam.errors import InputError
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
+from crosscam.running.admission import admit, open_embeddings
 from crosscam.running.arguments import Start, cameras_to_watch, check_options, kafka_servers, start_texts
 from crosscam.running.process import long_running
 from crosscam.running.recordings import read
@@ -37,6 +38,7 @@ def run(
     site: str | os.PathLike[str] | None = None,
     start: Start | Mapping[str | None, Start] | None = None,
     reid: str | os.PathLike[str] | None = None,
+    embeddings: str | os.PathLike[str] | None = None,
     detector: str | None = None,
     device: DeviceName | None = None,
     kafka: str | None = None,
@@ -49,6 +51,7 @@ def run(
 
     `start` is one time for all cameras, or one for each by name. `on_progress` gets the share done, from 0 to 1.
     `reid` and `detector` name models; the defaults are those that the store last used.
+    `embeddings` is a .npy file with a row for each row of a crops.csv. `reid` then states which model made them.
     `device` is where they run; the default is the site's, or "cpu".
     `kafka` is a broker's HOST:PORT to go through, and `pace` sends recordings there at their own pace.
     Live cameras run until Ctrl-C, or until `stop` is set. `listen` is the [HOST:]PORT for their health and metrics.
@@ -60,16 +63,22 @@ def run(
     embedders = SiteModels(os.fspath(reid) if reid else None, open_device(settings.device))
     cameras = cameras_to_watch(named, settings)
     check_options(live=bool(cameras), start=start, pace=pace, listen=listen)
+    if cameras and embeddings is not None:
+        raise InputError("--embeddings goes with one crops.csv, and not with live cameras")
+    supplied = open_embeddings(embeddings, embedders)
     if cameras:
-        return watch(cameras, store, settings, embedders, servers, listen, stop)
+        with store_errors(), SiteStore(Path(store), settings) as opened:
+            admit(opened.history, embedders, None)
+            return watch(cameras, store, settings, embedders, servers, listen, stop)
     if pace and not servers:
         raise InputError("--pace needs --kafka")
     meter = Meter(on_progress)
-    placed = plan.place(discover(named, settings), settings, start_texts(start))
+    placed = plan.place(discover(named, settings, supplied), settings, start_texts(start))
     footage = any(job.recording.footage for jobs in placed for job in jobs)
     if footage and embedders.device is CPU and (settings.detector or not Path(store).exists()):
         Detector(wanted.name)  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
+        admit(opened.history, embedders, supplied)
         try:
             writer = Writer(opened.history)
         except ServedError:

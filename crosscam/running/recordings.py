@@ -11,6 +11,7 @@ from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
 from crosscam.running.detectors import build_engines, frame_sizes, site_detector
+from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store.site_store import SiteStore
@@ -49,7 +50,7 @@ def read(
             from crosscam.services.replay import OwnPace, Replay, full_speed
             from crosscam.services.serving import private_topics, start_stages
 
-        detector = detector or site_detector(site, history, writer, embedders.device)
+        detector = detector or Detector(site.detector, embedders.device, lazy=True)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
             start_stages(crew, broker, history, (detector, embedders), matcher)
             embedders.device.announce()

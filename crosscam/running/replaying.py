@@ -11,6 +11,7 @@ from crosscam.ingest.editions import without_stored_rows
 from crosscam.running.arguments import Start, kafka_servers, start_texts
 from crosscam.runtime.catalogue import detector_card
 from crosscam.runtime.site_models import SiteModels
+from crosscam.runtime.supplied import require_network
 from crosscam.services.crew import Crew
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore, store_errors
@@ -31,6 +32,7 @@ def replay(
     meter = Meter(on_progress)
     placed = plan.place(discover(sources, site), site, start_texts(start))
     with store_errors(), SiteStore(store, site) as opened:
+        require_network(opened.history, "take video, or a crops.csv without --embeddings")
         send_to_services(placed, opened, site, kafka_servers(kafka), pace, meter)
         return meter.summary(store, opened.history)
 

@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,9 @@ KEYPOINT_MODEL = "yolo11n-pose"
 MASK_MODEL = "yolo26n-seg"
 HUB_DETECTOR, HUB_EMBEDDER = "detr-resnet-50", "dinov2-small"
 INTEL_PREFIX = "person-reidentification-retail-"
+SUPPLIED_NAME = re.compile(r"supplied-([0-9]{1,4})")
+MIN_DIMENSIONS, MAX_DIMENSIONS = 2, 4096
+"""Of supplied embeddings."""
 
 Task = Literal["detect", "embed", "keypoints", "masks"]
 
@@ -51,8 +55,10 @@ class WeightsFile:
 class ModelCard:
     name: str
     task: Task
-    format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained"]
-    """OpenVINO reads `graph` as it is, and `trained` is a folder of such. The others are exported from torch once."""
+    format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained", "supplied"]
+    """OpenVINO reads `graph` as it is, and `trained` is a folder of such. `supplied` has no network at all. The others
+    are exported from torch once.
+    """
     files: tuple[WeightsFile, ...]
     licence: str
     pixels: Pixels
@@ -61,6 +67,12 @@ class ModelCard:
     repository: str = ""
     revision: str = ""
     """Both set for a model on Hugging Face."""
+    dimensions: int = 0
+    """Set for a supplied model, which has no network to ask."""
+
+    @property
+    def supplied(self) -> bool:
+        return self.format == "supplied"
 
     @property
     def folder(self) -> str:
@@ -69,7 +81,7 @@ class ModelCard:
 
     @property
     def needs_export(self) -> bool:
-        return self.format not in ("graph", "trained")
+        return self.format not in ("graph", "trained", "supplied")
 
     @property
     def reference(self) -> str:
@@ -197,6 +209,22 @@ def embedder_card(reference: str) -> ModelCard:
     raise ModelError(
         f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}"
     )
+
+
+def supplied_card(dimensions: int) -> ModelCard:
+    """The card for the unknown model behind a user's own embeddings. Only their width tells two such models apart."""
+    return ModelCard(f"supplied-{dimensions}", "embed", "supplied", (), "the owner's", IMAGENET, dimensions=dimensions)
+
+
+def is_supplied(model: str | None) -> bool:
+    return bool(SUPPLIED_NAME.fullmatch(model or ""))
+
+
+def store_model_card(reference: str) -> ModelCard:
+    """The card for anything that can be a store's model: an embedder, or a supplied model such as `supplied-256`."""
+    if (named := SUPPLIED_NAME.fullmatch(reference)) and MIN_DIMENSIONS <= int(named[1]) <= MAX_DIMENSIONS:
+        return supplied_card(int(named[1]))
+    return embedder_card(reference)
 
 
 def _trained_card(folder: Path) -> ModelCard:

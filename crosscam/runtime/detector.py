@@ -1,5 +1,6 @@
 """Pictures to people's boxes."""
 
+import functools
 import math
 import threading
 from dataclasses import replace
@@ -20,17 +21,22 @@ PADDING_GREY = 114
 class Detector:
     """Finds people in pictures of any size, and never enlarges one. Any number of threads may call it."""
 
-    def __init__(self, name: str | None = None, device: Device = CPU) -> None:
+    def __init__(self, name: str | None = None, device: Device = CPU, *, lazy: bool = False) -> None:
+        """A lazy one needs no weights until its first picture, for a run that may bring none."""
         self.card, self._device = detector_card(name or DEFAULT_DETECTOR), device
         yolo, side = self.card.format == "yolo", self.card.pixels.width
         on_gpu = yolo and device.place
-        self._graph = weights.graph(replace(self.card, format="yolo-float") if on_gpu else self.card)
+        self._graph = functools.cache(
+            lambda: weights.graph(replace(self.card, format="yolo-float") if on_gpu else self.card)
+        )
         # On a GPU, all cameras share one engine and its batches. Padding would shift DETR's boxes.
         self._stride = side if on_gpu else STRIDE if yolo else 1
         self._engines: dict[tuple[int, int], Engine] = {}
         self._compiling = threading.Lock()
-        if on_gpu:
-            self.engine_for(side, side)
+        if not lazy:
+            self._graph()
+            if on_gpu:
+                self.engine_for(side, side)
 
     def engine_for(self, height: int, width: int) -> tuple[Engine, float, tuple[int, int]]:
         """The engine for pictures of this size, their scale, and the engine's own (height, width)."""
@@ -39,7 +45,7 @@ class Detector:
         size = (rows, columns)
         with self._compiling:
             if size not in self._engines:
-                self._engines[size] = Engine(self._graph, self.card.pixels, *size, self._device, "detect")
+                self._engines[size] = Engine(self._graph(), self.card.pixels, *size, self._device, "detect")
         return self._engines[size], scale, size
 
     def detect(self, picture: np.ndarray) -> np.ndarray:

@@ -6,17 +6,23 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from crosscam.errors import ModelError
-from crosscam.messages import Segment, TrackBatch
+from crosscam.errors import InputError, ModelError
+from crosscam.messages import Crop, Segment, TrackBatch
 from crosscam.runtime import weights
 from crosscam.runtime.cache import Cache
 from crosscam.runtime.catalogue import ModelCard
 from crosscam.runtime.engine import CPU, Device, Engine, compute_pool
 
 
+def _no_network(_: Sequence[np.ndarray]) -> list[np.ndarray]:
+    raise InputError("this store's model stands for supplied embeddings, and cannot embed pictures")
+
+
 def _network(
     card: ModelCard, cache: Cache | None, device: Device
 ) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    if card.supplied:
+        return _no_network
     if card.format == "trained":
         # Imported late, since the body's libraries are slow to load and a trained model holds an embedder itself.
         from crosscam.runtime.trained import TrainedModel
@@ -28,10 +34,12 @@ def _network(
 
 
 class Embedder:
+    """Embeds crops with one model. A supplied model has no network, and only passes its own embeddings through."""
+
     def __init__(self, card: ModelCard, cache: Cache | None = None, device: Device = CPU) -> None:
         self.card, self._cache, self._batch = card, cache, device.batch
         self._network = _network(card, cache, device)
-        self.dimensions = len(self.embed(np.full((8, 8, 3), 127, np.uint8)))
+        self.dimensions = card.dimensions or len(self.embed(np.full((8, 8, 3), 127, np.uint8)))
 
     def embed(self, crop: np.ndarray) -> np.ndarray:
         """A BGR crop of any size to a unit vector."""
@@ -59,15 +67,18 @@ class Embedder:
 
     def embed_tracks(self, tracks: Iterable[Sequence[Segment]]) -> list[list[Segment]]:
         """The same lists of segments, each crop with this model's embedding."""
-        tracks = list(tracks)
-        vectors = iter(self.embed_stored(crop.image for own in tracks for each in own for crop in each.crops))
-        return [
-            [
-                replace(each, crops=[replace(crop, embedding=next(vectors).tobytes()) for crop in each.crops])
-                for each in own
-            ]
-            for own in tracks
-        ]
+        tracks, model = list(tracks), self.card.name
+        images = [crop.image for own in tracks for each in own for crop in each.crops if crop.supplied_by != model]
+        if not all(images):
+            raise InputError(f"a crop has another model's embedding and no picture for {self.card.reference} to embed")
+        vectors = iter(self.embed_stored(images))
+
+        def embedded(crop: Crop) -> Crop:
+            if crop.supplied_by == model:
+                return crop
+            return replace(crop, embedding=next(vectors).tobytes(), supplied_by="")
+
+        return [[replace(each, crops=list(map(embedded, each.crops))) for each in own] for own in tracks]
 
     def embed_batches(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
         embedded = zip(batches, self.embed_tracks(batch.segments for batch in batches), strict=True)

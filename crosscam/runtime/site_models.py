@@ -7,9 +7,10 @@ from pathlib import Path
 import redis
 
 from crosscam.errors import ModelError
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card
+from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card, store_model_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.engine import CPU, Device
+from crosscam.runtime.supplied import check_model_change
 from crosscam.runtime.weights import cache_folder
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
@@ -20,7 +21,7 @@ def card_of(store: SiteStore, version: Version, cache: Path | None = None) -> Mo
     if version.files:
         folder = store.files.local_model(version.model, version.files, cache or cache_folder("versions"))
         return embedder_card(str(folder))
-    card = embedder_card(version.reference)
+    card = store_model_card(version.reference)
     if card.name != version.model:
         raise ModelError(f"{version.reference} has changed since this store took it; `crosscam run` adopts it")
     return card
@@ -30,7 +31,7 @@ class SiteModels:
     """One for a process, so that its stages share each embedder. Any thread may call it."""
 
     def __init__(self, chosen: str | None = None, device: Device = CPU) -> None:
-        self.chosen, self.device = embedder_card(chosen) if chosen else None, device
+        self.chosen, self.device = store_model_card(chosen) if chosen else None, device
         self._current: Embedder | None = None
         self._latest: Embedder | None = None
         self._loading = threading.Lock()
@@ -59,6 +60,8 @@ class SiteModels:
 
     def preload(self, store: SiteStore) -> None:
         """Loads the model that a matcher will most likely start with, while something else is waited for."""
+        if self.chosen:
+            check_model_change(store.history, self.chosen)
         self.load(self.chosen or self.wanted(store))
 
     @staticmethod
@@ -67,4 +70,4 @@ class SiteModels:
         version = Versions(store.history).wanted()
         if version and version.files:
             return card_of(store, version, cache)
-        return embedder_card(version.reference if version else DEFAULT_EMBEDDER)
+        return store_model_card(version.reference if version else DEFAULT_EMBEDDER)

@@ -10,6 +10,7 @@ import numpy as np
 
 from crosscam.errors import InputError
 from crosscam.messages import Crop
+from crosscam.runtime.supplied import lacks_pictures, require_network
 from crosscam.store.expiry import Expiry
 from crosscam.store.files import DamagedError
 from crosscam.store.records import TrackRecord
@@ -62,6 +63,9 @@ class Footage:
 
 def read_footage(store: SiteStore, most_crops: int, seconds: float) -> Footage:
     """The newest tracks that retention will not erase within the coming seconds."""
+    require_network(store.history, "be adapted")
+    if lacks_pictures(store.history):  # An adapted model could never be promoted.
+        raise InputError("this store has tracks with no pictures, so its model can be neither adapted nor changed")
     tracks, people, crops = [], set(), 0
     for track in _usable(store, seconds):
         tracks.append(track)

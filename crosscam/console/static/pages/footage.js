@@ -51,6 +51,7 @@ export function footagePanel(pageSignal) {
       fill(tools, picture && button("Play", () => play(sighting, screen, signal)));
     } catch (error) {
       fill(screen, error.message);
+      screen.classList.add("absent");
     }
   }
   return { element, show };

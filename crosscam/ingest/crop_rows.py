@@ -1,0 +1,130 @@
+"""One camera's rows of a crops.csv, and the batches that they become."""
+
+import itertools
+import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from crosscam.ingest.embeddings import Embeddings
+from crosscam.messages import BATCH_SECONDS, Crop, Run, Segment, Source, TrackBatch, stable_id
+from crosscam.pictures import read_crop
+
+SAME_MOMENT_SECONDS = 1e-4
+MAX_CROPS_PER_TRACK = 32
+"""A tracker may list every frame. More than this, spread over the track, adds only cost."""
+
+
+class StoredPart(NamedTuple):
+    """How much of a track an earlier edition of the file has put in the store."""
+
+    until: float
+    open_track: str | None
+    """Set if that run stopped before the track's end."""
+
+
+@dataclass
+class Rows:
+    """A camera's rows, column by column, so that millions take little memory and no time to garbage-collect."""
+
+    times: "array[float]" = field(default_factory=lambda: array("d"))
+    tracks: list[str] = field(default_factory=list)
+    images: list[str] = field(default_factory=list)
+    """Paths. A row without a picture has an empty one."""
+    indices: "array[int]" = field(default_factory=lambda: array("I"))
+    """Each row's place among all of the file's rows, which is its row of the embeddings."""
+    embeddings: Embeddings | None = None
+    checksums: Sequence[int] = ()
+    """Of all the embeddings, by index."""
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def append(self, time: float, track: str, image: str, index: int) -> None:
+        self.times.append(time)
+        self.tracks.append(track)
+        self.images.append(image)
+        self.indices.append(index)
+
+    def tidied(self, embeddings: Embeddings | None, checksums: Sequence[int]) -> "Rows":
+        """The rows in order of time, without repeats, and with long tracks thinned. The file's order has no effect."""
+        # Two rows of one moment are the same crop if they have the same picture or, without one, the same embedding.
+        contents = (0 if image else checksums[index] for image, index in zip(self.images, self.indices, strict=True))
+        distinct = dict(
+            zip(zip(self.times, self.tracks, self.images, contents, strict=True), self.indices, strict=True)
+        )
+        ordered, by_track = sorted(distinct), defaultdict(list)
+        for row in ordered:
+            by_track[row[1]].append(row)
+        dropped, steps = set(), range(MAX_CROPS_PER_TRACK)
+        for own in by_track.values():
+            if len(own) > MAX_CROPS_PER_TRACK:
+                dropped |= set(own) - {own[round(step * (len(own) - 1) / steps[-1])] for step in steps}
+        kept = [row for row in ordered if row not in dropped] if dropped else ordered
+        times, tracks, images, _ = zip(*kept, strict=True)
+        indices = array("I", map(distinct.__getitem__, kept))
+        return Rows(array("d", times), list(tracks), list(images), indices, embeddings, checksums)
+
+    def fingerprint(self) -> str:
+        """A digest of what the rows say, which does not depend on how the files were saved or where they lie."""
+        return stable_id(
+            [
+                (time, track, Path(image).name, Path(image).stat().st_size)
+                if image
+                else (time, track, self.checksums[index])
+                for time, track, image, index in zip(self.times, self.tracks, self.images, self.indices, strict=True)
+            ]
+        )
+
+    @property
+    def model(self) -> str:
+        """The model that made their embeddings. Empty if they have none."""
+        return self.embeddings.model if self.embeddings else ""
+
+    def vectors(self, first: int = 0) -> Iterator[bytes]:
+        """The embeddings from this row on. They are empty if none were supplied."""
+        return self.embeddings.read(self.indices[first:]) if self.embeddings else itertools.repeat(b"")
+
+    def picture(self, row: int) -> bytes:
+        return read_crop(Path(self.images[row])) if self.images[row] else b""
+
+
+def read_batches(
+    run: Run, source: Source, rows: Rows, stored: Mapping[str, StoredPart], after: int, then: float
+) -> Iterator[TrackBatch]:
+    """One camera's rows past position `after`. `then` is when the camera's next source starts."""
+    times, names, model, count = rows.times, rows.tracks, rows.model, len(rows)
+    shift = source.start - times[0]
+    ends, vectors = dict(zip(names, times, strict=True)), rows.vectors()
+    begun: dict[str, tuple[str, int]] = {}  # Each open track's id, and the number of its next segment.
+    position = 0
+    while position < count:
+        before, period = position, math.floor(times[position] / BATCH_SECONDS)
+        tracks: dict[str, list[Crop]] = {}
+        while position < count and math.floor(times[position] / BATCH_SECONDS) == period:
+            name, time, vector = names[position], times[position] + shift, next(vectors)
+            if name not in stored or time > stored[name].until + SAME_MOMENT_SECONDS:
+                # What an earlier run has applied is gone through only to number the segments that follow.
+                picture = rows.picture(position) if position >= after else b""
+                tracks.setdefault(name, []).append(Crop(time, picture, True, vector, model))
+            position += 1
+        segments = []
+        for name, crops in tracks.items():
+            track, number = begun.pop(name, None) or (_track_id(source, name, stored), 0)
+            end, held_until = crops[-1].time, ends[name] + shift
+            if end != held_until:
+                begun[name] = track, number + 1
+            segments.append(
+                Segment(track, number, source.id, crops[0].time, end, held_until, end == held_until, crops, name=name)
+            )
+        if position > after:
+            last = position == count
+            watermark = then if last else times[position] + shift
+            yield TrackBatch(run, source, position, time, watermark, segments, position - before, last, model=model)
+
+
+def _track_id(source: Source, name: str, stored: Mapping[str, StoredPart]) -> str:
+    return (stored[name].open_track if name in stored else None) or stable_id(source.id, name)
