@@ -10,6 +10,9 @@ from crosscam.ingest.cameras import LiveCamera
 from crosscam.messages import SITE_TIMELINE, TrackBatch
 from crosscam.store.history import History
 
+REPORTED_STEP = 0.001
+"""Progress is reported when it has grown by this share, since a large run has many thousands of batches a second."""
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -44,7 +47,7 @@ class Meter:
         self._jobs = [job for own in cameras for job in own]
         self._lengths = {job.source.id: job.recording.seconds + 1e-3 for job in self._jobs if not job.done}
         self._reached = dict.fromkeys(self._lengths, 0.0)
-        self._done, self._total = 0.0, sum(self._lengths.values())
+        self._done, self._reported, self._total = 0.0, -1.0, sum(self._lengths.values())
         self._began = time.perf_counter()
 
     def begin_live(self, cameras: list[LiveCamera]) -> None:
@@ -82,5 +85,7 @@ class Meter:
         reached = length if batch.last else min(length, batch.time - source.start)
         self._done += reached - self._reached[source.id]
         self._reached[source.id] = reached
-        if self._report:
-            self._report(min(1.0, self._done / self._total))
+        share = min(1.0, self._done / self._total)
+        if self._report and (batch.last or share - self._reported >= REPORTED_STEP):
+            self._reported = share
+            self._report(share)

@@ -29,7 +29,7 @@ def check(batch: TrackBatch, dimensions: int | None) -> str | None:
 
 
 def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
-    moments = (*(crop.time for crop in segment.crops), *(part for doubt in segment.doubts for part in doubt))
+    moments = [crop.time for crop in segment.crops] + [part for doubt in segment.doubts for part in doubt]
     if not _are_times(segment.start, segment.end, segment.held_until, *moments) or segment.end < segment.start:
         return "impossible times"
     if len(segment.trail) % TRAIL_ROW.itemsize:
@@ -38,8 +38,9 @@ def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
         rows = segment.rows()
         if not (_is_tame(rows["box"]) and _are_times(*rows["time"].tolist()) and (np.diff(rows["time"]) >= 0).all()):
             return "a damaged trail"
-    for crop in segment.crops if dimensions is not None else ():
-        if len(crop.embedding) != 4 * (dimensions or 0) or not _is_tame(np.frombuffer(crop.embedding, np.float32)):
+    if dimensions is not None and (embeddings := [crop.embedding for crop in segment.crops]):
+        whole = set(map(len, embeddings)) == {4 * dimensions}
+        if not whole or not _is_tame(np.frombuffer(b"".join(embeddings), np.float32)):
             return "a damaged embedding"
     return None
 
@@ -49,4 +50,4 @@ def _are_times(*times: float) -> bool:
 
 
 def _is_tame(values: np.ndarray) -> bool:
-    return bool((np.abs(values) < LARGEST_VALUE).all())
+    return bool(np.abs(values).max(initial=0) < LARGEST_VALUE)  # The maximum is NaN if any value is.

@@ -16,6 +16,8 @@ class RunOrder:
         self.state = state
         self._cameras = state.cameras
         self._watermarks = {camera: watermark for camera, (_, watermark) in state.applied.items()}
+        # A heap with an entry for each camera. An entry may lag behind its camera until it reaches the top.
+        self._slowest = sorted((watermark, camera) for camera, watermark in self._watermarks.items())
         self._waiting: list[tuple[float, str, int, TrackBatch]] = []
         self._arrivals = itertools.count()
         self._latest = {camera: time for camera, (time, _) in state.applied.items()}
@@ -24,14 +26,14 @@ class RunOrder:
         camera = batch.source.camera
         # A camera's own batches keep their order, even where its clock jumps back.
         time = self._latest[camera] = max(batch.time, self._latest.get(camera, -math.inf))
+        if camera not in self._watermarks:
+            heapq.heappush(self._slowest, (-math.inf, camera))
         self._watermarks[camera] = max(time, batch.watermark, self._watermarks.get(camera, -math.inf))
         heapq.heappush(self._waiting, (time, camera, next(self._arrivals), batch))
         self.state.received[camera] = max(batch.sequence, self.state.received.get(camera, 0))
 
     def ready(self) -> Iterator[TrackBatch]:
-        if len(self._watermarks) < self._cameras:
-            return
-        safe = min(self._watermarks.values())
+        safe = self._lowest_watermark()
         while self._waiting and self._waiting[0][0] < safe:
             time, camera, _, batch = self._waiting[0]
             yield batch
@@ -39,6 +41,16 @@ class RunOrder:
             heapq.heappop(self._waiting)
             _, before = self.state.applied.get(camera, (time, time))
             self.state.applied[camera] = (time, max(time, batch.watermark, before))
+
+    def _lowest_watermark(self) -> float:
+        """The time before which no camera can still send a batch. Watermarks only rise, so the heap's top has it."""
+        if not self._slowest or len(self._watermarks) < self._cameras:
+            return -math.inf
+        while True:
+            noted, camera = self._slowest[0]
+            if noted == self._watermarks[camera]:
+                return noted
+            heapq.heapreplace(self._slowest, (self._watermarks[camera], camera))
 
     @property
     def through_kafka(self) -> bool:
@@ -50,6 +62,4 @@ class RunOrder:
 
     @property
     def finished(self) -> bool:
-        return (
-            not self._waiting and len(self._watermarks) == self._cameras and min(self._watermarks.values()) == math.inf
-        )
+        return not self._waiting and len(self._watermarks) == self._cameras and self._lowest_watermark() == math.inf

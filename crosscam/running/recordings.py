@@ -45,6 +45,8 @@ def read(
             each.result()
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
+    if not embedders.current().card.supplied:
+        embedders.device.announce()
     if pending and servers:
         with extra("kafka"):
             from crosscam.services.replay import OwnPace, Replay, full_speed
@@ -53,7 +55,6 @@ def read(
         detector = detector or Detector(site.detector, embedders.device, lazy=True)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
             start_stages(crew, broker, history, (detector, embedders), matcher)
-            embedders.device.announce()
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
@@ -61,7 +62,6 @@ def read(
             matcher.end_run(ended)
         matcher.commit()
         return
-    embedders.device.announce()
     meter.begin(cameras)
     if pending:
         run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)
