@@ -9,6 +9,7 @@ from crosscam.runtime.catalogue import is_supplied, supplied_card
 from crosscam.runtime.site_models import SiteModels
 from crosscam.runtime.supplied import check_model_change, require_network
 from crosscam.store.history import History
+from crosscam.store.versions import Versions
 
 
 def open_embeddings(path: str | os.PathLike[str] | None, models: SiteModels) -> Embeddings | None:
@@ -39,6 +40,9 @@ def admit(history: History, models: SiteModels, embeddings: Embeddings | None) -
 
 def _check_same_model(history: History, embeddings: Embeddings) -> None:
     model, in_use = history.fact("model"), history.fact("model_reference")
+    wanted = Versions(history).wanted()
+    if model and wanted and wanted.model not in (model, embeddings.model):
+        raise InputError(f"this store is changing to {wanted.reference}; `crosscam rollback` keeps it on {in_use}")
     if model in (None, embeddings.model) or not history.count_tracks():
         return
     if (dimensions := int(history.fact("dimensions") or 0)) != embeddings.dimensions:
@@ -46,8 +50,8 @@ def _check_same_model(history: History, embeddings: Embeddings) -> None:
             f"{embeddings.path}: has {embeddings.dimensions} dimensions, but this store's embeddings have "
             f"{dimensions}; use a new --store"
         )
-    advice = "leave out --reid if the same model made both" if is_supplied(model) else f"give --reid {in_use} if so"
+    advice = "leave out --reid" if is_supplied(model) else f"give --reid {in_use}"
     raise InputError(
-        f"{embeddings.path}: can join this store only if it is from the store's model, {in_use}; "
-        f"{advice}, or use a new --store"
+        f"{embeddings.path}: this store's model is {in_use}, and embeddings of different models cannot be compared; "
+        f"{advice} if that model made these too, or use a new --store"
     )

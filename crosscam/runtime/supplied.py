@@ -12,12 +12,14 @@ def lacks_pictures(history: History) -> bool:
 
 def require_network(history: History, purpose: str) -> None:
     """Refuses work that embeds pictures, where the store's model is a supplied one."""
-    if is_supplied(history.fact("model")):
-        lack = "no pictures, and no model for them" if lacks_pictures(history) else "no model for pictures"
-        raise InputError(
-            f"this store was made from supplied embeddings and has {lack}, so it cannot {purpose}; "
-            "use a new store, with --reid naming the model that made them"
-        )
+    if not is_supplied(history.fact("model")):
+        return
+    if lacks_pictures(history):
+        raise InputError(f"this store was made from embeddings, and has no pictures or model, so it cannot {purpose}")
+    raise InputError(
+        f"this store was made from embeddings, and has no model for pictures, so it cannot {purpose}; "
+        "`crosscam promote NAME` embeds its crops with one"
+    )
 
 
 def check_model_change(history: History, card: ModelCard) -> None:

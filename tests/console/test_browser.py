@@ -8,8 +8,9 @@ import cv2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests import film
-from tests.console.conftest import AWKWARD_NAMES
+import crosscam
+from tests import film, tables
+from tests.console.conftest import AWKWARD_NAMES, served
 
 PATIENCE_MILLISECONDS = 90_000
 
@@ -177,3 +178,16 @@ def test_an_erasure_asks_first_says_what_remains_and_clears_other_screens(page, 
     expect(page.locator("a.person")).to_have_count(3)
     page.get_by_role("link", name="Audit").click()
     expect(page.get_by_role("row", name="console forget 4")).to_be_visible()
+
+
+def test_a_store_made_from_embeddings_says_that_it_has_no_pictures(page, tmp_path):
+    table, embeddings = tables.write(tmp_path, tables.walks())
+    crosscam.run(table, tmp_path / "store", embeddings=embeddings)
+    cv2.imwrite(str(tmp_path / "dark.png"), film.person("dark"))
+    with crosscam.open_store(tmp_path / "store") as store, served(store) as console:
+        visit(page, console, "people/1")
+        expect(page.get_by_text("has no pictures")).to_be_visible()
+        expect(page.get_by_text("No picture", exact=True).first).to_be_visible()
+        page.goto(f"{console.address}/#/search")
+        page.locator("input[type=file]").set_input_files(tmp_path / "dark.png")
+        expect(page.get_by_text("cannot be searched by picture")).to_be_visible()
