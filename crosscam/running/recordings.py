@@ -11,6 +11,7 @@ from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
 from crosscam.running.detectors import build_engines, frame_sizes, site_detector
+from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
 from crosscam.store.site_store import SiteStore
@@ -44,15 +45,16 @@ def read(
             each.result()
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
+    if not embedders.current().card.supplied:
+        embedders.device.announce()
     if pending and servers:
         with extra("kafka"):
             from crosscam.services.replay import OwnPace, Replay, full_speed
             from crosscam.services.serving import private_topics, start_stages
 
-        detector = detector or site_detector(site, history, writer, embedders.device)
+        detector = detector or Detector(site.detector, embedders.device, lazy=True)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
             start_stages(crew, broker, history, (detector, embedders), matcher)
-            embedders.device.announce()
             meter.begin(cameras)
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
@@ -60,7 +62,6 @@ def read(
             matcher.end_run(ended)
         matcher.commit()
         return
-    embedders.device.announce()
     meter.begin(cameras)
     if pending:
         run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)

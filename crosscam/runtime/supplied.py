@@ -1,0 +1,36 @@
+"""What a store can no longer do once it holds embeddings that the user supplied. Each refusal is one line."""
+
+from crosscam.errors import InputError
+from crosscam.runtime.catalogue import ModelCard, is_supplied
+from crosscam.store.history import History
+
+
+def lacks_pictures(history: History) -> bool:
+    """Whether any of the store's tracks came as embeddings alone."""
+    return not all(source.pictures for source in history.sources())
+
+
+def require_network(history: History, purpose: str) -> None:
+    """Refuses work that embeds pictures, where the store's model is a supplied one."""
+    if not is_supplied(history.fact("model")):
+        return
+    if lacks_pictures(history):
+        raise InputError(f"this store was made from embeddings, and has no pictures or model, so it cannot {purpose}")
+    raise InputError(
+        f"this store was made from embeddings, and has no model for pictures, so it cannot {purpose}; "
+        "`crosscam promote NAME` embeds its crops with one"
+    )
+
+
+def check_model_change(history: History, card: ModelCard) -> None:
+    """Refuses a model that could not embed all the stored tracks."""
+    in_use = history.fact("model_reference")
+    if history.fact("model") in (None, card.name) or not history.count_tracks():
+        return
+    if card.supplied:
+        raise InputError(f"{card.name} stands for supplied embeddings, and cannot embed the tracks of {in_use}")
+    if lacks_pictures(history):
+        raise InputError(
+            f"this store has tracks with no pictures, which {card.reference} cannot embed again; "
+            f"keep to {in_use}, or use a new --store"
+        )
