@@ -20,7 +20,7 @@ from crosscam.matcher.linker import Counters, Linker
 from crosscam.matcher.memory import Track
 from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
-from crosscam.messages import BATCH_SECONDS, Progress, Snapshot, Source, TrackBatch
+from crosscam.messages import BATCH_SECONDS, Progress, Source, TrackBatch
 from crosscam.state import unpack
 from crosscam.store import views
 from crosscam.store.expiry import Expiry
@@ -69,7 +69,7 @@ class MatcherStage:
         self._started = self._committed = self._chores_done = self._reconsidered = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news = False
-        self._snapshots: dict[str, tuple[str, Snapshot]] = {}
+        self._snapshots: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
 
     def _restore(self) -> None:
@@ -170,15 +170,17 @@ class MatcherStage:
                 self._linker.note(track)
 
     def _show(self) -> None:
-        """After linking, so that the boxes have their identities."""
+        """Publishes the boxes of the console's pictures. It comes after linking, so that they have their identities."""
+        overlays = []
         while self._snapshots:
-            view, (camera, snapshot) = self._snapshots.popitem()
+            view, (camera, moment) = self._snapshots.popitem()
             boxes = [
                 (each.track.record.id, each.track.record.identity, box)
                 for each in self._assembler.in_view(view)
-                if (box := each.box_at(snapshot.time))
+                if (box := each.box_at(moment))
             ]
-            views.publish(self._store.history, views.View(camera, snapshot, boxes))
+            overlays.append(views.Overlay(camera, moment, boxes))
+        views.publish(self._store.history, overlays)
 
     def close_silent(self, seconds: float, before: float = math.inf) -> None:
         """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
@@ -270,8 +272,8 @@ class MatcherStage:
         checkpoint = batch.checkpoint if batch.last else batch.checkpoint or progress.checkpoint
         linker.changes.progress[source.id] = Progress(source, batch.position, batch.time, batch.last, checkpoint)
         linker.changes.cameras[source.camera] = CameraState(source.id, source.kind, batch.time, time.time(), batch.last)
-        if batch.snapshot and source.kind == "live":
-            self._snapshots[source.view] = source.camera, batch.snapshot
+        if batch.snapshot_time is not None and source.kind == "live":
+            self._snapshots[source.view] = source.camera, batch.snapshot_time
 
     def _link(self) -> None:
         if self._linker.revision_due():
