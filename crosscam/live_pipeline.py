@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from crosscam import metrics
 from crosscam.bus.local import LocalBus, Topic
-from crosscam.detect.stage import DetectStage
+from crosscam.detect.stage import Audience, DetectStage
 from crosscam.ingest.cameras import LiveCamera
 from crosscam.ingest.live import LiveIngest
 from crosscam.matcher.stage import MatcherStage
@@ -23,6 +23,7 @@ def run_live(
     duty: Duty,
     cameras: Sequence[LiveCamera],
     models: tuple[Detector, SiteModels],
+    audience: Audience,
     with_matcher: Callable[[Callable[[MatcherStage], None]], None],
     on_batch: Callable[[TrackBatch], None],
 ) -> None:
@@ -50,7 +51,7 @@ def run_live(
                         metrics.QUEUE_DEPTH.set(depth, name)
 
         def detect() -> None:
-            stage = DetectStage(detector)
+            stage = DetectStage(detector, audience)
             for chunks in video.read(READ_SIZE):
                 for batch in (batch for chunk in chunks for batch in stage.handle(chunk)):
                     tracks.put(batch)

@@ -168,7 +168,7 @@ class Segment(Struct, frozen=True):
 
 
 class Snapshot(Struct, frozen=True):
-    """A live camera's view, masks applied, for the console. It is shown and never stored."""
+    """A live camera's view, masks applied, for the console. It goes there through Redis, and is never stored."""
 
     time: float
     image: bytes
@@ -197,7 +197,8 @@ class TrackBatch(Struct, frozen=True, tag="tracks"):
     """That of the latest chunk that went into it."""
     sent: float = 0.0
     """Live only. When it left detect."""
-    snapshot: Snapshot | None = None
+    snapshot_time: float | None = None
+    """Live only. The time of the picture that detect sent to the console, for which the matcher sends the boxes."""
 
 
 class Command(Struct, frozen=True, tag="command"):

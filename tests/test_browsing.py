@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -12,11 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from benchmarks.servers import wait_for
 from crosscam.api import Store, people
 from crosscam.errors import InputError
 from crosscam.messages import Snapshot
 from crosscam.store import events
 from crosscam.store.records import Changes, Erasure, Event, TrackRecord
+from crosscam.store.views import PictureSender
 from crosscam.store.writer import Writer
 from tests import crowd
 from tests.stores import as_live, feed, matcher_of
@@ -143,14 +146,16 @@ def test_a_live_view_is_passed_on_with_its_boxes_and_never_stored(store):
         as_live, crowd.filmed_batches([crowd.filmed(0, 0, 0, 2, 0, crops=crops)], [crowd.filmed(0, 1, 2.1, 3, 0)])
     )
     api = Store(store)
-    with matcher_of(store) as matcher:
+    with matcher_of(store) as matcher, closing(PictureSender(store.history)) as pictures:
         matcher.handle(first)
         matcher.commit()
         assert api.camera_picture("a") is None
-        matcher.handle(replace(second, snapshot=Snapshot(2.6, b"the whole view", 640, 360)))
+        wait_for(lambda: pictures.watches("a"), "the camera to be watched")
+        pictures.show("a", Snapshot(2.6, b"the whole view", 640, 360))
+        matcher.handle(replace(second, snapshot_time=2.6))
         matcher.tick()
         matcher.commit()
-    picture = api.camera_picture("a", wait=10)
+        picture = api.camera_picture("a", wait=10)
     assert picture.image == b"the whole view"
     assert [(each.identity, each.box) for each in picture.boxes] == [(1, (130, 0, 40, 100))]
     assert not any(picture.image in file.read_bytes() for file in (store.folder / "redis").rglob("*.aof"))

@@ -53,7 +53,7 @@ def test_each_person_gets_a_box_in_every_frame_and_few_crops(detector, videos):
     assert np.abs(light["box"][:, 0] - (10 + light["time"] * 230 / 3)).mean() < 5
     assert 2 <= sum(len(segment.crops) for batch in batches for segment in batch.segments) <= 8
     assert (sum(batch.frames for batch in batches), batches[-1].watermark) == (140, np.inf)
-    assert not any(batch.snapshot for batch in batches)
+    assert all(batch.snapshot_time is None for batch in batches)
 
 
 def test_a_still_scene_is_hardly_looked_at(detector, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 from crosscam import messages
 from crosscam.api import Store
 from crosscam.errors import InputError
-from crosscam.messages import Command, Snapshot, TrackBatch, stable_id
+from crosscam.messages import Command, TrackBatch, stable_id
 from tests import crowd
 from tests.stores import as_live, emptied, matcher_of
 
@@ -44,7 +44,7 @@ def sound_messages():
         return crowd.filmed(person, second, second, second + 0.9, 500 * person, crops=crops, closed=second == 5)
 
     filmed = crowd.filmed_batches(*([segment(0, second), segment(1, second)] for second in range(6)))
-    live = [msgspec.structs.replace(as_live(each), snapshot=Snapshot(each.time, b"jpeg", 9, 9)) for each in filmed]
+    live = [msgspec.structs.replace(as_live(each), snapshot_time=each.time) for each in filmed]
     commands = [Command(action, action, (1, 2), (stable_id(0),)) for action in ("merge", "split", "confirm", "forget")]
     return [
         [*each[:4], *commands, *each[4:]] for each in (filmed, live, crowd.in_order(crowd.batches(crowd.corridor(2))))

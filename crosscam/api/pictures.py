@@ -67,7 +67,7 @@ class Pictures(Base):
 
     @guarded
     def camera_picture(self, camera: str, *, wait: float = 0) -> Picture | None:
-        """A recent picture with everyone's boxes. For a live camera, the first call starts listening for them."""
+        """A recent picture with everyone's boxes. A live camera sends them from the first call about it."""
         (camera,) = self._known([camera])
         state = self._history.camera_states().get(camera)
         if state and state.kind != "live":

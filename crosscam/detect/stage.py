@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -32,11 +32,19 @@ SNAPSHOT_SECONDS = 2.0
 SNAPSHOT_SIDE, SNAPSHOT_QUALITY = 640, 75
 
 
+class Audience(Protocol):
+    """Whoever is shown the live cameras' pictures. Neither call may wait."""
+
+    def watches(self, camera: str) -> bool: ...
+
+    def show(self, camera: str, snapshot: Snapshot) -> None: ...
+
+
 class DetectStage:
     """Takes each camera's chunks in order. One thread calls it; the detector runs on all cores behind it."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, audience: Audience | None = None) -> None:
+        self._detector, self._audience = detector, audience
         self._cameras: dict[tuple[str, str], CameraFeed] = {}
         self._throttle = Throttle()
 
@@ -78,7 +86,7 @@ class DetectStage:
             metrics.FRAMES_SKIPPED.add(len(chunk.packets), camera, "late")
             return
         if key not in self._cameras:
-            feed = self._cameras[key] = CameraFeed(self._detector)
+            feed = self._cameras[key] = CameraFeed(self._detector, self._audience)
             if chunk.resume:
                 feed.unthinned_until = chunk.resume.time + REPEATED_SECONDS
             else:
@@ -97,19 +105,20 @@ class Pending(NamedTuple):
     stamp: Stamp
     look: Future[Look] | None
     checkpoint_at_chunk: int | None
-    snapshot: Snapshot | None
+    shown: bool
 
 
 class CameraFeed:
     """One view. Frames are decoded and looked at ahead of the tracker, which takes them in order."""
 
-    def __init__(self, detector: Detector) -> None:
+    def __init__(self, detector: Detector, audience: Audience | None = None) -> None:
         self._sampler = Sampler(detector)
+        self._audience = audience
         self._tracker = Tracker()
         self._pending: deque[Pending] = deque()
         self._decoder: Decoder | None = None
         self._full_rate = self._sampler.looks_per_second
-        self._snapshot: Snapshot | None = None
+        self._snapshot_time: float | None = None
         self._snapped_at = -math.inf
         self.unthinned_until = -math.inf
 
@@ -153,21 +162,24 @@ class CameraFeed:
             if checkpoint is not None:
                 self._checkpointed_at = frame.time
                 self._sampler.reset()  # So that a checkpoint need not hold the sampler.
-            snapshot = self._snapshot_if_due(frame)  # First, since two threads must not convert one frame at once.
+            shown = self._show_if_due(frame)  # First, since two threads must not convert one frame at once.
             look = self._sampler.look(frame)
             stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
-            self._pending.append(Pending(stamp, look, checkpoint, snapshot))
+            self._pending.append(Pending(stamp, look, checkpoint, shown))
 
-    def _snapshot_if_due(self, frame: Frame) -> Snapshot | None:
-        if frame.source.kind != "live" or frame.repeats or frame.time - self._snapped_at < SNAPSHOT_SECONDS:
-            return None
+    def _show_if_due(self, frame: Frame) -> bool:
+        camera, due = frame.source.camera, not frame.repeats and frame.time - self._snapped_at >= SNAPSHOT_SECONDS
+        if not (due and self._audience and self._audience.watches(camera)):
+            return False
         self._snapped_at, picture = frame.time, frame.picture()
         height, width = picture.shape[:2]
-        return Snapshot(frame.time, encode_jpeg(picture, SNAPSHOT_SIDE, SNAPSHOT_QUALITY), width, height)
+        image = encode_jpeg(picture, SNAPSHOT_SIDE, SNAPSHOT_QUALITY)
+        self._audience.show(camera, Snapshot(frame.time, image, width, height))
+        return True
 
     def track(self, looks_ahead: int) -> Iterator[TrackBatch]:
         while self._pending:
-            stamp, look, checkpoint_at_chunk, snapshot = self._pending[0]
+            stamp, look, checkpoint_at_chunk, shown = self._pending[0]
             if look and not look.done() and sum(each.look is not None for each in self._pending) <= looks_ahead:
                 return
             self._pending.popleft()
@@ -178,7 +190,7 @@ class CameraFeed:
                 self._sent_time = stamp.time
             self._tracker.update(stamp, look.result() if look else None)
             self._frames, self._time = stamp.number, stamp.time
-            self._snapshot = snapshot or self._snapshot
+            self._snapshot_time = stamp.time if shown else self._snapshot_time
 
     def _finish(self, chunk: VideoChunk) -> TrackBatch:
         assert self._decoder
@@ -199,6 +211,6 @@ class CameraFeed:
             checkpoint = Checkpoint(resume_in, resume_chunk, frames, self._time, pack(self._tracker))
         frames, self._sent_frames = self._frames - self._sent_frames, self._frames
         batch = TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
-        snapshot, self._snapshot = self._snapshot, None
+        snapshot_time, self._snapshot_time = self._snapshot_time, None
         sent = time.time() if source.kind == "live" else 0.0
-        return replace(batch, sequence=self.chunk.sequence, sent=sent, snapshot=snapshot)
+        return replace(batch, sequence=self.chunk.sequence, sent=sent, snapshot_time=snapshot_time)

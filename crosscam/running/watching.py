@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from crosscam.config import Site
@@ -15,6 +16,7 @@ from crosscam.running.detectors import site_detector
 from crosscam.running.process import long_running
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore, store_errors
+from crosscam.store.views import PictureSender
 from crosscam.store.writer import Writer
 from crosscam.summary import Meter, Summary
 
@@ -57,8 +59,12 @@ def watch(
         if servers:
             with_matcher(through_kafka)
         else:
-            with long_running(site, listen, stop) as crew:
-                crew.start("run", lambda duty: run_live(duty, cameras, models, with_matcher, meter.count), retry=False)
+            with closing(PictureSender(history)) as pictures, long_running(site, listen, stop) as crew:
+                crew.start(
+                    "run",
+                    lambda duty: run_live(duty, cameras, models, pictures, with_matcher, meter.count),
+                    retry=False,
+                )
                 crew.wait()
         meter.end()
         return meter.summary(store, history)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import redis
 from kafka import TopicPartition
@@ -19,6 +19,7 @@ from crosscam.services.crew import Duty
 from crosscam.services.priority import Priority
 from crosscam.store.history import History
 from crosscam.store.leases import RunLeases
+from crosscam.store.views import PictureSender
 
 CHUNKS_PER_READ = 16
 COMMIT_SECONDS = 2.0
@@ -32,14 +33,18 @@ def serve_detect(
     duty: Duty, broker: Broker, lane: Lane, history: History, detector: Detector, priority: Priority
 ) -> None:
     group = f"detect.{'live' if lane.live else 'replay'}"
-    with closing(Sender(broker)) as sender, closing(Reader(broker, sender, [lane.video], group)) as reader:
+    with (
+        closing(PictureSender(history)) if lane.live else nullcontext() as pictures,
+        closing(Sender(broker)) as sender,
+        closing(Reader(broker, sender, [lane.video], group)) as reader,
+    ):
         share, committed = None, time.monotonic()
         while duty.goes_on("running" if reader.assignments else "joining its group"):
             deliveries = reader.read(CHUNKS_PER_READ)
             if share is None or share.assignment != reader.assignments:
                 if share:
                     share.forget_all()
-                share = _Share(reader, sender, lane, history, detector)
+                share = _Share(reader, sender, lane, history, DetectStage(detector, pictures))
             for delivery in deliveries:
                 if not lane.live:
                     priority.give_way(duty)
@@ -58,10 +63,10 @@ def serve_detect(
 class _Share:
     """The cameras of the partitions that this process has from one rebalance to the next."""
 
-    def __init__(self, reader: Reader, sender: Sender, lane: Lane, history: History, detector: Detector) -> None:
+    def __init__(self, reader: Reader, sender: Sender, lane: Lane, history: History, stage: DetectStage) -> None:
         self.assignment = reader.assignments
         self._reader, self._sender, self._lane, self._history = reader, sender, lane, history
-        self._stage, self._leases = DetectStage(detector), RunLeases(history)
+        self._stage, self._leases = stage, RunLeases(history)
         self._bookmarks: dict[Feed, Bookmarks[tuple[TopicPartition, int]]] = {}
         self._latest: dict[Feed, tuple[float, Delivery]] = {}
 

@@ -7,6 +7,7 @@ import struct
 import threading
 from contextlib import closing
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,12 +16,13 @@ from kafka.admin import ConfigResource
 
 from benchmarks import servers
 from benchmarks.servers import Process, wait_for
+from crosscam import messages
 from crosscam.bus import parts
 from crosscam.bus.kafka import Broker, Reader, Sender
 from crosscam.bus.topics import Topics
 from crosscam.config import load_site
 from crosscam.errors import BusError, InputError
-from crosscam.messages import LIVE_RUN, Codec, Packet, VideoChunk
+from crosscam.messages import LIVE_RUN, Codec, Packet, TrackBatch, VideoChunk
 from tests import crowd, film
 from tests.services.conftest import PASSWORD, write_site
 
@@ -170,3 +172,10 @@ def test_a_broker_that_is_not_there_gives_one_line(models, videos, tmp_path):
     done = film.cli("run", *videos, "--store", tmp_path / "store", "--kafka", f"127.0.0.1:{servers.free_port()}")
     assert (done.returncode, len(done.stderr.splitlines())) == (6, 1)
     assert "cannot connect to Kafka at 127.0.0.1" in done.stderr
+
+
+def test_a_queued_batch_that_holds_a_picture_is_read_without_it():
+    batch = TrackBatch(LIVE_RUN, crowd.source("door", "live"), 1, 0.0, 0.0)
+    fields = msgspec.to_builtins(batch) | {"snapshot": {"time": 0.0, "image": b"jpeg", "width": 9, "height": 9}}
+    del fields["snapshot_time"]
+    assert messages.decode(b"\x01" + msgspec.msgpack.encode(fields)) == batch

@@ -23,6 +23,8 @@ from crosscam.video import Decoder
 from tests import film
 from tests.services.conftest import PASSWORD, clip, write_site
 
+JPEG = b"\xff\xd8"
+
 
 @pytest.fixture
 def mediamtx(tmp_path, running):
@@ -139,6 +141,8 @@ def test_a_live_run_stores_people_until_it_is_stopped(bus, models, web_camera, r
             servers.psutil.Process(int((store / "run" / f"{server}.pid").read_text())).kill()
             run.wait_until(lambda before=restarts: run.metric("restarts_total") > before, "a restart")
             run.ready()
+    with crosscam.open_store(store) as opened:
+        assert run.wait_until(lambda: opened.camera_picture("web"), "a picture").image.startswith(JPEG)
     assert run.terminate() == 0
     with crosscam.open_store(store) as opened:
         sightings = list(opened.sightings())
@@ -178,6 +182,7 @@ def test_services_link_people_while_the_streams_run(shared, models, kafka, media
     wait_for(lambda: sum(cameras_up()) == 3 and all(cameras_up()), "the cameras to be shared out")
     wait_for(lambda: any(len(each.cameras) > 1 for each in opened.identities()), "a link across cameras")
     assert len(detect.metric("delay_seconds", stage="detect")) == 3
+    picture = wait_for(lambda: opened.camera_picture("cam1"), "a picture")
 
     before = connections("cam2")
     publishers["cam2"].kill()
@@ -201,5 +206,7 @@ def test_services_link_people_while_the_streams_run(shared, models, kafka, media
     stored = b"".join(file.read_bytes() for file in (store / "redis").rglob("*") if file.is_file())
     assert mediamtx.address.encode() in messages
     assert mediamtx.address.encode() in stored
+    assert picture.image.startswith(JPEG)
+    assert picture.image not in messages + stored
     assert PASSWORD.encode() not in "".join(seen).encode() + messages + stored
     assert [service.terminate() for service in services if service is not second] == [0] * 4

@@ -130,8 +130,8 @@ def live_chunks(path, masks=()):
         before += len(packets)
 
 
-def tracked(chunks, late=()):
-    stage = DetectStage(Detector())
+def tracked(chunks, late=(), audience=None):
+    stage = DetectStage(Detector(), audience)
     delays = dict.fromkeys(late, 100)
     stamped = (replace(chunk, arrived=time.time() - delays.get(chunk.number, -3600)) for chunk in chunks)
     return [batch for chunk in stamped for batch in (*stage.handle(chunk), *stage.flush(chunk.feed))]
@@ -149,10 +149,15 @@ def test_a_live_camera_resumed_from_a_checkpoint_repeats_itself_exactly(models, 
     ]
 
 
-def test_a_still_live_camera_sends_a_small_masked_snapshot_every_two_seconds(models, tmp_path):
+def test_a_still_camera_that_is_watched_shows_a_small_masked_snapshot_every_two_seconds(models, tmp_path):
     path = film.write_video(tmp_path / "still.mp4", [np.full((540, 960, 3), 150, np.uint8)] * 45)
-    batches = tracked(live_chunks(path, masks=(((0, 0), (0.5, 0), (0.5, 1), (0, 1)),)))
-    snapshots = [batch.snapshot for batch in batches if batch.snapshot]
+    chunks, watched, snapshots = list(live_chunks(path, masks=(((0, 0), (0.5, 0), (0.5, 1), (0, 1)),))), {"hall"}, []
+    audience = types.SimpleNamespace(watches=watched.__contains__, show=lambda _, each: snapshots.append(each))
+    assert {batch.snapshot_time for batch in tracked(chunks, audience=audience)} == {None}
+    assert not snapshots
+    watched.add("door")
+    batches = tracked(chunks, audience=audience)
+    assert [batch.snapshot_time for batch in batches if batch.snapshot_time is not None] == [0, 2, 4]
     assert [(each.time, each.width, each.height) for each in snapshots] == [(time, 960, 540) for time in (0, 2, 4)]
     picture = decode_picture(snapshots[-1].image, "snapshot")
     assert picture.shape == (360, 640, 3)
