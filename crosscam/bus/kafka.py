@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -19,13 +19,15 @@ from kafka import (
     errors,
 )
 from kafka.admin import ConfigResource
+from kafka.consumer.fetcher import ConsumerRecord
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
 from crosscam import messages, metrics
 from crosscam.bus import parts
+from crosscam.bus.merge import Merge
 from crosscam.bus.topics import Topics
 from crosscam.errors import BusError, InputError, first_line
-from crosscam.messages import TrackBatch, VideoChunk
+from crosscam.messages import Command, TrackBatch, VideoChunk
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,8 @@ SESSION_MS = 6000
 MEASURE_SECONDS = 5.0
 UNSENT_BYTES = 64_000_000
 PART = "part"
+GATHERING = {"fetch_min_bytes": 1_000_000, "fetch_max_wait_ms": 100}
+"""Has the brokers gather records for a reader of all partitions, since a fetch costs far more than a record."""
 
 
 @contextmanager
@@ -193,7 +197,7 @@ class _Listener(ConsumerRebalanceListener):
 
 
 class Reader:
-    """Takes its share of the topics' partitions in a consumer group. Alone, it takes their one partition each."""
+    """Takes its share of the topics' partitions in a consumer group. Alone, it takes all, merged by time."""
 
     def __init__(
         self, broker: Broker, sender: Sender, names: Sequence[str], stage: str, *, alone: bool = False
@@ -203,6 +207,7 @@ class Reader:
         self._joiners: dict[TopicPartition, parts.Joiner] = defaultdict(parts.Joiner)
         self._read_until: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
+        self._merge: Merge | None = None
         self._measured = time.monotonic()
         self.partitions: set[TopicPartition] = set()
         self.assignments = 0
@@ -218,13 +223,28 @@ class Reader:
                 session_timeout_ms=SESSION_MS,
                 heartbeat_interval_ms=1000,
                 metrics_enabled=False,
+                **(GATHERING if alone and self._shared else {}),
             )
-            if alone or not self._shared:
-                self.partitions = {TopicPartition(name, 0) for name in names}
-                self._consumer.assign(list(self.partitions))
-                self.assignments = 1
-            else:
-                self._consumer.subscribe(list(names), listener=self._listener)
+        try:
+            with bus_errors():
+                if alone or not self._shared:
+                    self._take_all()
+                else:
+                    self._consumer.subscribe(list(names), listener=self._listener)
+        except BusError:
+            self.close()
+            raise
+
+    def _take_all(self) -> None:
+        self.partitions, self.assignments = self._all_partitions(), 1
+        self._consumer.assign(list(self.partitions))
+        if self._shared:
+            self._merge = Merge(self._consumer, dict.fromkeys(self.partitions, 0))
+
+    def _all_partitions(self) -> set[TopicPartition]:
+        """Asks Kafka and not the site file, because a topic keeps the number that it was created with."""
+        counts = {name: self.count_partitions(name) if self._shared else 1 for name in self._names}
+        return {TopicPartition(name, number) for name, count in counts.items() for number in range(count)}
 
     def close(self) -> None:
         with suppress(errors.KafkaError):  # The group drops a member that could not say goodbye.
@@ -236,42 +256,51 @@ class Reader:
                 raise BusError(f"Kafka does not list topic {topic}")
         return len(partitions)
 
-    def rewind(self, at_most: dict[str, int] | None = None) -> None:
+    def rewind(self, at_most: Callable[[TopicPartition], int] | None = None) -> None:
         """Goes back to the committed offsets, or further where `at_most` says so."""
         self._joiners.clear()
         self._read_until, self._committed = {}, {}
+        starts = {}
         with bus_errors():
             for partition in self.partitions:
                 committed = self._consumer.committed(partition, timeout_ms=CONNECT_MS) if self._shared else 0
-                offset = committed or 0
+                starts[partition] = min(committed, at_most(partition)) if committed and at_most else committed or 0
                 # An offset that retention has deleted stands for the oldest one kept.
-                self._consumer.seek(partition, min(offset, (at_most or {}).get(partition.topic, offset)))
+                self._consumer.seek(partition, starts[partition])
+        if self._merge:
+            self._consumer.resume(*self.partitions)
+            self._merge = Merge(self._consumer, starts)
 
     def read(self, most: int, seconds: float = 0.2) -> list[Delivery]:
         """What has arrived. Records that are no messages go to the dead-letter topic."""
         self._sender.check()
-        with bus_errors():
-            fetched = self._consumer.poll(int(1000 * seconds), most)
+        fetched = self._poll(most, seconds)
         if self._listener.assigned.is_set():
             self._listener.assigned.clear()
             self.partitions, self.assignments = set(self._consumer.assignment()), self.assignments + 1
             self.rewind()
             return []
         deliveries = []
-        for partition, records in fetched.items():
-            for record in records:
-                self._read_until[partition] = record.offset + 1
-                offset, data = record.offset, record.value or b""
-                try:
-                    label = dict(record.headers).get(PART)
-                    if whole := self._joiners[partition].add(offset, record.timestamp / 1000, label, data):
-                        offset, data = whole
-                        if not isinstance(message := messages.decode(data), VideoChunk | TrackBatch):
-                            raise InputError("a command does not travel through Kafka")
-                        deliveries.append(Delivery(partition, offset, message))
-                except InputError as error:
-                    self._set_aside(partition, offset, record.key, data, error)
+        for partition, record in fetched:
+            self._read_until[partition] = record.offset + 1
+            offset, data = record.offset, record.value or b""
+            try:
+                label = dict(record.headers).get(PART) if record.headers else None
+                if whole := self._joiners[partition].add(offset, record.timestamp / 1000, label, data):
+                    offset, data = whole
+                    if isinstance(message := messages.decode(data), Command):
+                        raise InputError("a command does not travel through Kafka")
+                    deliveries.append(Delivery(partition, offset, message))
+            except InputError as error:
+                self._set_aside(partition, offset, record.key, data, error)
         return deliveries
+
+    def _poll(self, most: int, seconds: float) -> list[tuple[TopicPartition, ConsumerRecord]]:
+        with bus_errors():
+            if self._merge:
+                return self._merge.poll(most, seconds)
+            fetched = self._consumer.poll(int(1000 * seconds), most)
+        return [(partition, record) for partition, records in fetched.items() for record in records]
 
     def reject(self, delivery: Delivery, error: Exception) -> None:
         message = delivery.message
@@ -310,6 +339,8 @@ class Reader:
         """Asks the brokers now and then, which also shows when they are gone: a poll just finds nothing."""
         if time.monotonic() - self._measured < MEASURE_SECONDS:
             return
+        if self._merge and self._all_partitions() != self.partitions:
+            raise BusError("the number of partitions has changed")  # No group deals them out, so it starts afresh.
         with bus_errors():
             ends = self._consumer.end_offsets(list(self.partitions), CONNECT_MS) if self.partitions else {}
         depths = dict.fromkeys(self._names, 0)

@@ -40,7 +40,8 @@ class Joiner:
     def add(self, offset: int, time: float, label: bytes | None, part: bytes) -> tuple[int, bytes] | None:
         """The message that this record completes, with the offset of its first part."""
         # A writer that died between two parts must not hold the partition's offset back for ever.
-        self._begun = {name: each for name, each in self._begun.items() if time - each.time < ABANDONED_SECONDS}
+        if self._begun:
+            self._begun = {name: each for name, each in self._begun.items() if time - each.time < ABANDONED_SECONDS}
         if label is None:
             return offset, part
         message, index, count = LABEL.unpack(label) if len(label) == LABEL.size else (b"", 0, 0)

@@ -64,7 +64,7 @@ class Topics:
         brief, longer = self._kept_for(VIDEO_SECONDS), self._kept_for(TRACK_SECONDS)
         layout = {self.dead: (1, brief), self.cameras: (many, brief)} if self.shared else {}
         for lane in self.lanes:
-            layout |= {lane.video: (many, brief), lane.tracks: (many, longer), lane.embeddings: (1, longer)}
+            layout |= {lane.video: (many, brief), lane.tracks: (many, longer), lane.embeddings: (many, longer)}
         return layout
 
     def _kept_for(self, most: float) -> dict[str, str]:
