@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from crosscam.matcher.relinking import relink, timing_chances
+from crosscam.matcher.pseudo_labels import label, timing_chances
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.site_models import SiteModels

@@ -104,7 +104,7 @@ def fill(folder: Path, tracks: int = 1_000_000, vectors: int = 100_000) -> Path:
             fill_vectors(store.vectors, card.name, tracks, vectors, start)
             people, last = store.history.count_identities(), STAFF + tracks // TRACKS_PER_VISIT
             facts = {"model": card.name, "model_reference": card.reference, "dimensions": DIMENSIONS, "indexed": 1}
-            counters = {"people": people, "last_identity": last, "last_serial": tracks, "forgotten_up_to": tracks}
+            counters = {"people": people, "last_identity": last, "last_serial": tracks, "evicted_up_to": tracks}
             writer.set_facts({**facts, **counters, "made_up": f"{tracks} {vectors}"})
     return folder
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from crosscam.errors import InputError
 from crosscam.extras import require
-from crosscam.matcher.relinking import relink, timing_chances
+from crosscam.matcher.pseudo_labels import label, timing_chances
 from crosscam.promotion import publish
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
@@ -85,7 +85,7 @@ def adapt(
         before = gate.marks(embedder)
         judging = (2.5 if views else 1.3) * (time.monotonic() - marking)
         budget = Budget(began + seconds - judging, crop_seconds, EXPORT_COST * crop_seconds * min(CORES, 2))
-        adaptation = Adaptation(footage, relink, processor, lambda: on_progress((time.monotonic() - began) / seconds))
+        adaptation = Adaptation(footage, label, processor, lambda: on_progress((time.monotonic() - began) / seconds))
         learn_site = _first_choices(opened, in_use, footage) < KNOWS_THE_SITE
         folder = adaptation.run(embedder.card, Path(work), budget, learn_site=learn_site, views=views)
         card = embedder_card(str(folder))

@@ -211,7 +211,7 @@ class Command(Struct, frozen=True, tag="command"):
     """An operator's command to the matcher, which stays the only writer."""
 
     id: str
-    action: Literal["merge", "split", "confirm", "undo", "hold", "release", "forget"]
+    action: Literal["merge", "split", "confirm", "undo", "hold", "release", "forget", "relink"]
     identities: tuple[int, ...] = ()
     tracks: tuple[str, ...] = ()
     undoes: int | None = None
@@ -219,6 +219,8 @@ class Command(Struct, frozen=True, tag="command"):
     actor: str = ""
     via: str = ""
     """Who gave it and through what, for the audit log."""
+    plan: bytes = b""
+    """What a relink has worked out, for the matcher to apply."""
 
 
 Message = VideoChunk | TrackBatch | Command

@@ -159,6 +159,17 @@ class Corrected:
 
 
 @dataclass(frozen=True)
+class Relinked:
+    tracks: int
+    """How many were linked afresh. Open tracks and those of corrected identities stay as they are."""
+    moved: int
+    """How many of them changed their identity."""
+    identities_before: int
+    identities: int
+    """Both in the whole store."""
+
+
+@dataclass(frozen=True)
 class Correction:
     number: int
     action: CorrectionAction

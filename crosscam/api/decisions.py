@@ -1,22 +1,20 @@
 """Corrections, holds and erasures, which reach the matcher as commands, and the log of who did what."""
 
-import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from crosscam.api.base import PAGE_SIZE, Base, check_cursor, check_limit, check_stream_cursor, guarded, storable
+from crosscam.api.base import PAGE_SIZE, Base, Time, check_cursor, check_limit, check_stream_cursor, guarded, storable
 from crosscam.api.remains import remains
 from crosscam.errors import InputError, NotFoundError, StoreError
+from crosscam.matcher.commanding import see_to_it, send
 from crosscam.messages import Command
-from crosscam.results import Corrected, Correction, Forgotten, Page, Sighting
+from crosscam.results import Corrected, Correction, Forgotten, Page, Relinked, Sighting
 from crosscam.store.audit import AuditEntry, AuditLog
 from crosscam.store.holds import Holds
 from crosscam.store.records import Hold, Reply
 from crosscam.store.scrubbing import Scrubber
-from crosscam.store.writer import BusyError, Writer
 
-ANSWER_SECONDS = 60
 ERASING_SECONDS = 600
 LONGEST_REASON = 1000
 
@@ -44,6 +42,13 @@ class Decisions(Base):
         if correction is not None and not self._history.correction(correction):
             raise NotFoundError(f"there is no correction {correction} to undo")
         return self._correct("undo", undoes=correction)
+
+    @guarded
+    def relink(self, *, since: Time = None, until: Time = None) -> Relinked:
+        """Links the tracks of a period afresh, or of the whole store. Corrections stay, and old numbers resolve."""
+        from crosscam.matcher.relinking import relink  # Queries need none of its libraries.
+
+        return relink(self._store, *self._period(since, until), self._actor, self._via)
 
     @guarded
     def corrections(self, *, after: str | None = None, limit: int = PAGE_SIZE) -> Page[Correction]:
@@ -78,8 +83,8 @@ class Decisions(Base):
     def forget(self, identity: int) -> Forgotten:
         """Erases an identity, and all merged into it, from every store. Nothing undoes this."""
         reply, scrubber = self._send("forget", [identity]), Scrubber(self._store)
-        if not self._see_to_it(
-            lambda: not scrubber.tracks_remain(), lambda _: scrubber.finish_tracks(), ERASING_SECONDS
+        if not see_to_it(
+            self._store, lambda: not scrubber.tracks_remain(), lambda _: scrubber.finish_tracks(), ERASING_SECONDS
         ):
             raise StoreError(f"identity {identity} has left the history, but the matcher is still deleting its files")
         scrubber.finish_log()
@@ -99,41 +104,10 @@ class Decisions(Base):
         return Corrected(reply.correction or 0, reply.identity or 0)
 
     def _send(self, action: Any, identities: Sequence[int], **details: Any) -> Reply:
-        from crosscam.matcher.stage import MatcherStage
-
-        history, replies = self._history, []
-        current = tuple(map(history.current, identities))
-        command = Command(uuid.uuid4().hex, action, current, actor=self._actor, via=self._via, **details)
-
-        def answered() -> bool:
-            replies.append(history.take_reply(command))
-            return replies[-1] is not None
-
-        history.send(command)
-        try:
-            self._see_to_it(answered, lambda writer: MatcherStage(self._store, writer).serve_commands(), ANSWER_SECONDS)
-        finally:
-            history.withdraw(command)
-        if not (reply := replies[-1]):
-            raise StoreError(
-                f"the running matcher did not answer in {ANSWER_SECONDS} s; `crosscam audit` shows if it did so later"
-            )
-        if reply.error:
-            raise (NotFoundError if reply.not_found else InputError)(reply.error)
-        return reply
-
-    def _see_to_it(self, done: Callable[[], bool], work: Callable[[Writer], None], seconds: float) -> bool:
-        """Waits for the matcher, and is the matcher itself when none is running. False if the time runs out."""
-        deadline = time.monotonic() + seconds
-        while not done():
-            if time.monotonic() > deadline:
-                return False
-            try:
-                with Writer(self._history) as writer:
-                    work(writer)
-            except BusyError:
-                time.sleep(0.05)
-        return True
+        current = tuple(map(self._history.current, identities))
+        return send(
+            self._store, Command(uuid.uuid4().hex, action, current, actor=self._actor, via=self._via, **details)
+        )
 
 
 def _checked(reason: str) -> str:

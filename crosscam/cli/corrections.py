@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption, open_store
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, SinceOption, StoreOption, UntilOption, open_store
 from crosscam.cli.printing import print_json, say
 from crosscam.errors import InputError
 
@@ -60,10 +60,22 @@ def undo(
     say(f"Undid correction {done.correction}.")
 
 
+def relink(
+    since: SinceOption = None, until: UntilOption = None, store: StoreOption = DEFAULT_STORE, json: JsonOption = False
+) -> None:
+    """Link the stored tracks afresh, with all that is now known. Corrections stay."""
+    with open_store(store) as opened:
+        done = opened.relink(since=since, until=until)
+    if json:
+        return print_json(done)
+    say(f"Tracks linked afresh: {done.tracks:,}. Of those, with another identity now: {done.moved:,}.")
+    say(f"Identities in the store: {done.identities:,}, from {done.identities_before:,}.")
+
+
 def _report(done: "Corrected", action: str, json: bool) -> None:
     if json:
         return print_json(done)
     say(f"{action} identity {done.identity}. `crosscam undo {done.correction}` takes it back.")
 
 
-COMMANDS = (merge, split, confirm, undo)
+COMMANDS = (merge, split, confirm, undo, relink)

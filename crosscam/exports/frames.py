@@ -46,6 +46,9 @@ def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:
         rows = trails.smoothed(np.concatenate(parts))
         if track.identity:
             if track.identity in latest:
+                # Where two of a person's tracks overlap, they are two boxes on one body, and the first is kept.
+                if not len(rows := rows[rows["frame"] > latest[track.identity]["frame"][0]]):
+                    continue
                 rows = np.concatenate([trails.bridge(latest[track.identity], rows), rows])
             latest[track.identity] = rows[-1:]
         for frame, time, corners in zip(

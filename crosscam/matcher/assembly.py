@@ -1,104 +1,131 @@
 """Builds tracks from their segments, and cuts one where it has jumped to another person."""
 
+import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec.structs import replace
 
-from crosscam.matcher.calibration import reliability
-from crosscam.matcher.continuity import VELOCITY_SECONDS, trail_end
-from crosscam.matcher.linker import Linker
-from crosscam.matcher.memory import Track
-from crosscam.messages import BATCH_SECONDS, TRAIL_ROW, Crop, Segment, Source, TrackBatch, stable_id
+from crosscam.matcher import trajectories
+from crosscam.matcher.association.gallery import Notes, Track
+from crosscam.matcher.association.linker import Linker
+from crosscam.matcher.association.numbering import POOR_SECONDS
+from crosscam.matcher.trajectories import DOUBLE_SECONDS, VELOCITY_SECONDS, motion_at, rows_of
+from crosscam.messages import BATCH_SECONDS, Crop, Segment, Source, TrackBatch, stable_id
 from crosscam.store.records import TrackRecord
 
 POOR_CROP_WEIGHT = 0.4
-CUT_AT_DOUBT = 1.5
-CUT_WITHOUT_DOUBT = -7.0
-"""Log-odds of being the same person, below which a new crop cuts its track."""
+CUT_AT_SWITCH = 1.5
+CUT_ELSEWHERE = -7.0
+"""Log-odds of being the same person, below which a new crop cuts its track: at a switch candidate, and without one."""
 END_SEGMENTS = 4
 
 
 def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
-    weights = np.array([1 if crop.clear else POOR_CROP_WEIGHT for crop in crops], np.float32)
-    vectors = np.array([np.frombuffer(crop.embedding, np.float32) for crop in crops])
-    return weights @ vectors / weights.sum(), round(float(weights.sum()), 2)
+    """The mean of the crops' embeddings, and how many clear crops they are worth."""
+    weights = [1.0 if crop.clear else POOR_CROP_WEIGHT for crop in crops]
+    vectors = np.frombuffer(b"".join([crop.embedding for crop in crops]), np.float32).reshape(len(crops), -1)
+    total = sum(weights)
+    return np.array([weight / total for weight in weights], np.float32) @ vectors, round(total, 2)
 
 
-def halves_of(crops: list[Crop]) -> np.ndarray | None:
-    clear = [crop for crop in crops if crop.clear]
-    middle = len(clear) // 2
-    return np.array([weighted_mean(half)[0] for half in (clear[:middle], clear[middle:])]) if middle else None
+def notes_of(record: TrackRecord, segments: list[Segment], *, finalised: bool = False) -> Notes:
+    """The notes that a stored track had when it closed."""
+    ends = (_entry(segments), _exit(segments)) if segments and segments[0].trail else ((), ())
+    return Notes(record.end, "", *ends, finalised)
 
 
-@dataclass
+def _entry(segments: list[Segment]) -> tuple[float, ...]:
+    return motion_at(rows_of(segments[:END_SEGMENTS]), first=True)
+
+
+def _exit(segments: list[Segment]) -> tuple[float, ...]:
+    return motion_at(rows_of(segments[-END_SEGMENTS:]), first=False)
+
+
+@dataclass(slots=True)
 class OpenTrack:
+    """A track whose person is still in view, with all its segments so far."""
+
     track: Track
     segments: list[Segment]
+    crops: list[Crop] = field(init=False)
 
-    @property
-    def crops(self) -> list[Crop]:
-        return [crop for segment in self.segments for crop in segment.crops]
+    def __post_init__(self) -> None:
+        self.crops = [crop for segment in self.segments for crop in segment.crops]
 
     def box_at(self, time: float) -> tuple[float, float, float, float] | None:
         """None while the person is hidden."""
-        rows = np.frombuffer(b"".join(each.trail for each in self.segments[-END_SEGMENTS:]), TRAIL_ROW)
+        rows = rows_of(self.segments[-END_SEGMENTS:])
         gaps = np.abs(rows["time"] - time)
         return tuple(rows["box"][gaps.argmin()].tolist()) if len(rows) and gaps.min() <= BATCH_SECONDS else None
 
 
 class Assembler:
+    """Holds the open tracks of every view, and tells the linker when one is worth comparing again."""
+
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
         self._open: dict[str, dict[str, OpenTrack]] = defaultdict(dict)
 
     def restore(self, track: Track, segments: list[Segment]) -> None:
-        self._open[track.record.view][track.origin] = OpenTrack(track, segments)
+        self._open[track.record.view][track.notes.origin] = OpenTrack(track, segments)
 
     def apply(self, batch: TrackBatch) -> None:
-        view = self._open[batch.source.view]
-        if batch.source.kind != "crops":
+        source, view = batch.source, self._open[batch.source.view]
+        if source.kind != "crops":
             # A tracker that restarted without its state will never close these.
             for origin in sorted(view.keys() - {segment.track for segment in batch.segments}):
                 self.close(view[origin].track)
         for segment in batch.segments:
-            self._extend(view.get(segment.track) or self._begin(batch.source, segment), segment, batch.source)
+            self._extend(view.get(segment.track) or self._begin(source, segment), segment, source)
+        for segment in batch.segments:
+            if segment.closed and segment.track in view:
+                self.close(view[segment.track].track)
         if not view:
-            del self._open[batch.source.view]
+            del self._open[source.view]
 
     def in_view(self, view: str) -> list[OpenTrack]:
         return list(self._open.get(view, {}).values())
 
+    def open_tracks(self) -> list[Track]:
+        return [each.track for view in self._open.values() for each in view.values()]
+
     def discard(self, track: Track) -> None:
         """Lets go of an open track without storing it."""
-        del self._open[track.record.view][track.origin]
+        del self._open[track.record.view][track.notes.origin]
 
     def close(self, track: Track) -> None:
-        record, changes = track.record, self._linker.changes
-        # Vectors are kept for each model in Milvus. The files hold what any model can make them from,
-        # and the embeddings that the user supplied, which no model here can make again.
-        changes.closed_segments[record.id] = [
-            replace(
-                segment,
-                track=record.id,
-                crops=[crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops],
-            )
-            for segment in self._open[record.view].pop(track.origin).segments
-        ]
-        track.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
+        record, notes, linker, changes = track.record, track.notes, self._linker, self._linker.changes
+        segments = self._open[record.view].pop(notes.origin).segments
+        if segments and segments[0].trail:
+            notes.entry, notes.exit = notes.entry or _entry(segments), _exit(segments)
+            self._note_doubles(record, segments)
+        changes.closed_segments[record.id] = [_as_stored(segment, record.id) for segment in segments]
+        notes.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
         changes.open_segments.pop(record.id, None)
         changes.tracks[record.id] = record
-        if track.vector is not None:
-            changes.vectors[record.id] = track.vector.tobytes()
-        record.open, track.held_until, track.touched = False, record.end, self._linker.counters.last_serial
-        track.fresh = record.weight > 0 and not record.identity
-        self._linker.clock.news += 1
-        self._linker.note(track)
+        if (vector := linker.gallery.vector(track)) is not None:
+            changes.vectors[record.id] = vector.tobytes()
+        record.open, notes.held_until = False, record.end
+        linker.note(track)
+        linker.reconsider(track)
+
+    def _note_doubles(self, record: TrackRecord, segments: list[Segment]) -> None:
+        """Notes the open tracks whose brief overlap with this one is no proof of two people."""
+        serials, seconds = [], record.end - record.start
+        for other in self._open[record.view].values():
+            overlap = min(seconds, record.end - other.track.record.start)
+            if 0 <= overlap <= DOUBLE_SECONDS and other.segments and other.segments[0].trail:
+                recent = round(2 * DOUBLE_SECONDS / BATCH_SECONDS)
+                if trajectories.are_doubles(rows_of(segments[-recent:]), rows_of(other.segments[-recent:])):
+                    serials.append(other.track.record.serial)
+        record.doubles = " ".join(map(str, sorted(serials)))
 
     def _begin(self, source: Source, segment: Segment, *, after_cut: bool = False) -> OpenTrack:
-        counters = self._linker.counters
-        counters.last_serial += 1
+        linker = self._linker
+        linker.counters.last_serial += 1
         whole = segment.number == 0 and not after_cut
         record = TrackRecord(
             id=segment.track if whole else stable_id(segment.track, segment.start),
@@ -108,71 +135,75 @@ class Assembler:
             timeline=source.timeline,
             view=source.view,
             source=segment.source,
-            serial=counters.last_serial,
+            serial=linker.counters.last_serial,
             name=segment.name,
             open=True,
         )
-        opened = OpenTrack(Track(record, counters.last_serial, segment.held_until, segment.track), [])
-        self._open[source.view][segment.track] = opened
+        # A crops.csv tells beforehand when its track ends. One from video may last for any time yet.
+        track = Track(record, Notes(segment.held_until if source.kind == "crops" else math.inf, segment.track))
+        linker.add(track, None)
+        linker.changes.tracks[record.id] = record
+        opened = self._open[source.view][segment.track] = OpenTrack(track, [])
         return opened
 
     def _extend(self, opened: OpenTrack, segment: Segment, source: Source) -> None:
-        added = [segment] if segment.trail or segment.crops else []
-        if (cut_at := self._cut_time(opened, segment)) is not None:
-            kept, added = _divide([*opened.segments, *added], cut_at)
-            opened.segments = kept
-            self._summarise(opened, new_crops=True)
-            self.close(opened.track)
+        if not (segment.trail or segment.crops):
+            return
+        added = [segment]
+        if segment.crops and (cut_at := self._cut_time(opened, segment)) is not None:
+            kept, added = _divide([*opened.segments, segment], cut_at)
+            first_part = self._open[source.view][segment.track] = OpenTrack(opened.track, kept)
+            first_part.track.record.end = kept[-1].end
+            self._embed(first_part)
+            self.close(first_part.track)
             opened = self._begin(source, added[0], after_cut=True)
-        track = opened.track
-        track.held_until = segment.held_until
-        if added:
-            opened.segments += added
-            self._linker.changes.open_segments[track.record.id] += added
-            self._summarise(opened, new_crops=any(each.crops for each in added))
-        else:
-            self._linker.note(track)
-        if segment.closed:
-            self.close(track)
-
-    def _summarise(self, opened: OpenTrack, *, new_crops: bool) -> None:
         track, record, linker = opened.track, opened.track.record, self._linker
-        record.end = opened.segments[-1].end
-        if opened.segments[0].trail:
-            if track.entry is None or opened.segments[-1].start - record.start <= VELOCITY_SECONDS:
-                track.entry = trail_end(
-                    np.concatenate([each.rows() for each in opened.segments[:END_SEGMENTS]]), first=True
-                )
-            track.exit = trail_end(
-                np.concatenate([each.rows() for each in opened.segments[-END_SEGMENTS:]]), first=False
-            )
-        if new_crops:
-            crops = opened.crops
-            track.vector, record.weight = weighted_mean(crops)
-            track.halves = halves_of(crops)
-            linker.clock.news += 1
-            linker.changes.vectors[record.id] = track.vector.tobytes()
-        track.fresh = record.weight > 0 and not record.identity
-        linker.changes.tracks[record.id] = record
-        linker.note(track, new_look=new_crops)
+        lasted, record.end = record.end - record.start, added[-1].end
+        opened.segments += added
+        linker.changes.open_segments[record.id] += added
+        linker.changes.extended[record.id] = record
+        linker.gallery.column["end"][track.slot] = record.end
+        if source.kind == "crops" and segment.held_until > track.notes.held_until:
+            track.notes.held_until = segment.held_until  # A longer edition of its file.
+            linker.note(track)
+        if crops := [crop for each in added for crop in each.crops]:
+            opened.crops += crops
+            self._embed(opened)
+        elif not record.identity and lasted < POOR_SECONDS <= record.end - record.start:
+            linker.reconsider(track, news=0)
+        if not track.notes.entry and segment.trail and record.end - record.start >= VELOCITY_SECONDS:
+            track.notes.entry = _entry(opened.segments)
+            linker.note(track)
+            if not record.identity:
+                linker.reconsider(track, news=0)
+
+    def _embed(self, opened: OpenTrack) -> None:
+        """Brings the track's embedding up to date with its crops."""
+        track, linker = opened.track, self._linker
+        vector, track.record.weight = weighted_mean(opened.crops)
+        linker.set_vector(track, vector)
+        linker.changes.tracks[track.record.id] = track.record
+        linker.changes.vectors[track.record.id] = vector.tobytes()
+        linker.reconsider(track)
 
     def _cut_time(self, opened: OpenTrack, segment: Segment) -> float | None:
         """When the track changed person, if the segment's crop says that it did."""
-        track, new = opened.track, [crop for crop in segment.crops if crop.clear]
-        if not new or track.vector is None or segment.name is not None or track.settled:
+        track = opened.track
+        if segment.name is not None or not opened.crops or track.notes.finalised:
+            return None
+        if not (new := [crop for crop in segment.crops if crop.clear]):
             return None
         since, until = opened.crops[-1].time, new[0].time
-        doubts = [doubt for each in (*opened.segments, segment) for doubt in each.doubts if since < doubt[0] < until]
-        memory = self._linker.memory
-        vector, weight = weighted_mean(new)
-        look = memory.appearance.looks(vector - memory.appearance.bias(track.record.camera))
-        weights = reliability(np.array([track.record.weight, weight]))
-        similarity = look @ memory.looks[memory.slot(track)] / np.sqrt(weights.prod())
-        if self._linker.learned.calibration.log_odds(similarity, *weights) >= (
-            CUT_AT_DOUBT if doubts else CUT_WITHOUT_DOUBT
-        ):
+        switches = [each for part in (*opened.segments, segment) for each in part.doubts if since < each[0] < until]
+        if self._linker.odds_of_staying(track, *weighted_mean(new)) >= (CUT_AT_SWITCH if switches else CUT_ELSEWHERE):
             return None
-        return max(doubts, key=lambda doubt: doubt[1])[0] if doubts else (since + until) / 2
+        return max(switches, key=lambda switch: switch[1])[0] if switches else (since + until) / 2
+
+
+def _as_stored(segment: Segment, track: str) -> Segment:
+    """Milvus has the embeddings. Files keep only those that the user supplied, which no model here can make again."""
+    crops = [crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops]
+    return replace(segment, track=track, crops=crops)
 
 
 def _divide(segments: list[Segment], time: float) -> tuple[list[Segment], list[Segment]]:

@@ -1,12 +1,13 @@
-"""Carries the matcher's memory over to another model, so that everyone keeps their identity."""
+"""Carries the matcher's gallery over to another model, so that everyone keeps their identity."""
 
 import logging
 
 from msgspec.structs import replace
 
 from crosscam.errors import ModelError
-from crosscam.matcher.assembly import halves_of, weighted_mean
-from crosscam.matcher.linker import Linker
+from crosscam.matcher.assembly import weighted_mean
+from crosscam.matcher.association.appearance import Appearance
+from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.reindex import Indexing
 from crosscam.runtime.site_models import SiteModels, card_of
 from crosscam.store.expiry import Expiry
@@ -14,9 +15,6 @@ from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
 
 log = logging.getLogger(__name__)
-
-TRACKS_FOR_HALVES = 20
-"""So many closed tracks show how alike the new model finds one person. The matcher waits while they are embedded."""
 
 
 class Changeover:
@@ -40,19 +38,17 @@ class Changeover:
     def carry_over(self, old: Linker, old_model: str) -> Linker:
         """A linker whose changes, once committed, make this the store's model. The old one's must be committed."""
         self.indexing.finish()
-        embedder, tracks = self.indexing.embedder, sorted(old.memory.tracks, key=lambda track: track.record.serial)
+        embedder, tracks = self.indexing.embedder, [old.gallery.tracks[slot] for slot in old.gallery.slots()]
         vectors = self._store.vectors.get(self.version.model, [each.record.id for each in tracks])
         in_view = [each.record.id for each in tracks if each.record.open]
-        halved = [each.record.id for each in tracks if each.halves is not None and not each.record.open]
-        afresh = in_view + halved[-TRACKS_FOR_HALVES:]
-        segments = dict(zip(afresh, embedder.embed_tracks(map(self.indexing.segments, afresh)), strict=True))
-        linker = old.successor(embedder.dimensions)
+        segments = dict(zip(in_view, embedder.embed_tracks(map(self.indexing.segments, in_view)), strict=True))
+        # Travel times and clocks depend on no model, so they carry over.
+        linker = old.emptied(Appearance.unknown(embedder.dimensions), old.agenda)
         for track in tracks:
             crops = [crop for segment in segments.get(track.record.id, ()) for crop in segment.crops]
             vector = weighted_mean(crops)[0] if crops else vectors.get(track.record.id)
-            halves = None if track.settled else halves_of(crops)
-            linker.note(replace(track, vector=vector, halves=halves, bias=None, commonness=0))
-        linker.learn_afresh()
+            linker.add(replace(track), vector)
+        linker.learn(afresh=True)  # From the identities as they stand, before the new model may move any track.
         linker.changes.open_segments |= {track: segments[track] for track in in_view if segments[track]}
         linker.changes.new_model = {
             "model": self.version.model,

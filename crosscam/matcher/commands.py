@@ -3,10 +3,12 @@
 import time
 
 from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.erasing import Eraser
-from crosscam.matcher.linker import Linker
+from crosscam.matcher.relinking import Plan, apply_plan
 from crosscam.messages import Command
+from crosscam.state import unpack
 from crosscam.store.audit import AuditEntry
 from crosscam.store.history import History
 from crosscam.store.holds import Holds
@@ -16,11 +18,15 @@ from crosscam.store.records import Changes, Hold, Reply
 def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History) -> Reply:
     """The history must hold all of the linker's changes. A command that is refused changes nothing."""
     try:
-        if command.action != "undo" and not (command.tracks if command.action == "confirm" else command.identities):
+        named = command.tracks if command.action == "confirm" else command.identities
+        if command.action not in ("undo", "relink") and not named:
             raise InputError(f"{command.action} names nobody")
         if command.action == "forget":
             reply = eraser.forget(command)
             identities, detail = [reply.identity or 0, *reply.merged], f"{reply.tracks} tracks"
+        elif command.action == "relink":
+            reply = apply_plan(unpack(command.plan, Plan), linker, history)
+            identities, detail = [], f"{reply.moved} of {reply.tracks} tracks moved"
         elif command.action in ("hold", "release"):
             reply = _hold_or_release(command, linker.changes, history)
             identities, detail = [reply.identity or 0], command.reason

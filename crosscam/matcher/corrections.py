@@ -1,7 +1,7 @@
 """Carries out an operator's merge, split, confirmation or undo.
 
-Every track that a correction touches is settled. Settled tracks never move and settled identities never merge, so
-nothing overrides it.
+Every track that a correction touches is finalised. Finalised tracks never move, and two identities that have any never
+merge, so nothing overrides it.
 """
 
 import copy
@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 
 from crosscam.errors import InputError, NotFoundError
-from crosscam.matcher.linker import Linker
+from crosscam.matcher.association.linker import Linker
 from crosscam.messages import Command
 from crosscam.store.history import History
 from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, EventType, TrackRecord, seen_together
@@ -60,14 +60,14 @@ class Corrector:
     def _confirm(self, command: Command) -> CorrectionRecord:
         track = self._latest(self._history.track(command.tracks[0]))
         if track.correction is not None:
-            raise InputError(f"correction {track.correction} has settled track {track.label} already")
+            raise InputError(f"correction {track.correction} has decided on track {track.label} already")
         if not track.identity or track.probability is None:
             raise InputError(f"track {track.label} is linked to no earlier track, so there is nothing to confirm")
         done = self._record([track], track.identity, "confirm")
         track.correction = done.number
         self._linker.changes.tracks[track.id] = track
         for each in self._tracks_of(track.identity):
-            self._settle(each)
+            self._finalise(each)
         return done
 
     def _undo(self, command: Command) -> CorrectionRecord:
@@ -81,7 +81,7 @@ class Corrector:
             for track in moved:
                 track.correction = None
                 self._linker.changes.tracks[track.id] = track
-                self._settle(track)
+                self._finalise(track)
         else:
             self._move_back(done, moved)
         done.undone, done.before = True, []
@@ -102,9 +102,8 @@ class Corrector:
                 track.take_reasons(before[track.id])
                 track.correction = before[track.id].correction
                 self._reassign(track, home, "moved", done.number)
-            self._keep_apart(done.identity, home)
         for track in others:
-            self._settle(track)
+            self._finalise(track)
         if homes and not others:
             self._linker.retire(done.identity, min(homes), done.number)
 
@@ -119,35 +118,28 @@ class Corrector:
     ) -> CorrectionRecord:
         done = self._record(moving, identity, action)
         number = done.number
-        for origin in done.origins:
-            self._keep_apart(origin, identity)
         for track in moving:
             track.take_reasons(None)
             track.correction = number
             self._reassign(track, identity, "moved" if action == "merge" else "split", number)
         for track in staying:
-            self._settle(track)
+            self._finalise(track)
         return done
 
     def _reassign(self, track: TrackRecord, identity: int, kind: EventType, number: int) -> None:
-        event = Event(kind, self._linker.clock.now, identity, track.identity, track.id, track.camera, correction=number)
+        event = Event(
+            kind, self._linker.time_of(track), identity, track.identity, track.id, track.camera, correction=number
+        )
         self._linker.changes.events.append(event)
         self._linker.changes.reassign(track, identity)
-        self._settle(track)
+        self._finalise(track)
 
-    def _keep_apart(self, origin: int, destination: int) -> None:
-        """Whoever was seen together with the first identity may have been seen with the tracks that now leave it."""
-        for track in self._linker.memory.tracks:
-            if origin in track.apart:
-                track.apart.add(destination)
-                self._linker.note(track)
-
-    def _settle(self, record: TrackRecord) -> None:
-        if track := self._linker.memory.get(record.id):
-            self._linker.settle(track)
+    def _finalise(self, record: TrackRecord) -> None:
+        if track := self._linker.gallery.get(record.id):
+            self._linker.finalise(track)
 
     def _latest(self, record: TrackRecord) -> TrackRecord:
-        track = self._linker.memory.get(record.id)
+        track = self._linker.gallery.get(record.id)
         return track.record if track else record
 
     def _tracks_of(self, identity: int) -> list[TrackRecord]:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crosscam.errors import InputError
 from crosscam.matcher.assembly import Assembler
-from crosscam.matcher.linker import Linker
+from crosscam.matcher.association.linker import Linker
 from crosscam.messages import Command, TrackBatch, stable_id
 from crosscam.store.events import EventStream
 from crosscam.store.history import History
@@ -23,7 +23,7 @@ def erase_tracks(linker: Linker, history: History, records: list[TrackRecord], k
     changes = linker.changes
     changes.erasure.tracks = records
     for record in records:
-        if track := linker.memory.get(record.id):
+        if track := linker.gallery.get(record.id):
             linker.drop(track)
     for identity, leaving in Counter(record.identity for record in records if record.identity).items():
         if history.redis.zcard(history.key("identity", identity, "tracks")) <= leaving:
@@ -65,8 +65,8 @@ class Eraser:
             raise InputError(f"identity {identity} is held; `crosscam release {identity}` lifts the hold")
         records, merged = history.tracks_of(identity), history.merged_into(identity)
         for record in records:
-            if record.open and (track := self._linker.memory.get(record.id)):
-                erasure.still_tracked.append(_digest(track.origin))
+            if record.open and (track := self._linker.gallery.get(record.id)):
+                erasure.still_tracked.append(_digest(track.notes.origin))
                 self._assembler.discard(track)
         self._still_tracked.update(erasure.still_tracked)
         erase_tracks(self._linker, history, records, "erased")

@@ -2,45 +2,45 @@
 
 import numpy as np
 
-from crosscam.matcher.appearance import Appearance
-from crosscam.matcher.learning import Learned
-from crosscam.matcher.routes import BINS_EACH_WAY, bin_of, seconds_of
+from crosscam.matcher.association.calibration import ACROSS, SAME, STRANGERS, WITHIN
+from crosscam.matcher.association.routes import EDGES
+from crosscam.matcher.saved_state import restore_linker
 from crosscam.results import Route, SiteKnowledge
-from crosscam.state import unpack
 from crosscam.store.history import History
 
 FEWEST_PAIRS = 3
-LONGEST_WALK_SECONDS = 600
+CLOSE_SECONDS = 60.0
+"""Bins are widened by this when they are compared, or a few quick walks would outweigh many ordinary ones."""
 
 
 def site_knowledge(history: History) -> SiteKnowledge:
-    state = history.matcher_state(history.fact("model") or "", "learned")
-    learned = Learned.restored(state)
-    appearance = unpack(state["appearance"], Appearance) if "appearance" in state else Appearance(np.zeros(1))
-    biases = {
-        camera: round(float(np.linalg.norm(bias - appearance.site_bias)), 2)
-        for camera, bias in sorted(appearance.camera_biases.items())
-    }
+    linker = restore_linker(history, tracks=False)
+    names, biases = linker.gallery.cameras, linker.gallery.appearance.biases
+    offsets = np.linalg.norm(biases[:-1] - biases[-1], axis=1).tolist()
     routes = [
         route
-        for origin, destinations in sorted(learned.routes.linked.items())
-        for destination, histogram in sorted(destinations.items())
-        if origin != destination and (route := _route(origin, destination, histogram, learned.routes.pairs))
+        for origin, destination, counts in zip(*linker.learned.routes.histograms(), strict=True)
+        if origin != destination and (route := _route(names[origin], names[destination], counts))
     ]
-    same, strangers = round(learned.calibration.same, 2), round(learned.calibration.strangers, 2)
-    return SiteKnowledge(history.fact("model_reference") or "", same, strangers, biases, routes)
+    usual = linker.learned.calibration.distributions[ACROSS if len(names) > 1 else WITHIN].round(2).tolist()
+    return SiteKnowledge(
+        history.fact("model_reference") or "",
+        min(usual[SAME], 1.0),
+        usual[STRANGERS],
+        {name: round(offset, 2) for name, offset in sorted(zip(names, offsets, strict=False))},
+        sorted(routes, key=lambda route: (route.origin, route.destination)),
+    )
 
 
-def _route(origin: str, destination: str, histogram: np.ndarray, all_pairs: np.ndarray) -> Route | None:
-    bins = np.arange(BINS_EACH_WAY, int(bin_of(np.array(LONGEST_WALK_SECONDS))))
-    linked = histogram[bins]
-    if linked.sum() < FEWEST_PAIRS:
+def _route(origin: str, destination: str, counts: np.ndarray) -> Route | None:
+    if counts.sum() < FEWEST_PAIRS:
         return None
-    # People come back at any time, and long times span wide bins. A walk is where links are densest.
-    density = linked / (all_pairs[bins] + all_pairs[bins].mean() / 4)
-    if linked[0] >= FEWEST_PAIRS and density[0] >= density.max() / 2:
-        return Route(origin, destination, "overlap", round(linked[0]), (0, 0, 0))
-    walks = np.where(density >= density.max() / 3, linked, 0)
-    edges = seconds_of(np.append(bins, bins[-1] + 1) - 0.5).clip(0)
-    quick, usual, slow = np.interp([0.1, 0.5, 0.9], np.append(0, walks.cumsum()) / walks.sum(), edges).round().tolist()
+    # People come back at any time, and long times span wide bins. A walk is where transitions are densest.
+    density = np.convolve(counts[1:] / (np.diff(EDGES) + CLOSE_SECONDS), np.ones(7), "same")
+    walks = np.where(density >= density.max() / 5, counts[1:], 0)
+    if counts[0] >= max(FEWEST_PAIRS, walks.sum() / 2):
+        return Route(origin, destination, "overlap", round(counts[0]), (0, 0, 0))
+    if walks.sum() < FEWEST_PAIRS:
+        return None
+    quick, usual, slow = np.interp([0.1, 0.5, 0.9], np.append(0, walks.cumsum()) / walks.sum(), EDGES).round().tolist()
     return Route(origin, destination, "walk", round(walks.sum()), (quick, usual, slow))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from crosscam import metrics
+from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.erasing import erase_tracks
-from crosscam.matcher.linker import Linker
 from crosscam.matcher.long_term import LongTermGallery
 from crosscam.store.expiry import Expiry
 from crosscam.store.holds import Holds

@@ -7,23 +7,22 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
 from crosscam import metrics
 from crosscam.config import Link
 from crosscam.errors import InputError
-from crosscam.matcher import recall
 from crosscam.matcher.assembly import Assembler
+from crosscam.matcher.association.gallery import LIVE_CLOCK
 from crosscam.matcher.checks import check
 from crosscam.matcher.commands import carry_out
 from crosscam.matcher.erasing import Eraser
-from crosscam.matcher.linker import Counters, Linker
 from crosscam.matcher.long_term import LongTermGallery
-from crosscam.matcher.memory import Track
 from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
-from crosscam.messages import BATCH_SECONDS, Progress, Source, TrackBatch
-from crosscam.state import unpack
+from crosscam.matcher.retrieval import Retrieval
+from crosscam.matcher.saved_state import restore_linker, take_changes
+from crosscam.messages import Progress, Source, TrackBatch
 from crosscam.store import views
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import CameraState, Changes, RunState
@@ -62,7 +61,7 @@ class MatcherStage:
         self,
         store: SiteStore,
         writer: Writer,
-        links: Sequence[Link] = (),
+        links: Sequence[Link] | None = None,
         models: "SiteModels | None" = None,
         *,
         live: bool = False,
@@ -79,7 +78,7 @@ class MatcherStage:
         self.applying: TrackBatch | None = None
         """After an error, the batch that it came with."""
         self._progress: dict[str, Progress] = {}
-        self._started = self._committed = self._chores_done = self._reconsidered = self._followed = time.monotonic()
+        self._started = self._committed = self._chores_done = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news = False
         self._snapshots: dict[str, tuple[str, float]] = {}
@@ -88,17 +87,14 @@ class MatcherStage:
     def _restore(self) -> None:
         history = self._store.history
         self.model = history.fact("model") or ""
-        counters = Counters(**{field.name: int(history.fact(field.name) or 0) for field in fields(Counters)})
-        learned = history.matcher_state(self.model, "learned")
         self._dimensions = int(history.fact("dimensions") or 0)
-        self._linker = Linker(self._dimensions, self._links, counters, learned)
+        self._linker = restore_linker(history, self._links)
         self._assembler = Assembler(self._linker)
-        tracks = (unpack(data, Track) for data in history.matcher_state(self.model, "memory").values())
-        for track in sorted(tracks, key=lambda track: track.record.serial):
-            self._linker.restore(track)
+        for track in self._linker.gallery.tracks.values():
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
         self.long_term = LongTermGallery(self._store, self._writer, self.model, live=self._live)
+        self._retrieval = Retrieval(self._linker, history, self.long_term, self.model, self.commit)
         self._retention = Retention(self._store, self._linker, self.long_term)
         self._eraser = Eraser(self._linker, self._assembler, history)
 
@@ -142,8 +138,9 @@ class MatcherStage:
         """What goes by the wall clock. Call it after each few batches, and when none come. True if a commit is due."""
         if self._live_news:
             self._live_news = False
-            self._reconsider()
-            self._link()
+            self._linker.agenda.clocks.current = LIVE_CLOCK
+            self._linker.step()
+            self._retrieval.step(live=True)
             self._show()
         for run in list(self.runs):
             self._end_if_finished(run)
@@ -173,27 +170,16 @@ class MatcherStage:
         self.commit()
         self.long_term.drain()  # The backlog names no model, so it must be empty when the model changes.
         self.long_term.close(finish=False)
-        self._writer.commit(wanted.model, changeover.carry_over(self._linker, self.model).take_changes())
+        self._writer.commit(wanted.model, take_changes(changeover.carry_over(self._linker, self.model)))
         self._changeover = None
         self._models.use(changeover.indexing.embedder)
         self._restore()
         self.long_term.start(self._models.current)
-        for track in self._linker.memory.tracks:
-            if track.record.open and track.vector is not None:
+        for track in self._assembler.open_tracks():
+            if (vector := self._linker.gallery.vector(track)) is not None:
                 self._linker.changes.tracks[track.record.id] = track.record
-                self._linker.changes.vectors[track.record.id] = track.vector.tobytes()
+                self._linker.changes.vectors[track.record.id] = vector.tobytes()
         self.commit()
-
-    def _reconsider(self) -> None:
-        """Someone in view can become identifiable just by staying, and on a quiet site no revision would notice."""
-        if time.monotonic() - self._reconsidered < BATCH_SECONDS:
-            return
-        self._reconsidered = time.monotonic()
-        for track in self._linker.memory.tracks:
-            record = track.record
-            if record.open and record.live and record.weight and not record.identity:
-                track.fresh = True
-                self._linker.note(track)
 
     def _show(self) -> None:
         """Publishes the boxes of the console's pictures. It comes after linking, so that they have their identities."""
@@ -211,32 +197,32 @@ class MatcherStage:
     def close_silent(self, seconds: float, before: float = math.inf) -> None:
         """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
         since = time.monotonic() - seconds
-        for track in list(self._linker.memory.tracks):
+        for track in self._assembler.open_tracks():
             record = track.record
             silent = self._heard.get(record.view, self._started) <= since
-            if record.open and record.live and silent and record.end < before:
+            if record.live and silent and record.end < before:
                 self._assembler.close(track)
 
     def finish_live(self) -> None:
         """When no camera will be read any more."""
         self.close_silent(0)
-        self.last_pass()
+        self.last_pass(live=True)
         self.commit()
 
     def expire(self) -> bool:
         """Erases some of what is past the site's retention. True if there is more."""
         return self._retention.enforce(self.commit)
 
-    def last_pass(self) -> None:
-        """Revises the end of a run, unless that is done. Twice, because the second uses what the first has learned."""
-        if self._linker.clock.last_pass_due:
-            self._revise()
-            self._linker.revise()
-            self._linker.clock.last_pass_due = False
+    def last_pass(self, *, live: bool = False) -> None:
+        """Revises what the recordings brought, and with `live` what the cameras did, unless that is done."""
+        if not (self._live or self._heard) and self._linker.agenda.unfinished:
+            self._linker.step(patient=False)
+            self._retrieval.finish()
+        self._linker.finish(live=live)
 
     def commit(self, offsets: Mapping[str, int] | None = None) -> None:
         """Files first, because the history names them. Vectors last, because the history keeps them until indexed."""
-        changes = self._linker.take_changes()
+        changes = take_changes(self._linker)
         if changes.open_segments or changes.closed_segments:
             self._check_room(changes)
         changes.offsets = dict(offsets or {})
@@ -258,6 +244,8 @@ class MatcherStage:
 
     def serve_commands(self) -> None:
         while command := self._store.history.next_command():
+            if command.action in ("forget", "relink"):
+                self._retrieval.cancel()
             self.commit()
             self._linker.changes.replies[command] = carry_out(command, self._linker, self._eraser, self._store.history)
             self.commit()
@@ -299,9 +287,10 @@ class MatcherStage:
         if source.kind != "live":
             if batch.sequence and batch.position - batch.frames - batch.last > progress.position:
                 raise GapError(f"{source.location}: frames after {progress.position} went missing on the way")
-            if math.floor(batch.time / BATCH_SECONDS) != math.floor(linker.clock.now / BATCH_SECONDS):
-                self._link()
-        linker.clock.now, linker.clock.last_pass_due = batch.time, True
+            if linker.advance(source.timeline, batch.time):
+                self._retrieval.step(live=bool(self._heard))
+        else:
+            linker.advance(LIVE_CLOCK, batch.time, step=False)
         self.applying = batch
         batch = self._eraser.without_the_forgotten(batch)
         if batch.model != self.model and self._models:  # The workers' last batches before a change of model.
@@ -313,19 +302,6 @@ class MatcherStage:
         linker.changes.cameras[source.camera] = CameraState(source.id, source.kind, batch.time, time.time(), batch.last)
         if batch.snapshot_time is not None and source.kind == "live":
             self._snapshots[source.view] = source.camera, batch.snapshot_time
-
-    def _link(self) -> None:
-        if self._linker.revision_due():
-            self._revise()
-        else:
-            self._linker.announce()
-
-    def _revise(self) -> None:
-        self._linker.announce()
-        if groups := recall.newcomers(self._linker):
-            self.commit()
-            recall.recall(self._linker, groups, self._store.history, self.long_term)
-        self._linker.revise()
 
 
 def expire_all(store: SiteStore, writer: Writer, *, live: bool = False) -> None:

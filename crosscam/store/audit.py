@@ -9,7 +9,19 @@ from crosscam.store.history import History, stream_entries
 from crosscam.store.transaction import Transaction
 
 Action = Literal[
-    "search", "view", "export", "merge", "split", "confirm", "undo", "hold", "release", "forget", "grant", "revoke"
+    "search",
+    "view",
+    "export",
+    "merge",
+    "split",
+    "confirm",
+    "undo",
+    "hold",
+    "release",
+    "forget",
+    "relink",
+    "grant",
+    "revoke",
 ]
 
 

@@ -8,7 +8,8 @@ import msgspec
 from crosscam.errors import StoreError
 from crosscam.messages import Segment
 from crosscam.store.durability import sync_all, write_durably
-from crosscam.store.records import STORE_FORMAT
+
+FILE_FORMAT = 1
 
 
 class DamagedError(StoreError):
@@ -16,7 +17,7 @@ class DamagedError(StoreError):
 
 
 def encode_track(segments: list[Segment]) -> bytes:
-    return bytes([STORE_FORMAT]) + msgspec.msgpack.encode(segments)
+    return bytes([FILE_FORMAT]) + msgspec.msgpack.encode(segments)
 
 
 def decode_track(data: bytes) -> list[Segment]:

@@ -71,8 +71,10 @@ def stream_entries(reply: Iterable[tuple[bytes, dict[bytes, bytes]]]) -> list[tu
 
 
 def check_format(found: int, place: str) -> None:
-    if found != STORE_FORMAT:
-        raise StoreError(f"{place} has store format {found}, and this Crosscam reads {STORE_FORMAT}; upgrade Crosscam")
+    if not 1 <= found <= STORE_FORMAT:
+        raise StoreError(
+            f"{place} has store format {found}, and this Crosscam reads up to {STORE_FORMAT}; upgrade Crosscam"
+        )
 
 
 class History:
@@ -183,8 +185,16 @@ class History:
 
     def tracks_of(self, identity: int, latest: int = 0) -> list[TrackRecord]:
         """In order of time. `latest` keeps only so many."""
-        ids = self.redis.zrange(self.key("identity", identity, "tracks"), -latest, -1)
-        return list(self.tracks(track.decode() for track in ids))
+        return list(self.tracks(self.track_ids_of(identity, latest)))
+
+    def track_ids_of(self, identity: int, latest: int = 0) -> list[str]:
+        return [track.decode() for track in self.redis.zrange(self.key("identity", identity, "tracks"), -latest, -1)]
+
+    def count_tracks_of(self, identities: Iterable[int]) -> dict[int, int]:
+        numbers, pipeline = list(identities), self.redis.pipeline(transaction=False)
+        for identity in numbers:
+            pipeline.zcard(self.key("identity", identity, "tracks"))
+        return dict(zip(numbers, pipeline.execute(), strict=True))
 
     def tracks_in(self, camera: str, since: float = -math.inf, until: float = math.inf) -> Iterator[TrackRecord]:
         """Those in view at some moment between the two times, in order of their start."""
@@ -225,6 +235,9 @@ class History:
     def matcher_state(self, model: str, part: str) -> dict[str, bytes]:
         return {name.decode(): data for name, data in self.redis.hgetall(self.key("model", model, part)).items()}
 
+    def has_writer(self) -> bool:
+        return bool(self.redis.exists(self.key("writer", int(self.redis.get(self.key("epoch")) or 0))))
+
     def runs(self) -> dict[str, RunState]:
         stored = self.redis.hgetall(self.key("runs"))
         return {run.decode(): msgspec.msgpack.decode(data, type=RunState) for run, data in stored.items()}
@@ -240,6 +253,14 @@ class History:
         """The latest that can be undone."""
         latest = self.redis.zrange(self.key("corrections", "standing"), -1, -1)
         return self.correction(int(latest[0])) if latest else None
+
+    def standing_corrections(self) -> Iterator[CorrectionRecord]:
+        numbers = self._members(self.key("corrections", "standing"))
+        return filter(None, (self.correction(int(number)) for number in numbers))
+
+    def corrections_version(self) -> tuple[int, int]:
+        """It changes with every correction and every undo."""
+        return self.count_corrections(), self.redis.zcard(self.key("corrections", "standing"))
 
     def count_corrections(self) -> int:
         return self.redis.hlen(self.key("corrections"))

@@ -12,7 +12,7 @@ from crosscam.messages import LIVE_VIEW, Command, Progress, Segment
 if TYPE_CHECKING:
     from crosscam.store.audit import AuditEntry
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2
 SURE_PROBABILITY = 0.9
 """A link below this is put up for review."""
 
@@ -53,6 +53,12 @@ class TrackRecord(Reasons):
     identity: int | None = None
     correction: int | None = None
     """The correction that gave it its identity, or confirmed it."""
+    doubles: str = ""
+    """The serials, parted by spaces, of tracks that its view shows at the same time but never apart from it."""
+
+    @property
+    def double_serials(self) -> list[int]:
+        return list(map(int, self.doubles.split()))
 
     @property
     def label(self) -> str:
@@ -87,13 +93,14 @@ class Visit(Struct, array_like=True):
 
 
 def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackRecord] | None:
-    """Two of these tracks that one view shows at once, and which therefore are two people."""
-    latest: dict[str, TrackRecord] = {}
+    """Two of these tracks that one view shows apart at the same time, and which therefore are two people."""
+    in_view: dict[str, list[TrackRecord]] = {}
     for track in sorted(tracks, key=lambda each: each.start):
-        before = latest.get(track.view)
-        if before and (before.open or track.start <= before.end):
-            return before, track
-        latest[track.view] = track
+        others = [other for other in in_view.get(track.view, ()) if other.open or track.start <= other.end]
+        for other in others:
+            if other.serial not in track.double_serials and track.serial not in other.double_serials:
+                return other, track
+        in_view[track.view] = [*others, track]
     return None
 
 
@@ -152,6 +159,8 @@ class Reply(Struct):
     merged: list[int] = []
     sources: list[str] = []
     """What `forget` erased, and where it had been seen."""
+    moved: int = 0
+    """How many of its tracks a relink gave another identity."""
     error: str | None = None
     not_found: bool = False
 

@@ -1,0 +1,147 @@
+"""Learns what a similarity means for this model at this site: how one person scores, and how strangers do.
+
+Both are logistic distributions, whose exponential tail fits the look-alikes among strangers. Pairs within a camera
+and across cameras have their own, and so has each pair of cameras as its samples grow.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct, field
+from scipy.special import ndtr
+
+from crosscam.matcher.association.routes import CAMERA_CODES
+
+SAME, SAME_SPREAD, STRANGERS, STRANGER_SPREAD = range(4)
+"""The columns of a table of distributions. A spread is a standard deviation."""
+WITHIN, ACROSS = range(2)
+"""Its first two rows."""
+
+CROPS_TO_TRACKS = (0.75, 0.65)
+"""How far two tracks of a person get, from strangers towards two crops of one track: within a camera, and across."""
+PRIOR_PAIRS = 3.0
+PAIR_PRIOR_PAIRS = 30.0
+SAME_PRIOR_PAIRS = 20.0
+PRESUMED_WEIGHT = 0.3
+"""What a pair counts for when only the linker's own judgement says what it is."""
+SMALLEST_SPREAD = 0.06
+SAME_SPREAD_RATIO = 1.2
+"""Links are the pairs that scored well, so they understate how one person's scores spread."""
+MISSED_FROM = 0.45
+TRUNCATION = 1.0
+ORACLE = None
+MOST_RATIO = 1.3
+SEPARATION = 3.5
+LEAST_SHARE = 0.4
+K = [0.35, 1.0, 1.05, 1.0, 1.0, 30.0, 1.0, 0.5, 0.7, 0.8, 50.0, 0.6, 0.0, 1.0, 0.7]
+
+
+class Pairs(NamedTuple):
+    """A sample of pairs of tracks."""
+
+    similarities: np.ndarray
+    weights: np.ndarray
+    cameras: np.ndarray
+    """(2, pairs)."""
+
+
+class Scales(NamedTuple):
+    """A calibration as tables to look pairs of cameras up in."""
+
+    rows: np.ndarray
+    """(cameras + 1, cameras + 1). The last camera stands for all that have appeared since."""
+    distributions: np.ndarray
+    least: float
+    """A similarity below this makes no link by appearance."""
+    k: np.ndarray
+
+
+class Calibration(Struct):
+    distributions: np.ndarray = field(default_factory=lambda: np.array([[0.75, 0.15, 0.35, 0.13]] * 2))
+    pairs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The pairs of cameras that the further rows are for."""
+
+    @classmethod
+    def fit(cls, within_tracks: np.ndarray, linked: Pairs, strangers: Pairs) -> "Calibration":
+        """`within_tracks` has, for some tracks, how alike their own crops are."""
+        alike = (0.85 + within_tracks.sum()) / (1 + len(within_tracks))
+        # Until strangers have been seen, the more alike a model finds one person, the more alike it finds everyone.
+        expected = np.clip(1 - 3 * (1 - alike), 0.2, 0.6)
+        site, sample = np.array([[expected, 0.1]]), strangers
+        # Some presumed strangers are links that were missed. Counting those would make the linker miss ever more.
+        for _ in range(2):
+            limit = site[0, 0] + MISSED_FROM * (alike - site[0, 0])
+            strangers = sample._replace(
+                weights=sample.weights * ((sample.similarities < limit) | (sample.weights == 1))
+            )
+            site = _updated(strangers, np.zeros(len(sample.weights), int), np.array([[expected, 0.1]]), 1)
+        apart = _updated(strangers, _kinds(strangers), site.repeat(2, axis=0), PAIR_PRIOR_PAIRS)
+        means = apart[:, 0] + np.array(CROPS_TO_TRACKS) * (alike - apart[:, 0])
+        firmness = min(PRIOR_PAIRS + len(within_tracks), SAME_PRIOR_PAIRS)
+        same = _updated(linked, _kinds(linked), np.stack([means, [0.15, 0.15]], axis=1), firmness)
+
+        codes, counts = np.unique(_codes(linked), return_counts=True)
+        codes = codes[counts >= PAIR_PRIOR_PAIRS / 3]
+        kinds = np.where(codes // CAMERA_CODES == codes % CAMERA_CODES, WITHIN, ACROSS)
+        own_same = _updated(linked, _places(codes, linked), same[kinds], PAIR_PRIOR_PAIRS)
+        own_apart = _updated(strangers, _places(codes, strangers), apart[kinds], 10 * PAIR_PRIOR_PAIRS)
+        table = np.block([[same, apart], [own_same, own_apart]])
+        table[:, STRANGER_SPREAD] = np.maximum(table[:, STRANGER_SPREAD], SMALLEST_SPREAD)
+        table[:, SAME_SPREAD] = table[:, SAME_SPREAD].clip(SAME_SPREAD_RATIO * table[:, STRANGER_SPREAD], MOST_RATIO * table[:, STRANGER_SPREAD])
+        table[:, SAME] -= _selection_bias(linked, table[ACROSS, SAME_SPREAD])
+        table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * table[:, STRANGER_SPREAD])
+        if ORACLE:
+            table[:] = ORACLE[1]
+            table[0] = ORACLE[0]
+            table[2:][kinds == WITHIN] = ORACLE[0]
+        return cls(table, codes)
+
+    def scales(self, cameras: int, boldness: float) -> Scales:
+        rows = np.full((cameras + 1, cameras + 1), ACROSS, np.int32)
+        np.fill_diagonal(rows[:cameras], WITHIN)
+        first, second = self.pairs // CAMERA_CODES, self.pairs % CAMERA_CODES
+        rows[first, second] = rows[second, first] = 2 + np.arange(len(self.pairs))
+        same, _, strangers, _ = self.distributions[:2].T
+        least = float((strangers + LEAST_SHARE * (same - strangers)).min())
+        return Scales(
+            rows, self.distributions, least, np.array(K, float) + boldness * np.eye(len(K))[4]
+        )
+
+
+def _selection_bias(linked: Pairs, spread: float) -> float:
+    """How far the links' mean lies above one person's true mean, because the low scores went unlinked.
+
+    The links are taken for a normal distribution whose lower end is cut off.
+    """
+    if len(linked.similarities) < PRIOR_PAIRS:
+        return 0.0
+    cut_offs = np.linspace(-4, 0.5, 46)
+    shifts = np.exp(-(cut_offs**2) / 2) / np.sqrt(2 * np.pi) / ndtr(-cut_offs)
+    reach = (linked.similarities.mean() - np.quantile(linked.similarities, 0.03)) / spread
+    trust = linked.weights.sum() / (linked.weights.sum() + PRIOR_PAIRS)
+    return float(TRUNCATION * trust * spread * np.interp(-reach, cut_offs - shifts, shifts))
+
+
+def _kinds(pairs: Pairs) -> np.ndarray:
+    return np.where(pairs.cameras[0] == pairs.cameras[1], WITHIN, ACROSS)
+
+
+def _codes(pairs: Pairs) -> np.ndarray:
+    return pairs.cameras.min(axis=0).astype(np.int64) * CAMERA_CODES + pairs.cameras.max(axis=0)
+
+
+def _places(codes: np.ndarray, pairs: Pairs) -> np.ndarray:
+    """Each pair's place among the codes, or the place after the last."""
+    own = _codes(pairs)
+    return np.where(np.isin(own, codes), np.searchsorted(codes, own), len(codes))
+
+
+def _updated(pairs: Pairs, labels: np.ndarray, expected: np.ndarray, firmness: float) -> np.ndarray:
+    """Each label's mean and spread, where `expected` counts as much as `firmness` pairs."""
+    count = len(expected)
+    seen, total, squares = (
+        np.bincount(labels, pairs.weights * pairs.similarities**power, count)[:count] for power in range(3)
+    )
+    scatter = squares - total**2 / np.maximum(seen, 1e-9)
+    means = (firmness * expected[:, 0] + total) / (firmness + seen)
+    return np.stack([means, np.sqrt((firmness * expected[:, 1] ** 2 + scatter) / (firmness + seen))], axis=1)

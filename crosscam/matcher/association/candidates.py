@@ -1,0 +1,207 @@
+"""Picks the few identities that are worth comparing with a given one.
+
+Each identity has a binary code: the signs of its mean embedding. The Hamming distance between two codes tracks the
+angle between the embeddings, and costs about a nanosecond. A code depends on the identity's tracks alone, so the
+index gives the same answers after a restart, which a graph or a clustering would not.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+if TYPE_CHECKING:
+    from crosscam.matcher.association.routes import Neighbours
+
+WORDS = 4
+BITS = 64 * WORDS
+NEAREST = 6
+"""Identities taken from the whole gallery by appearance alone."""
+ALONG_ROUTES = 8
+"""Identities taken from the cameras that people come from and go to, by appearance and time."""
+BITS_PER_LOG_SECOND = 3.0
+SCANNED_TRACKS = 4
+CONTINUING_SECONDS = 4.0
+CONTINUING = 8
+"""Identities taken because they end just before a track in its own view, or begin just after it."""
+
+
+def enlarged(array: np.ndarray, rows: int) -> np.ndarray:
+    larger = np.zeros((rows, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+class Index:
+    """The groups' codes, and each camera's tracks in order of their start."""
+
+    def __init__(self) -> None:
+        self.rows = np.zeros(0, np.int32)
+        """For each slot of the gallery, its group's row."""
+        self._codes = np.zeros((64, WORDS), np.uint64)
+        self._keys = np.zeros(64, np.int64)
+        """Zero for a free row."""
+        self._used, self._free = 0, list[int]()
+        self._slots = np.zeros((4, 64), np.int32)
+        self._starts = np.zeros((4, 64))
+        self._counts = np.zeros(4, np.int64)
+
+    def new_row(self) -> int:
+        if self._free:
+            return self._free.pop()
+        if self._used == len(self._keys):
+            self._codes, self._keys = enlarged(self._codes, 2 * self._used), enlarged(self._keys, 2 * self._used)
+        self._used += 1
+        return self._used - 1
+
+    def free_row(self, row: int) -> None:
+        self._keys[row] = self._codes[row] = 0
+        self._free.append(row)
+
+    def encode(
+        self, row: int, key: int, slots: np.ndarray, columns: np.ndarray, vectors: np.ndarray, biases: np.ndarray
+    ) -> None:
+        self._keys[row] = key
+        _encode(slots, columns, vectors, biases, self._codes, row)
+
+    def add_track(self, camera: int, slot: int, start: float) -> None:
+        if camera >= len(self._counts):
+            self._slots, self._starts, self._counts = (
+                enlarged(each, 2 * camera) for each in (self._slots, self._starts, self._counts)
+            )
+        count = int(self._counts[camera])
+        if count == self._slots.shape[1]:
+            self._slots, self._starts = (np.pad(each, ((0, 0), (0, count))) for each in (self._slots, self._starts))
+        slots, starts, place = self._slots[camera], self._starts[camera], count
+        if count and start < starts[count - 1]:
+            place = int(starts[:count].searchsorted(start))
+            slots[place + 1 : count + 1], starts[place + 1 : count + 1] = slots[place:count], starts[place:count]
+        slots[place], starts[place], self._counts[camera] = slot, start, count + 1
+
+    def remove_track(self, camera: int, slot: int) -> None:
+        slots, starts, count = self._slots[camera], self._starts[camera], int(self._counts[camera])
+        place = int((slots[:count] == slot).argmax())
+        slots[place : count - 1], starts[place : count - 1] = slots[place + 1 : count], starts[place + 1 : count]
+        self._counts[camera] = count - 1
+
+    def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: "Neighbours") -> list[int]:
+        """The keys of the groups that the group with these slots may belong with."""
+        by_camera = self._slots, self._starts, self._counts
+        codes, keys = self._codes[: self._used], self._keys[: self._used]
+        return sorted(set(_candidates(slots, columns, self.rows, codes, keys, *by_camera, *neighbours).tolist()) - {0})
+
+
+@intrinsic
+def _count_bits(_: Any, word: Any) -> Any:
+    return numba.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@numba.njit(cache=True, nogil=True)
+def _encode(
+    slots: np.ndarray, columns: np.ndarray, vectors: np.ndarray, biases: np.ndarray, codes: np.ndarray, row: int
+) -> None:
+    """Embeddings that are wider than a code are folded onto it."""
+    total = np.zeros(BITS, np.float32)
+    for slot in slots:
+        weight, vector, bias = (
+            columns[slot].reliability,
+            vectors[slot],
+            biases[min(columns[slot].camera, len(biases) - 1)],
+        )
+        for first in range(0, len(vector), BITS):
+            for bit in range(min(BITS, len(vector) - first)):
+                total[bit] += weight * (vector[first + bit] - bias[first + bit])
+    for word in range(WORDS):
+        code = np.uint64(0)
+        for bit in range(64):
+            code |= np.uint64(total[64 * word + bit] > 0) << np.uint64(bit)
+        codes[row, word] = code
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def _distance(codes: np.ndarray, first: int, second: int) -> int:
+    bits = 0
+    for word in range(WORDS):
+        bits += _count_bits(codes[first, word] ^ codes[second, word])
+    return bits
+
+
+@numba.njit(cache=True, nogil=True)
+def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
+    """Keeps the cheapest keys in order, each once. The lower key wins a tie."""
+    place = len(keys) - 1
+    for known in range(len(keys)):
+        if keys[known] == key:
+            place = known
+    if cost < costs[place] or (cost == costs[place] and key < keys[place]):
+        while place and (cost < costs[place - 1] or (cost == costs[place - 1] and key < keys[place - 1])):
+            keys[place], costs[place] = keys[place - 1], costs[place - 1]
+            place -= 1
+        keys[place], costs[place] = key, cost
+
+
+@numba.njit(cache=True, nogil=True)
+def _candidates(
+    slots: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    keys: np.ndarray,
+    camera_slots: np.ndarray,
+    camera_starts: np.ndarray,
+    camera_counts: np.ndarray,
+    first_neighbour: np.ndarray,
+    neighbours: np.ndarray,
+    reaches: np.ndarray,
+) -> np.ndarray:
+    """Group keys, with zeros for places left empty."""
+    found = np.zeros(NEAREST + ALONG_ROUTES + CONTINUING, np.int64)
+    costs = np.full(len(found), np.inf)
+    routed, continuing = NEAREST, NEAREST + ALONG_ROUTES
+    own, worst = rows[slots[0]], np.inf
+    for row in range(len(keys)):
+        distance = _distance(codes, own, row)
+        if distance <= worst and row != own and keys[row]:
+            _offer(found[:routed], costs[:routed], keys[row], float(distance))
+            worst = costs[routed - 1]
+
+    for place in range(len(slots)):
+        track = columns[slots[place]]
+        if track.entry[2]:
+            camera = track.camera
+            # A track that this one continues can have begun long before.
+            for entry in range(
+                np.searchsorted(camera_starts[camera, : camera_counts[camera]], track.end + CONTINUING_SECONDS) - 1,
+                -1,
+                -1,
+            ):
+                if camera_starts[camera, entry] < track.start - 310:
+                    break
+                slot = camera_slots[camera, entry]
+                other = columns[slot]
+                before, after = (other, track) if other.start < track.start else (track, other)
+                seconds = abs(after.start - before.end)
+                if rows[slot] != own and seconds < CONTINUING_SECONDS and before.exit[2] and after.entry[2]:
+                    moved = math.hypot(after.entry[0] - before.exit[0], after.entry[1] - before.exit[1])
+                    cost = moved / (after.entry[2] + 1) + seconds / CONTINUING_SECONDS
+                    _offer(found[continuing:], costs[continuing:], keys[rows[slot]], cost)
+        if track.camera + 1 >= len(first_neighbour) or 0 < place <= len(slots) - SCANNED_TRACKS:
+            continue
+        for route in range(first_neighbour[track.camera], first_neighbour[track.camera + 1]):
+            camera = neighbours[route]
+            if camera >= len(camera_counts):
+                continue
+            starts = camera_starts[camera, : camera_counts[camera]]
+            for entry in range(np.searchsorted(starts, track.start - reaches[route]), len(starts)):
+                if starts[entry] > track.end + reaches[route]:
+                    break
+                row = rows[camera_slots[camera, entry]]
+                distance = _distance(codes, own, row)
+                if distance <= costs[continuing - 1] and row != own:
+                    seconds = max(0.0, starts[entry] - track.end, track.start - starts[entry])
+                    cost = distance + BITS_PER_LOG_SECOND * math.log1p(seconds / 30)
+                    if cost <= costs[continuing - 1]:
+                        _offer(found[routed:continuing], costs[routed:continuing], keys[row], cost)
+    return found

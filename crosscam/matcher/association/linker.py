@@ -1,0 +1,339 @@
+"""Assigns tracks to identities as they come, and revises recent assignments."""
+
+import bisect
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from crosscam.config import Link
+from crosscam.matcher.association import ageing, evidence, learning
+from crosscam.matcher.association.ageing import Clocks
+from crosscam.matcher.association.appearance import Appearance, reliability, unit
+from crosscam.matcher.association.calibration import ACROSS, WITHIN
+from crosscam.matcher.association.gallery import LIVE_CLOCK, Gallery, Notes, Track, clock_of
+from crosscam.matcher.association.learning import Learned
+from crosscam.matcher.association.numbering import CLEAR_SECONDS
+from crosscam.matcher.association.revision import revise
+from crosscam.matcher.association.routes import RouteCounts, StatedLink
+from crosscam.store.records import Changes, Event, TrackRecord
+
+STEP_SECONDS = 0.5
+REVISE_SECONDS = 2.0
+SWEEP_PER_TRACK = 0.7
+"""Each new track pays for this many revisions of other identities, which take turns."""
+LEARN_AFTER_NEWS = 0.4
+APPEARANCE_AFTER_NEWS = 0.8
+"""The site is learned again after this much news for each track in the gallery, so the cost for a track is constant."""
+SMALL_GALLERY = 200
+"""Up to this size, appearance is learned each time that the routes are."""
+LEARN_WITHIN_SECONDS = 900.0
+FINAL_ROUNDS = 2
+SETTLING_ROUNDS = 6
+SEARCH_AT_TRACKS = (1, 3)
+"""An identity is looked for in the long-term gallery when it has this many tracks."""
+
+
+class Counters(Struct):
+    """The site's running numbers. They outlast a change of model."""
+
+    last_identity: int = 0
+    last_serial: int = 0
+    people: int = 0
+    evicted_up_to: int = 0
+    """No track with a later serial has to be looked for in the long-term gallery."""
+
+
+class Agenda(Struct):
+    """What the linker has still to do. It depends on the footage alone, so that a restart changes no result."""
+
+    clocks: Clocks = field(default_factory=Clocks)
+    waiting: set[int] = set()
+    """The serials of unidentified tracks that have changed since they were last compared."""
+    changed: set[int] = set()
+    """The identities that have."""
+    unsearched: set[int] = set()
+    sweep_credit: float = 0.0
+    swept_to: int = 0
+    news: float = 0.0
+    appearance_news: float = 0.0
+    """Crops and ends of tracks since the routes, and since appearance, were last learned."""
+    learn_after: float = 1.0
+    unfinished: set[str] = set()
+    """The clocks that have moved since their last `finish`."""
+
+
+class Linker:
+    """The linking algorithm. It lists what it changes in `changes`, `noted` and `unsaved`, for its owner to store.
+
+    `links` replaces the site's stated links. `boldness` is added to the log-odds of every link.
+    """
+
+    def __init__(
+        self,
+        gallery: Gallery,
+        counters: Counters,
+        learned: Learned,
+        agenda: Agenda,
+        links: Sequence[Link] | None = None,
+        boldness: float = 0.0,
+    ) -> None:
+        self.gallery, self.counters, self.learned, self.agenda = gallery, counters, learned, agenda
+        self.changes = Changes()
+        self.noted: dict[str, Track | None] = {}
+        """The tracks whose notes or vector have changed. None stands for one that has left the gallery."""
+        self.unsaved: set[str] = set()
+        self.evicts, self._boldness = True, boldness
+        if links is not None:
+            number = gallery.camera_number
+            stated = [StatedLink(*map(number, each.between), each.min_seconds, each.max_seconds) for each in links]
+            if stated != learned.stated:
+                learned.stated, learned.cameras, self.unsaved = stated, len(gallery.cameras), {"site", "cameras"}
+        self.tables = learned.tables(boldness)
+
+    @classmethod
+    def empty(cls, dimensions: int, links: Sequence[Link] = (), boldness: float = 0.0) -> "Linker":
+        return cls(Gallery(Appearance.unknown(dimensions), []), Counters(), Learned(), Agenda(), links, boldness)
+
+    def emptied(self, appearance: Appearance, agenda: Agenda) -> "Linker":
+        """A linker with this one's knowledge and counters, and no tracks."""
+        return Linker(Gallery(appearance, self.gallery.cameras.copy()), self.counters, replace(self.learned), agenda)
+
+    @property
+    def now(self) -> float:
+        return self.agenda.clocks.clock.now
+
+    def advance(self, clock: str, time: float, *, step: bool = True) -> bool:
+        """Moves a clock on, before the tracks of that moment are added. True if it first took a step that was due."""
+        clocks = self.agenda.clocks
+        before, clocks.current = clocks.by_name.get(clock), clock
+        if due := step and before is not None and time // STEP_SECONDS != before.now // STEP_SECONDS:
+            self.step()
+        clocks.advance(clock, time)
+        self.agenda.unfinished.add(clock)
+        return due
+
+    def add(self, track: Track, vector: np.ndarray | None) -> None:
+        cameras = len(self.gallery.cameras)
+        self.gallery.add(track, vector)
+        self.noted[track.record.id] = track
+        if len(self.gallery.cameras) > cameras:
+            self.unsaved.add("cameras")
+
+    def note(self, track: Track) -> None:
+        """Call it after a change to a track's notes."""
+        self.gallery.update(track)
+        self.noted[track.record.id] = track
+
+    def set_vector(self, track: Track, vector: np.ndarray) -> None:
+        self.gallery.set_vector(track, vector)
+        self.noted[track.record.id] = track
+
+    def reconsider(self, track: Track, news: float = 1) -> None:
+        """Call it when a track has gained a crop, has ended, or has lasted long enough to count."""
+        agenda, record = self.agenda, track.record
+        if record.identity:
+            agenda.changed.add(record.identity)
+        else:
+            agenda.waiting.add(record.serial)
+        if not record.open:
+            agenda.sweep_credit += SWEEP_PER_TRACK
+        agenda.news += news
+        agenda.appearance_news += news
+
+    def finalise(self, track: Track) -> None:
+        track.notes.finalised = True
+        self.note(track)
+
+    def drop(self, track: Track) -> None:
+        self.gallery.remove(track)
+        self.noted[track.record.id] = None
+
+    def new_identity(self) -> int:
+        self.counters.last_identity += 1
+        self.counters.people += 1
+        return self.counters.last_identity
+
+    def time_of(self, record: TrackRecord) -> float:
+        """The time for an event about this track: that of its own clock."""
+        clock = self.agenda.clocks.by_name.get(clock_of(record))
+        return clock.now if clock else record.end
+
+    def assign(self, record: TrackRecord, identity: int | None, *, is_new: bool) -> None:
+        time, previous = self.time_of(record), record.identity
+        event = Event("linked", time, identity, previous, record.id, record.camera, record.probability)
+        if previous:
+            event.type = "split" if is_new else "moved"
+        elif is_new:
+            event.type = "new"
+        self.changes.events.append(event)
+        self.changes.reassign(record, identity)
+
+    def retire(self, identity: int, successor: int | None, correction: int | None = None) -> None:
+        """Call it after the event that took the identity's last track away."""
+        self.counters.people -= 1
+        self.changes.successors[identity] = successor
+        time = self.changes.events[-1].time
+        self.changes.events.append(Event("merged", time, successor, identity, correction=correction))
+
+    def step(self, *, patient: bool = True) -> None:
+        """Does what has become due by the current clock. Unless `patient`, no new track waits for more crops."""
+        agenda, clock = self.agenda, self.agenda.clocks.clock
+        self._announce(patient=patient)
+        if abs(clock.now - clock.revised_at) < REVISE_SECONDS:
+            return
+        clock.revised_at = clock.now
+        if agenda.news >= (1 if clock.latest - clock.earliest >= LEARN_WITHIN_SECONDS else agenda.learn_after):
+            self.learn()
+        self._sweep()
+        self._revise_changed()
+
+    def finish(self, *, live: bool) -> None:
+        """Revises the identities of the recordings, and with `live` of the cameras too, with all that is now known."""
+        agenda = self.agenda
+        if not (clocks := agenda.unfinished - (set() if live else {LIVE_CLOCK})):
+            return
+        self._announce(patient=LIVE_CLOCK in agenda.unfinished - clocks)
+        for _ in range(FINAL_ROUNDS):
+            self._revise_changed()
+            self.learn(afresh=True)
+            agenda.changed.update(self.gallery.revisable_groups(clocks))
+        for _ in range(SETTLING_ROUNDS):
+            self._revise_changed()
+        agenda.unfinished -= clocks
+
+    def learn(self, *, afresh: bool = False) -> None:
+        """Learns from the gallery's links, finalises the tracks that have grown old, and evicts what it can."""
+        agenda, gallery, learned = self.agenda, self.gallery, self.learned
+        overdue = agenda.clocks.take_overdue(gallery)
+        if afresh or len(gallery) < SMALL_GALLERY or agenda.appearance_news >= APPEARANCE_AFTER_NEWS * len(gallery):
+            learning.learn_appearance(gallery)
+            agenda.appearance_news = 0
+            self.unsaved.add("appearance")
+        learned.calibration = learning.calibrate(gallery)
+        learned.count_routes(gallery, overdue)
+        learned.cameras, learned.people = len(gallery.cameras), self.counters.people
+        for slot in overdue.tolist():
+            self.finalise(gallery.tracks[slot])
+        for slot in ageing.evictable(gallery).tolist() if self.evicts else ():
+            track = gallery.tracks[slot]
+            self.drop(track)
+            if track.record.identity and track.record.identity not in gallery.groups:
+                self.counters.evicted_up_to = max(self.counters.evicted_up_to, track.record.serial)
+        revisable = len(gallery) - np.count_nonzero(gallery.column["finalised"])
+        agenda.news, agenda.learn_after = 0, max(1.0, LEARN_AFTER_NEWS * int(revisable))
+        self.unsaved |= {"site", "cameras"}
+        self.tables = learned.tables(self._boldness)
+
+    def replace_routes(self, routes: RouteCounts) -> None:
+        """With counts that cover every closed track. Those are finalised, so that none is counted again."""
+        for track in self.gallery.tracks.values():
+            if not (track.record.open or track.notes.finalised):
+                self.finalise(track)
+        self.learned.finalised_routes = routes
+        self.learn(afresh=True)
+
+    def odds_of_staying(self, track: Track, vector: np.ndarray, weight: float) -> float:
+        """The log-odds, by appearance, that new crops of a track show the person of its earlier ones."""
+        gallery, camera = self.gallery, self.gallery.camera_number(track.record.camera)
+        before, after = gallery.appearance.corrected(np.stack([gallery.vectors[track.slot], vector]), camera)
+        return self._appearance_odds(float(before @ after), reliability(track.record.weight), weight, WITHIN)
+
+    def _appearance_odds(self, cosine: float, first_weight: float, crops: float, kind: int) -> float:
+        scales = self.tables.scales
+        expected = tuple(scales.distributions[kind])
+        return evidence.appearance_odds(cosine, first_weight, reliability(crops), expected, scales.k)
+
+    def take_queries(self) -> tuple[list[int], np.ndarray | None]:
+        """The new identities that are due a search of the long-term gallery, and an embedding of each."""
+        gallery, identities, queries = self.gallery, [], []
+        for identity in sorted(self.agenda.unsearched & gallery.groups.keys()):
+            slots = gallery.groups[identity].slots
+            if not gallery.column["finalised"][slots].any():
+                centred = gallery.appearance.centred(gallery.vectors[slots], gallery.column["camera"][slots])
+                identities.append(identity)
+                queries.append(gallery.column["reliability"][slots] @ centred)
+        self.agenda.unsearched.clear()
+        return identities, unit(np.array(queries)) if queries else None
+
+    def odds_of_return(self, pairs: Sequence[tuple[int, TrackRecord]], vectors: np.ndarray) -> np.ndarray:
+        """Rough log-odds that each identity of the gallery is the person of an evicted track, which has this vector."""
+        gallery, old = self.gallery, self.gallery.rows_for([record for _, record in pairs])
+        groups = [gallery.groups[identity].slots for identity, _ in pairs]
+        gallery.normalise(np.concatenate(groups))
+        rows, places = np.append(old, gallery.columns[[slots[0] for slots in groups]]), np.arange(len(pairs))
+        odds = evidence.timing_odds(places, len(pairs) + places, rows, self.tables.timing)
+        for place, embedding in enumerate(gallery.appearance.corrected(vectors, old["camera"])):
+            weights = gallery.column["reliability"][groups[place]]
+            cosine = float(unit(np.sqrt(weights) @ gallery.embeddings[groups[place]]) @ embedding)
+            if (weight := float(weights.sum())) and (crops := pairs[place][1].weight):
+                odds[place] += self._appearance_odds(cosine, weight, crops, ACROSS)
+        return odds
+
+    def admit(self, tracks: Sequence[tuple[TrackRecord, np.ndarray | None]], identities: Iterable[int]) -> None:
+        """Brings evicted identities' tracks back into the gallery, and revises the identities that resemble them."""
+        for record, vector in [each for each in tracks if each[0].identity not in self.gallery.groups]:
+            if record.identity and not self.gallery.get(record.id):
+                self.add(Track(record, Notes(record.end, finalised=True)), vector)
+        for identity in identities:
+            self._revise(identity)
+
+    def _announce(self, *, patient: bool) -> None:
+        """Places the unidentified tracks that have changed. A first link waits a moment for the second crop."""
+        waiting, gallery = self.agenda.waiting, self.gallery
+        for serial in sorted(waiting):
+            group = gallery.groups.get(-serial)
+            if not (group and patient and self._too_young(gallery.tracks[group.slots[0]].record)):
+                waiting.remove(serial)
+                self._revise(-serial)
+
+    def _too_young(self, record: TrackRecord) -> bool:
+        # A crops.csv may say nothing of a track for a long while.
+        seen_until = record.end if record.name is None else self.time_of(record)
+        return record.open and seen_until - record.start < CLEAR_SECONDS
+
+    def _sweep(self) -> None:
+        """Puts the next identities in turn up for revision, so that each gains from what was learned after it."""
+        agenda, gallery = self.agenda, self.gallery
+        identities, finalised = gallery.identities, gallery.column["finalised"]
+        first = bisect.bisect_right(identities, agenda.swept_to)
+        for place in range(first, first + len(identities)):
+            if agenda.sweep_credit < 1:
+                return
+            agenda.swept_to = identities[place % len(identities)]
+            if not finalised[gallery.groups[agenda.swept_to].slots[-1]]:
+                agenda.changed.add(agenda.swept_to)
+                agenda.sweep_credit -= 1
+        agenda.sweep_credit = 0
+
+    def _revise_changed(self) -> None:
+        for group in sorted(self.agenda.changed):
+            self.agenda.changed.discard(group)
+            self._revise(group)
+
+    def _revise(self, key: int) -> None:
+        gallery, agenda = self.gallery, self.agenda
+        if key not in gallery.groups:
+            return
+        moves, reasons = revise(key, gallery, self.tables, agenda.waiting, self.new_identity)
+        for track, why in reasons:
+            track.record.take_reasons(why)
+            self.changes.tracks[track.record.id] = track.record
+            gallery.update(track)
+        successors: dict[int, int | None] = {}
+        for track, identity in moves:
+            if previous := track.record.identity:
+                successors[previous] = successors.get(previous) or identity
+            is_new = identity not in gallery.groups
+            if not identity:
+                track.record.take_reasons(None)
+            self.assign(track.record, identity, is_new=is_new and identity is not None)
+            gallery.update(track)
+            if previous or not is_new:
+                agenda.changed.update(filter(None, (previous, identity)))
+            if identity and self.counters.evicted_up_to and len(gallery.groups[identity].slots) in SEARCH_AT_TRACKS:
+                agenda.unsearched.add(identity)
+        for identity, successor in successors.items():
+            if identity not in gallery.groups:
+                self.retire(identity, successor)

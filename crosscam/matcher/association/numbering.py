@@ -1,0 +1,28 @@
+"""Gives the parts of a regrouped identity their numbers, changing as few as it can."""
+
+from collections.abc import Sequence
+
+from crosscam.matcher.association.gallery import Track
+
+CLEAR_SECONDS = 1.4
+POOR_SECONDS = 5.0
+"""How long someone must be seen to count as a visitor, with a clear crop and without."""
+
+
+def heir(parts: dict[int, list[Track]]) -> int:
+    """The label of the part that keeps the number: the one with the finalised tracks, or else with the most."""
+    return max(parts, key=lambda label: (any(track.notes.finalised for track in parts[label]), len(parts[label])))
+
+
+def surviving_number(tracks: Sequence[Track]) -> int | None:
+    """Of the identities that meet, the one with finalised tracks stays, or else the oldest."""
+    numbered = [(not track.notes.finalised, track.record.identity) for track in tracks if track.record.identity]
+    return min(numbered)[1] if numbered else None
+
+
+def identifiable(tracks: Sequence[Track]) -> bool:
+    """Whether these tracks are enough to count as a new visitor."""
+    weight = sum(track.record.weight for track in tracks)
+    seconds = sum(track.record.end - track.record.start for track in tracks)
+    given = any(track.record.name is not None for track in tracks)  # The user's own tracker vouches for it.
+    return weight > 0 and (given or seconds >= (CLEAR_SECONDS if weight >= 1 else POOR_SECONDS))

@@ -1,0 +1,51 @@
+"""Gets a command to the site's matcher, and its reply back. Where none is running, this process is the matcher."""
+
+import time
+from collections.abc import Callable
+
+from crosscam.errors import InputError, NotFoundError, StoreError
+from crosscam.messages import Command
+from crosscam.store.records import Reply
+from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import BusyError, Writer
+
+ANSWER_SECONDS = 60
+
+
+def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) -> Reply:
+    """Raises the error that the matcher refused the command with."""
+    from crosscam.matcher.stage import MatcherStage  # Queries need none of its libraries.
+
+    history, replies = store.history, []
+
+    def answered() -> bool:
+        replies.append(history.take_reply(command))
+        return replies[-1] is not None
+
+    history.send(command)
+    try:
+        see_to_it(store, answered, lambda writer: MatcherStage(store, writer).serve_commands(), seconds)
+    finally:
+        history.withdraw(command)
+    if not (reply := replies[-1]):
+        raise StoreError(
+            f"the running matcher did not answer in {seconds:.0f} s; `crosscam audit` shows if it did so later"
+        )
+    if reply.error:
+        raise (NotFoundError if reply.not_found else InputError)(reply.error)
+    return reply
+
+
+def see_to_it(store: SiteStore, done: Callable[[], bool], work: Callable[[Writer], None], seconds: float) -> bool:
+    """Waits for the matcher, and does the work itself when none is running. False if the time runs out."""
+    deadline = time.monotonic() + seconds
+    while not done():
+        if time.monotonic() > deadline:
+            return False
+        try:
+            with Writer(store.history) as writer:
+                work(writer)
+            deadline = max(deadline, time.monotonic() + 1)
+        except BusyError:
+            time.sleep(0.05)
+    return True

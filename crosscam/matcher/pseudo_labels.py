@@ -1,0 +1,37 @@
+"""What adapting asks of the matcher: labels for stored tracks, and their timing. It changes no store."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from crosscam.matcher.assembly import notes_of, weighted_mean
+from crosscam.matcher.association.afresh import link_afresh
+from crosscam.matcher.association.evidence import timing_odds
+from crosscam.matcher.association.gallery import Track
+from crosscam.matcher.association.linker import Linker
+from crosscam.matcher.saved_state import restore_linker
+from crosscam.messages import Crop
+from crosscam.store.history import History
+from crosscam.store.records import TrackRecord
+
+BOLDNESS = 1.0
+"""Added to every link's log-odds. Training suffers more from one person under two labels than a history does."""
+
+
+def label(records: Sequence[TrackRecord], crops: Sequence[list[Crop]]) -> np.ndarray:
+    """A number for each track's person, or 0, from linking the tracks by the embeddings of these crops."""
+    vectors, weights = zip(*map(weighted_mean, crops), strict=True)
+    copies = [replace(record, weight=weight) for record, weight in zip(records, weights, strict=True)]
+    linker = Linker.empty(len(vectors[0]), boldness=BOLDNESS)
+    linked = link_afresh(linker, [Track(record, notes_of(record, [])) for record in copies], vectors)
+    return np.array([track.record.identity or 0 for track in linked])
+
+
+def timing_chances(history: History, records: Sequence[TrackRecord]) -> np.ndarray:
+    """For each pair of tracks, the chance that one follows the other, by the learned travel times alone."""
+    linker = restore_linker(history, tracks=False)
+    rows = linker.gallery.rows_for(records)
+    first, second = np.indices((len(rows), len(rows))).reshape(2, -1)
+    odds = np.exp(timing_odds(first, second, rows, linker.tables.timing)).reshape(len(rows), len(rows))
+    return np.where(rows["timeline"][:, None] == rows["timeline"], odds / (1 + odds), 0)

@@ -1,0 +1,130 @@
+"""Long-term retrieval: brings evicted identities back into the gallery when someone like them appears."""
+
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from crosscam.errors import StoreError
+from crosscam.matcher.association.ageing import KEPT_TRACKS
+from crosscam.matcher.association.linker import Linker
+from crosscam.matcher.long_term import LongTermGallery
+from crosscam.state import pack, unpack
+from crosscam.store.history import History
+
+ROUND_SECONDS = 60.0
+"""Of footage. Recordings collect each answer a round later, however soon it came, so every run gives the same."""
+LIVE_ROUND_SECONDS = 0.5
+NEAREST_TRACKS = 4
+WORTH_RETRIEVING = -3.0
+"""Log-odds from a single old track. The next revision weighs the whole identity like any other."""
+
+
+class _Asked(Struct):
+    """The questions that are under way. They are saved, so that a restart can ask them again."""
+
+    time: float = -np.inf
+    searchers: list[int] = []
+    queries: np.ndarray | None = None
+    up_to_serial: int = 0
+    growing: list[str] = []
+    """Open tracks up to that serial, which the search leaves out."""
+    hits: dict[int, list[str]] = {}
+    """For each identity of the round before, the tracks that its search found."""
+    wanted: dict[int, list[str]] = {}
+    """For each identity of the round before that, the tracks of the old identity that it may be."""
+
+
+class Retrieval:
+    """Three rounds take an identity from a search, through a check of its hits, to fetching the best one's tracks."""
+
+    def __init__(
+        self, linker: Linker, history: History, long_term: LongTermGallery, model: str, commit: Callable[[], None]
+    ) -> None:
+        self._linker, self._history, self._long_term, self._commit = linker, history, long_term, commit
+        saved = history.matcher_state(model, "learned").get("retrieval")
+        self._asked = unpack(saved, _Asked) if saved else _Asked()
+        self._answers: tuple[Future[Any] | None, Future[Any] | None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        asked = self._asked
+        return bool(asked.searchers or asked.hits or asked.wanted or self._linker.agenda.unsearched)
+
+    def step(self, *, live: bool) -> None:
+        """Begins the next round if it is due. With live cameras it never waits, and a failed round is dropped."""
+        if not self.busy or abs(self._linker.now - self._asked.time) < (LIVE_ROUND_SECONDS if live else ROUND_SECONDS):
+            return
+        if not live:
+            self._next_round()
+        elif all(each.done() for each in self._futures() if each):
+            if any(each.exception() for each in self._futures() if each):
+                self.cancel()
+            self._next_round()
+
+    def finish(self) -> None:
+        """Waits for all that has been asked. A failure of Milvus is left for the end of the run to report."""
+        with contextlib.suppress(StoreError):
+            for _ in range(4):
+                if self.busy:
+                    self._next_round()
+        self.cancel()
+
+    def cancel(self) -> None:
+        """Drops the questions, which hold people's embeddings and track ids."""
+        self._ask(_Asked(self._asked.time))
+
+    def _ask(self, asked: _Asked) -> None:
+        self._asked, self._answers = asked, None
+        self._linker.changes.learned["retrieval"] = pack(asked)
+        self._futures()
+
+    def _futures(self) -> tuple[Future[Any] | None, Future[Any] | None]:
+        if not self._answers:
+            asked, long_term = self._asked, self._long_term
+            tracks = sorted({track for own in (*asked.hits.values(), *asked.wanted.values()) for track in own})
+            self._answers = (
+                None
+                if asked.queries is None
+                else long_term.search(asked.queries, NEAREST_TRACKS, asked.up_to_serial, asked.growing),
+                long_term.vectors(tracks) if tracks else None,
+            )
+        return self._answers
+
+    def _next_round(self) -> None:
+        linker, gallery, before = self._linker, self._linker.gallery, self._asked
+        found, vectors = (each.result() if each else {} for each in self._futures())
+        if any(track is None for track in linker.noted.values()):
+            self._commit()  # The history and Milvus must have the tracks that have just been evicted.
+        self._admit(before.wanted, vectors)
+        asked = _Asked(linker.now, wanted=self._choose(before.hits, vectors))
+        for identity, hits in zip(before.searchers, found, strict=True):
+            if old := [track for track in hits if not gallery.get(track)]:
+                asked.hits[identity] = old
+        asked.searchers, asked.queries = linker.take_queries()
+        asked.up_to_serial = linker.counters.evicted_up_to
+        asked.growing = [track.record.id for track in gallery.open_tracks(asked.up_to_serial)]
+        self._ask(asked)
+
+    def _choose(self, hits: dict[int, list[str]], vectors: dict[str, np.ndarray]) -> dict[int, list[str]]:
+        """For each identity, the tracks of the evicted identity that is likeliest to be the same person."""
+        linker, groups = self._linker, self._linker.gallery.groups
+        stored = self._history.tracks({track for own in hits.values() for track in own if track in vectors})
+        records = {record.id: record for record in stored if record.identity and record.identity not in groups}
+        pairs = [(each, records[track]) for each, own in hits.items() for track in own if track in records]
+        if not (pairs := [pair for pair in pairs if pair[0] in groups]):
+            return {}
+        odds = linker.odds_of_return(pairs, np.array([vectors[record.id] for _, record in pairs]))
+        best = {
+            pairs[place][0]: pairs[place][1]
+            for place in np.argsort(odds, kind="stable")
+            if odds[place] > WORTH_RETRIEVING
+        }
+        return {each: self._history.track_ids_of(old.identity or 0, KEPT_TRACKS) for each, old in sorted(best.items())}
+
+    def _admit(self, wanted: dict[int, list[str]], vectors: dict[str, np.ndarray]) -> None:
+        records = self._history.tracks(dict.fromkeys(track for own in wanted.values() for track in own))
+        self._linker.admit([(record, vectors.get(record.id)) for record in records], wanted.keys())
