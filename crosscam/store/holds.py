@@ -46,8 +46,8 @@ class Holds:
         if held or updates:  # Retention looks again at what it had set aside.
             queue, aside = self._key("expiring", "tracks"), self._key("expiring", "held")
             if times := dict(self._redis.zrange(aside, 0, -1, withscores=True)):
-                for track in changes.erasure.tracks:
-                    times.pop(track.id.encode(), None)
+                for erased in changes.erasure.tracks:
+                    times.pop(erased.id.encode(), None)
                 transaction.set_scores(queue, times, "LT")
                 transaction.add("DEL", aside)
         return entries

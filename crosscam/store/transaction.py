@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import hiredis
 import redis
@@ -22,6 +22,9 @@ while at <= #ARGV do
     at = last + 1
 end
 """
+
+# The stub that hiredis ships allows a command only one word.
+_packed = cast("Callable[[tuple[Word, ...]], bytes]", hiredis.pack_command)
 
 
 class Transaction:
@@ -58,11 +61,11 @@ class Transaction:
 
     def add_script(self, script: str, *arguments: Word) -> None:
         self._pack()
-        self._requests.append(hiredis.pack_command(("EVAL", script, 0, *arguments)))
+        self._requests.append(_packed(("EVAL", script, 0, *arguments)))
 
     def _pack(self) -> None:
         if self._words:
-            self._requests.append(hiredis.pack_command(("EVAL", RUN, 0, *self._words)))
+            self._requests.append(_packed(("EVAL", RUN, 0, *self._words)))
             self._words = []
 
     def execute(self, commits: str, epoch: str, check: Callable[[int, int], object]) -> None:
@@ -72,12 +75,12 @@ class Transaction:
         """
         self._pack()
         # Outside any script, so that a Redis that is full or read-only refuses the whole transaction at the outset.
-        self._requests.append(hiredis.pack_command(("INCR", commits)))
+        self._requests.append(_packed(("INCR", commits)))
         connection = self._pool.get_connection()
         try:
-            _, values = _ask(connection, [hiredis.pack_command((name, commits, epoch)) for name in ("WATCH", "MGET")])
+            _, values = _ask(connection, [_packed((name, commits, epoch)) for name in ("WATCH", "MGET")])
             check(*(int(value or 0) for value in values))
-            multi, end = hiredis.pack_command(("MULTI",)), hiredis.pack_command(("EXEC",))
+            multi, end = _packed(("MULTI",)), _packed(("EXEC",))
             replies = _ask(connection, [multi, *self._requests, end])[-1]
         except BaseException:
             connection.disconnect()  # It may be watching, or have replies unread.
