@@ -113,7 +113,7 @@ def read_batches(
             position += 1
         segments = []
         for name, crops in tracks.items():
-            track, number = begun.pop(name, None) or (_track_id(source, name, stored), 0)
+            track, number = begun.pop(name) if name in begun else (_track_id(source, name, stored), 0)
             end, held_until = crops[-1].time, ends[name] + shift
             if end != held_until:
                 begun[name] = track, number + 1

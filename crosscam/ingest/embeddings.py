@@ -35,7 +35,7 @@ class Embeddings:
             with np.errstate(over="ignore"):  # What overflows becomes infinite, and is refused below.
                 block = np.ascontiguousarray(self._array[first : first + step], "<f4")
             finite = np.isfinite(block).all(axis=1)
-            for row in np.flatnonzero(~(finite & block.any(axis=1))):
+            for row in np.flatnonzero(~(finite & block.any(axis=1))).tolist():
                 fault = "is all zeros" if finite[row] else "holds NaN, infinity or a number too large for float32"
                 raise InputError(
                     f"{self.path}: the embedding at index {first + row}, for line {lines[first + row]} of {table}, "
