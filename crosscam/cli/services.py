@@ -10,6 +10,7 @@ import typer
 from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from crosscam.cli.run import (
     DeviceOption,
+    EmbeddingsOption,
     KafkaOption,
     ListenOption,
     PaceOption,
@@ -40,6 +41,8 @@ def ingest(
     listen: ListenOption = None,
     start: StartOption = None,
     pace: PaceOption = False,
+    embeddings: EmbeddingsOption = None,
+    reid: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The model that made --embeddings.")] = None,
     json: JsonOption = False,
 ) -> None:
     """Send the site's live cameras to Kafka, or replay recordings into its running services."""
@@ -48,14 +51,25 @@ def ingest(
 
     settings = _settings(site)
     cameras = cameras_to_watch(sources or (), settings)
-    check_options(live=bool(cameras), start=start, pace=pace, listen=listen)
+    check_options(live=bool(cameras), start=start, pace=pace, listen=listen, embeddings=embeddings or reid)
     if cameras:
         with service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
             deployment.start_ingest(crew, cameras, share=not sources)
         return
     place, starts = store_for(settings, site, store), start_times(start)
     report_run(
-        lambda report: replay(sources or (), place, settings, starts, kafka, pace=pace, on_progress=report), json
+        lambda report: replay(
+            sources or (),
+            place,
+            settings,
+            starts,
+            kafka,
+            pace=pace,
+            on_progress=report,
+            embeddings=embeddings,
+            reid=reid,
+        ),
+        json,
     )
 
 

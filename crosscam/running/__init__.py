@@ -62,9 +62,7 @@ def run(
     servers = kafka_servers(kafka)
     embedders = SiteModels(os.fspath(reid) if reid else None, open_device(settings.device))
     cameras = cameras_to_watch(named, settings)
-    check_options(live=bool(cameras), start=start, pace=pace, listen=listen)
-    if cameras and embeddings is not None:
-        raise InputError("--embeddings goes with one crops.csv, and not with live cameras")
+    check_options(live=bool(cameras), start=start, pace=pace, listen=listen, embeddings=embeddings)
     supplied = open_embeddings(embeddings, embedders)
     if cameras:
         with store_errors(), SiteStore(Path(store), settings) as opened:

@@ -26,7 +26,9 @@ def kafka_servers(given: str | None) -> str | None:
         raise InputError(str(error)) from None
 
 
-def check_options(*, live: bool, start: object, pace: bool, listen: str | None) -> None:
+def check_options(*, live: bool, start: object, pace: bool, listen: str | None, embeddings: object) -> None:
+    if live and embeddings:
+        raise InputError("supplied embeddings go with one crops.csv, and not with live cameras")
     if live and (start or pace):
         raise InputError("live cameras keep their own time, so --start and --pace are for recordings only")
     if listen and not live:

@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from crosscam.config import Site
+from crosscam.errors import InputError
 from crosscam.extras import extra
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.ingest.editions import without_stored_rows
+from crosscam.running.admission import admit, open_embeddings
 from crosscam.running.arguments import Start, kafka_servers, start_texts
 from crosscam.runtime.catalogue import detector_card
 from crosscam.runtime.site_models import SiteModels
-from crosscam.runtime.supplied import require_network
 from crosscam.services.crew import Crew
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore, store_errors
@@ -27,12 +28,21 @@ def replay(
     *,
     pace: bool,
     on_progress: Callable[[float], None],
+    embeddings: Path | None = None,
+    reid: str | None = None,
 ) -> Summary:
     """Sends recordings to a site's services, and returns when they have stored them."""
-    meter = Meter(on_progress)
-    placed = plan.place(discover(sources, site), site, start_texts(start))
+    if reid and not embeddings:
+        raise InputError("here --reid only states which model made --embeddings; `crosscam promote` changes the site's")
+    meter, models = Meter(on_progress), SiteModels(reid)
+    supplied = open_embeddings(embeddings, models)
+    placed = plan.place(discover(sources, site, supplied), site, start_texts(start))
     with store_errors(), SiteStore(store, site) as opened:
-        require_network(opened.history, "take video, or a crops.csv without --embeddings")
+        admit(opened.history, models, supplied)
+        if supplied and supplied.model != (in_use := opened.history.fact("model")):
+            raise InputError(
+                f"{embeddings}: is from {supplied.model}, but the site's matcher uses {in_use or 'none yet'}"
+            )
         send_to_services(placed, opened, site, kafka_servers(kafka), pace, meter)
         return meter.summary(store, opened.history)
 

@@ -17,7 +17,7 @@ def test_a_run_through_kafka_needs_no_weights(kafka, tmp_path, monkeypatch):
         assert film.journeys(store) == tables.journeys_of()
 
 
-def test_services_on_a_supplied_model_take_a_run(models, kafka, running, tmp_path):
+def test_services_on_a_supplied_model_take_a_run_and_a_replay(models, kafka, running, tmp_path):
     site, folder = write_site(tmp_path, kafka={"servers": kafka, "partitions": 2}), tmp_path / "store"
 
     def is_served():
@@ -31,7 +31,15 @@ def test_services_on_a_supplied_model_take_a_run(models, kafka, running, tmp_pat
     wait_for(is_served, "the matcher")
     for stage in ("detect", "reid-worker"):
         running(Service(tmp_path, stage, "--site", site, "--store", folder))
-    table, embeddings = tables.write(tmp_path, tables.walks())
+
+    def replay(lines):
+        table, embeddings = tables.write(tmp_path, lines)
+        return film.cli("ingest", table, "--embeddings", embeddings, "--site", site, "--store", folder)
+
+    refused = replay(tables.walks(dimensions=32))
+    assert (refused.returncode, "the site's matcher uses supplied-64" in refused.stderr) == (2, True)
+    table, embeddings = tables.write(tmp_path, tables.walks(range(3)))
     crosscam.run(table, folder, site=site, embeddings=embeddings, kafka=kafka)
+    assert replay(tables.walks()).returncode == 0
     with crosscam.open_store(folder) as store:
         assert film.journeys(store) == tables.journeys_of()
