@@ -151,8 +151,8 @@ class Viewer:
 
     def latest(self, camera: str, wait: float) -> View | None:
         with self._news:
-            screen = self._screens[camera] = self._screens.pop(camera, None) or _Screen()
-            screen.asked = time.monotonic() + wait
+            screen = self._screens.pop(camera, None) or _Screen()
+            self._screens[camera], screen.asked = screen, time.monotonic() + wait
             return self._news.wait_for(screen.fresh, wait)
 
     def _listen(self) -> None:
