@@ -38,6 +38,8 @@ from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 
 PARTITIONS = 32
+TEST_BROKER_BATCHES = 2000
+"""For each partition. The test broker stalls past about 4,000, so a long run on it gets more partitions."""
 STALL_SECONDS = 120.0
 LENGTH = struct.Struct("<I")
 PROCESSES = multiprocessing.get_context("spawn")
@@ -124,7 +126,8 @@ def send(footage: Footage, broker: Broker, pace: bool, start: Barrier) -> None:
 
 def fill_topic(stack: ExitStack, footage: Footage, address: str, *, pace: bool) -> Broker:
     """Returns when the matcher should start."""
-    site = Site(name=f"benchmark_{uuid.uuid4().hex[:8]}", kafka={"partitions": PARTITIONS})
+    partitions = PARTITIONS if address else max(PARTITIONS, footage.batches // TEST_BROKER_BATCHES)
+    site = Site(name=f"benchmark_{uuid.uuid4().hex[:8]}", kafka={"partitions": partitions})
     broker = Broker(
         Topics.of_services(site), address or stack.enter_context(servers.broker(footage.path.parent)).address
     )
