@@ -49,7 +49,7 @@ def main() -> None:
         for weights in (each for each in network.clear.stage.parameters() if each.numel() > 1000):
             weights.data += NOISE * weights.data.std() * torch.randn_like(weights)
         write_tuned(network, damaged := Path(work, "damaged"), {})
-        adaptation = Adaptation(shuffled(footage), relink, torch.device("cpu"), lambda: None)
+        adaptation = Adaptation(shuffled(footage), label, torch.device("cpu"), lambda: None)
         budget = Budget(time.monotonic() + 60 * options.minutes, 0, 0)
         misled = adaptation.run(in_use.card, Path(work), budget, learn_site=True, views=False)
         for folder in (damaged, misled):

@@ -22,6 +22,7 @@ from crosscam.detect.stage import DetectStage
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.ingest.stage import read_recordings
+from crosscam.matcher.association.calibration import Calibration
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run, TrackBatch, VideoChunk
 from crosscam.reid_worker.stage import ReidStage
@@ -34,14 +35,20 @@ from crosscam.store.writer import Writer
 
 SWITCHES = {
     "nothing": {},
-    "cutting": {"assembly.CUT_AT_DOUBT": -math.inf, "assembly.CUT_WITHOUT_DOUBT": -math.inf},
-    "motion": {"continuity.CONTINUATION_ODDS": 0.0},
-    "biases": {"appearance.CAMERA_PRIOR_PEOPLE": math.inf},
-    "whitening": {"appearance.WHITENING_FROM_PEOPLE": math.inf},
-    "commonness": {"evidence.COMMONNESS_WEIGHT": 0.0},
-    "routes": {"routes.PRIOR_LINKS": 1e12},
-    "calibration": {"calibration.Calibration.learn": lambda *_: None},
-    "recall": {"recall.WORTH_RECALLING": math.inf},
+    "cutting": {"assembly.CUT_AT_SWITCH": -math.inf, "assembly.CUT_ELSEWHERE": -math.inf},
+    "motion": {"assembly.motion_at": lambda *_, **__: (0.0,) * 5},
+    "doubles": {"trajectories.are_doubles": lambda *_: False},
+    "biases": {"association.appearance.CAMERA_PRIOR_PEOPLE": 1e12},
+    "whitening": {"association.appearance.WHITENING_FROM_PEOPLE": math.inf},
+    "hubness": {"association.appearance.HUBNESS_WEIGHT": 0.0},
+    "calibration": {"association.learning.calibrate": lambda _: Calibration()},
+    "routes": {
+        "association.routes.DESTINATION_PRIOR": 1e12,
+        "association.routes.COARSE_PRIOR": 1e12,
+        "association.routes.FINE_PRIOR": 1e12,
+    },
+    "lengths": {"association.routes.LENGTH_PRIOR": 1e12},
+    "retrieval": {"retrieval.WORTH_RETRIEVING": math.inf},
 }
 
 

@@ -1,6 +1,6 @@
 """Accuracy, speed and memory on scenes with ground truth.
 
-    python -m benchmarks.scenes SCENES_FOLDER [NAME...] [--reid NAME]
+    python -m benchmarks.scenes SCENES_FOLDER [NAME...] [--reid NAME] [--embeddings FILE_NAME]
 
 Each scene goes through the command line into a new store. docs/benchmarks.md describes the folder.
 """
@@ -54,15 +54,16 @@ def accuracy(scene: Path, store: Path) -> dict[str, float]:
     with SiteStore(store) as opened:
         tracks = sorted(opened.history.all_tracks(), key=lambda track: track.serial)
         announced: dict[str, str] = {}
+        all_told = not opened.history.fact("events_trimmed")
         for _, event in opened.history.redis.xrange(opened.history.key("events")):
             if b"track" in event and b"identity" in event:
                 announced.setdefault(event[b"track"].decode(), event[b"identity"].decode())
     first = {(track.camera, track.label): announced.get(track.id, "") for track in tracks}
     rows = read_csv(output)
     scores = score(truth, rows)
-    scores["first_idf1"] = score(truth, [{**row, "identity": first[row["camera"], row["track"]]} for row in rows])[
-        "idf1"
-    ]
+    if all_told:
+        as_announced = [{**row, "identity": first[row["camera"], row["track"]]} for row in rows]
+        scores["first_idf1"] = score(truth, as_announced)["idf1"]
     return scores if "frame" in truth[0] else scores | honesty(truth, tracks)
 
 
@@ -88,7 +89,8 @@ def run_scene(scene: Path, *options: str) -> dict[str, float]:
         store = Path(folder, "store")
         run = run_watched(sources_of(scene), store, *options)
         costs = ("frames_per_second", "cpu_seconds", "stages_mb", "total_mb")
-        return accuracy(scene, store) | {name: run[name] for name in costs}
+        speed = {"tracks_per_second": round(run["tracks"] / run["seconds"])}
+        return accuracy(scene, store) | speed | {name: run[name] for name in costs}
 
 
 def main() -> None:
@@ -96,9 +98,12 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*", default=VIDEO_SCENES)
     parser.add_argument("--reid")
-    arguments = parser.parse_args()
-    options = ["--reid", arguments.reid] if arguments.reid else []
-    rows = [{"scene": name, **run_scene(arguments.folder / name, *options)} for name in arguments.names]
+    parser.add_argument("--embeddings", metavar="FILE_NAME", help="a .npy file in each scene's folder")
+    arguments, rows = parser.parse_args(), []
+    for name in arguments.names:
+        scene, options = arguments.folder / name, ["--reid", arguments.reid] if arguments.reid else []
+        options += ["--embeddings", str(scene / arguments.embeddings)] if arguments.embeddings else []
+        rows.append({"scene": name, **run_scene(scene, *options)})
     print(tabulate(rows, "keys", "github"))
 
 

@@ -168,6 +168,8 @@ class Segment(Struct, frozen=True, gc=False):
     """When the tracker could have jumped to another person, and how strong the doubt is."""
     name: str | None = None
     """The name that the user's own tracker gave. Such a track is never cut."""
+    gaps: list[tuple[float, float]] = []
+    """From when to when the detector missed the person, so that the trajectory is only filled in."""
 
     def rows(self) -> np.ndarray:
         return np.frombuffer(self.trail, TRAIL_ROW)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from crosscam.boxes import overlaps
 
@@ -32,10 +34,13 @@ def _corners(rows: list[Row]) -> np.ndarray:
 def _best_total(agreements: Counter[tuple[Hashable, Hashable]]) -> int:
     """The most agreements that a one-to-one pairing of people and identities keeps."""
     people, identities = ({key: n for n, key in enumerate({pair[side] for pair in agreements})} for side in (0, 1))
-    table = np.zeros((len(people), len(identities)), int)
-    for (person, identity), count in agreements.items():
-        table[people[person], identities[identity]] = count
-    return int(table[linear_sum_assignment(table, maximize=True)].sum())
+    if not agreements:
+        return 0
+    # Each person also has a column of their own, to go unpaired. Every edge counts one more, so that none is zero.
+    rows = [*(people[person] for person, _ in agreements), *people.values()]
+    columns = [*(identities[each] for _, each in agreements), *range(len(identities), len(identities) + len(people))]
+    table = csr_array((1.0 + np.append(list(agreements.values()), np.zeros(len(people))), (rows, columns)))
+    return int(table[min_weight_full_bipartite_matching(table, maximize=True)].sum()) - len(people)
 
 
 def _pairs_across_cameras(sightings: Iterable[tuple[str, Hashable]]) -> int:

@@ -64,6 +64,16 @@ def store(servers):
     return emptied(servers)
 
 
+@pytest.fixture
+def short_memory(monkeypatch):
+    """Tracks are finalised after 20 s and soon evicted, so that a few of them take every path through the matcher."""
+    monkeypatch.setattr("crosscam.matcher.association.ageing.REVISION_SECONDS", 20.0)
+    monkeypatch.setattr("crosscam.matcher.association.ageing.KEPT_TRACKS", 2)
+    monkeypatch.setattr("crosscam.matcher.association.appearance.COHORT_PEOPLE", 2)
+    monkeypatch.setattr("crosscam.matcher.association.linker.LEARN_WITHIN_SECONDS", 5.0)
+    monkeypatch.setattr("crosscam.matcher.retrieval.ROUND_SECONDS", 3.0)
+
+
 @pytest.fixture(scope="session")
 def videos(tmp_path_factory):
     """Two people pass the door, one soon after the other, and later the hall in the other order."""

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crosscam.matcher.assembly import Assembler
-from crosscam.matcher.linker import Counters, Linker
 from crosscam.messages import SITE_TIMELINE, TRAIL_ROW, Crop, Run, Segment, Source, TrackBatch, stable_id
 
 MODEL, DIMENSIONS = "made-up", 64
@@ -72,19 +70,6 @@ def in_order(streams):
     )
 
 
-def link(ordered, links=()):
-    """The linker alone, with no store. Its `changes` then hold everything."""
-    linker = Linker(DIMENSIONS, links, Counters(), {})
-    assembler = Assembler(linker)
-    for batch in ordered:
-        linker.revise() if linker.revision_due() else linker.announce()
-        linker.clock.now = batch.time
-        assembler.apply(batch)
-    linker.revise()
-    linker.revise()
-    return linker
-
-
 def grouping(records):
     """Track names by identity, without the identities' numbers."""
     groups = {}
@@ -121,10 +106,9 @@ def filmed(track, number, first, last, x, *, crops=(), closed=False, doubts=(), 
 
 
 def filmed_batches(*moments):
-    """One batch for each list of segments."""
+    """A run of its own, with one batch for each list of segments."""
+    ends = [max(segment.end for segment in segments) for segments in moments]
     return [
-        TrackBatch(
-            Run("run", 1), source("a", "video"), position, segments[-1].end, segments[-1].end, segments, model=MODEL
-        )
-        for position, segments in enumerate(moments, 1)
+        TrackBatch(Run("film", 1), source("a", "video"), position, end, then, segments, model=MODEL)
+        for position, (segments, end, then) in enumerate(zip(moments, ends, [*ends[1:], np.inf], strict=True), 1)
     ]

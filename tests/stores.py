@@ -31,18 +31,18 @@ def emptied(store):
         without_a_model(store).vectors.create(MODEL, DIMENSIONS)
     Expiry(store.history).add_model(MODEL)
     with Writer(store.history) as writer:
-        writer.set_facts({"model": MODEL, "dimensions": DIMENSIONS})
+        writer.set_facts({"model": MODEL, "dimensions": DIMENSIONS, "indexed": 1})
     return store
 
 
 @contextmanager
-def matcher_of(store):
+def matcher_of(store, links=None):
     with Writer(store.history) as writer:
-        yield MatcherStage(store, writer)
+        yield MatcherStage(store, writer, links)
 
 
-def feed(store, batches):
-    with matcher_of(store) as matcher:
+def feed(store, batches, links=None):
+    with matcher_of(store, links) as matcher:
         for batch in batches:
             matcher.handle(batch)
         matcher.commit()

@@ -21,11 +21,15 @@ COLOUR_COST = 70.0
 UNSURE_COST = 3.0
 DOUBT_MARGIN = 3.0
 CLEAR_QUALITY = 0.7
-USABLE_QUALITY = 0.25
+USABLE_QUALITY = 0.12
+FIRST_POOR_CROP_SECONDS = 0.5
+POOR_CROP_PATIENCE = 2.5
+"""A half-hidden crop is taken once a clear one is overdue by this factor."""
 FIRST_CROP_GAP = 1.0
 LONGEST_CROP_GAP = 30.0
 CROP_GAP_GROWTH = 2.5
 DOUBT_CROP_GAP = 1.0
+DOUBTFUL_GAP_SECONDS = 0.7
 
 
 class Stamp(Struct, frozen=True, array_like=True):
@@ -48,8 +52,10 @@ class Track(Struct):
     segments: int = 0
     sent_until: float = -np.inf
     doubts: list[tuple[float, float]] = []
+    gaps: list[tuple[float, float]] = []
     in_doubt: bool = False
     cropped_at: float = -np.inf
+    poorly_cropped_at: float = -np.inf
     clear_crops: int = 0
     best_quality: float = 0.0
     candidate: tuple[float, float, np.ndarray] | None = None
@@ -67,7 +73,7 @@ class Tracker(Struct):
         self.stamps.append(stamp)
         if look is None:
             return
-        self.looked_at = stamp.time
+        looked_before, self.looked_at = self.looked_at, stamp.time
         for track in self.tracks:
             track.closed |= stamp.time - track.start > LONGEST_TRACK_SECONDS
         active = [track for track in self.tracks if not track.closed]
@@ -78,6 +84,9 @@ class Tracker(Struct):
         pairs = _assign(costs, np.where(sure, MAX_COST, MAX_UNSURE_COST))
         for row, track in enumerate(active):
             if row in pairs:
+                if track.motion.time < looked_before:
+                    track.gaps.append((track.motion.time, stamp.time))
+                    track.in_doubt |= stamp.time - track.motion.time > DOUBTFUL_GAP_SECONDS
                 _follow(track, expected[row], look, pairs[row], _margin(costs, pairs, row))
             elif track.looks < CONFIRMING_LOOKS or stamp.time - track.motion.time > LOST_SECONDS:
                 track.closed = True
@@ -133,10 +142,11 @@ class Tracker(Struct):
                     crops=_take_crop(track) if last else [],
                     trail=rows.tobytes(),
                     doubts=track.doubts if last else [],
+                    gaps=track.gaps if last else [],
                 )
             )
             track.segments += 1
-        track.sightings, track.sent_until, track.doubts = track.sightings[-1:], end, []
+        track.sightings, track.sent_until, track.doubts, track.gaps = track.sightings[-1:], end, [], []
         return segments
 
 
@@ -191,15 +201,15 @@ def _consider_crop(track: Track, look: Look, index: int) -> None:
     """Embedding costs more than anything else, so crops grow rarer with age unless there is a doubt to settle."""
     now, quality = track.motion.time, float(look.quality[index])
     usual_gap = np.clip(CROP_GAP_GROWTH * (track.cropped_at - track.start), FIRST_CROP_GAP, LONGEST_CROP_GAP)
-    waited = now - track.cropped_at
+    gap = DOUBT_CROP_GAP if track.in_doubt else usual_gap
     if quality >= CLEAR_QUALITY:
-        wanted = not track.clear_crops or waited >= (DOUBT_CROP_GAP if track.in_doubt else usual_gap)
+        wanted = not track.clear_crops or now - track.cropped_at >= gap
+    elif not track.clear_crops:
+        better = quality >= (track.best_quality + 0.15 if track.best_quality else USABLE_QUALITY)
+        wanted = better and now - track.start >= FIRST_POOR_CROP_SECONDS
     else:
-        wanted = (
-            not track.clear_crops
-            and quality >= max(USABLE_QUALITY, track.best_quality + 0.15)
-            and now - track.start >= 0.7
-        )
+        waited = now - max(track.cropped_at, track.poorly_cropped_at)
+        wanted = quality >= 2 * USABLE_QUALITY and waited >= POOR_CROP_PATIENCE * gap
     if wanted and (track.candidate is None or quality > track.candidate[0]):
         track.candidate = (quality, now, cut(look.picture, look.boxes[index] * len(look.picture)).copy())
 
@@ -209,7 +219,10 @@ def _take_crop(track: Track) -> list[Crop]:
         return []
     quality, time, pixels = track.candidate
     clear = quality >= CLEAR_QUALITY
-    track.cropped_at, track.best_quality = time, max(track.best_quality, quality)
-    track.clear_crops += clear
-    track.in_doubt = any(doubted > time for doubted, _ in track.doubts)
+    track.best_quality = max(track.best_quality, quality)
+    if clear:
+        track.cropped_at, track.clear_crops = time, track.clear_crops + 1
+        track.in_doubt = any(doubted > time for doubted, _ in track.doubts)
+    else:
+        track.poorly_cropped_at = time  # The next clear view is still wanted as soon as before.
     return [Crop(time, encode_crop(pixels), clear)]

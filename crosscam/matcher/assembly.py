@@ -16,9 +16,11 @@ from crosscam.messages import BATCH_SECONDS, Crop, Segment, Source, TrackBatch, 
 from crosscam.store.records import TrackRecord
 
 POOR_CROP_WEIGHT = 0.4
-CUT_AT_SWITCH = 1.5
-CUT_ELSEWHERE = -7.0
+CUT_AT_SWITCH = 2.0
+CUT_ELSEWHERE = -4.0
 """Log-odds of being the same person, below which a new crop cuts its track: at a switch candidate, and without one."""
+POOR_CROP_ALLOWANCE = 3.0
+"""A half-hidden crop has to differ by this much more."""
 END_SEGMENTS = 4
 
 
@@ -150,8 +152,9 @@ class Assembler:
         if not (segment.trail or segment.crops):
             return
         added = [segment]
-        if segment.crops and (cut_at := self._cut_time(opened, segment)) is not None:
-            kept, added = _divide([*opened.segments, segment], cut_at)
+        if segment.crops and (cut := self._cut_period(opened, segment)):
+            segments = [*opened.segments, segment]
+            kept, added = _within(segments, -math.inf, cut[0]), _within(segments, cut[1], math.inf)
             first_part = self._open[source.view][segment.track] = OpenTrack(opened.track, kept)
             first_part.track.record.end = kept[-1].end
             self._embed(first_part)
@@ -186,18 +189,20 @@ class Assembler:
         linker.changes.vectors[track.record.id] = vector.tobytes()
         linker.reconsider(track)
 
-    def _cut_time(self, opened: OpenTrack, segment: Segment) -> float | None:
-        """When the track changed person, if the segment's crop says that it did."""
+    def _cut_period(self, opened: OpenTrack, segment: Segment) -> tuple[float, float] | None:
+        """When one person ended and the next began, if the segment's crop says that the track changed person."""
         track = opened.track
         if segment.name is not None or not opened.crops or track.notes.finalised:
             return None
-        if not (new := [crop for crop in segment.crops if crop.clear]):
-            return None
-        since, until = opened.crops[-1].time, new[0].time
-        switches = [each for part in (*opened.segments, segment) for each in part.doubts if since < each[0] < until]
-        if self._linker.odds_of_staying(track, *weighted_mean(new)) >= (CUT_AT_SWITCH if switches else CUT_ELSEWHERE):
-            return None
-        return max(switches, key=lambda switch: switch[1])[0] if switches else (since + until) / 2
+        new = segment.crops
+        odds = self._linker.odds_of_staying(track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)
+        # A half-hidden crop may show the person in front, so it is no sign of when the track was still right.
+        since = max((crop.time for crop in opened.crops if crop.clear), default=opened.crops[0].time)
+        segments = [each for each in (*opened.segments, segment) if each.end >= since]
+        switch = trajectories.likeliest_switch(segments, since, new[0].time) if odds < CUT_AT_SWITCH else None
+        if switch or odds >= CUT_ELSEWHERE:
+            return switch
+        return trajectories.sharpest_turn(rows_of(segments), since, new[0].time)
 
 
 def _as_stored(segment: Segment, track: str) -> Segment:
@@ -206,24 +211,20 @@ def _as_stored(segment: Segment, track: str) -> Segment:
     return replace(segment, track=track, crops=crops)
 
 
-def _divide(segments: list[Segment], time: float) -> tuple[list[Segment], list[Segment]]:
-    """What lies before the time, and what from then on."""
-    return _within(segments, -np.inf, time), _within(segments, time, np.inf)
-
-
 def _within(segments: list[Segment], since: float, until: float) -> list[Segment]:
     parts = []
     for segment in segments:
         rows = segment.rows()
-        if len(rows := rows[(since <= rows["time"]) & (rows["time"] < until)]):
+        if len(rows := rows[(since <= rows["time"]) & (rows["time"] <= until)]):
             parts.append(
                 replace(
                     segment,
                     start=float(rows["time"][0]),
                     end=float(rows["time"][-1]),
                     trail=rows.tobytes(),
-                    crops=[crop for crop in segment.crops if since <= crop.time < until],
+                    crops=[crop for crop in segment.crops if since <= crop.time <= until],
                     doubts=[doubt for doubt in segment.doubts if since < doubt[0] < until],
+                    gaps=[gap for gap in segment.gaps if since <= gap[0] and gap[1] <= until],
                 )
             )
     return parts

@@ -29,7 +29,9 @@ def check(batch: TrackBatch, dimensions: int | None) -> str | None:
 
 
 def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
-    moments = [crop.time for crop in segment.crops] + [part for doubt in segment.doubts for part in doubt]
+    moments = [crop.time for crop in segment.crops] + [
+        part for pair in (*segment.doubts, *segment.gaps) for part in pair
+    ]
     if not _are_times(segment.start, segment.end, segment.held_until, *moments) or segment.end < segment.start:
         return "impossible times"
     if len(segment.trail) % TRAIL_ROW.itemsize:

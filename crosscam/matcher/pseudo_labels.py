@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from crosscam.matcher.assembly import notes_of, weighted_mean
 from crosscam.matcher.association.afresh import link_afresh
-from crosscam.matcher.association.evidence import timing_odds
 from crosscam.matcher.association.gallery import Track
 from crosscam.matcher.association.linker import Linker
+from crosscam.matcher.association.timing import timing_odds
 from crosscam.matcher.saved_state import restore_linker
 from crosscam.messages import Crop
 from crosscam.store.history import History

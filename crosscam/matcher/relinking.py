@@ -61,8 +61,7 @@ def make_plan(store: SiteStore, since: float, until: float) -> Plan:
     """Reads the stores and changes nothing."""
     history = store.history
     corrections, linker = history.corrections_version(), restore_linker(history, tracks=False)
-    in_period = (track for camera in history.cameras() for track in history.tracks_in(camera, since, until))
-    records = list(itertools.islice(in_period, MOST_TRACKS + 1))
+    records = list(itertools.islice(history.tracks_between(since, until), MOST_TRACKS + 1))
     if len(records) > MOST_TRACKS:
         raise InputError(f"relink takes at most {MOST_TRACKS:,} tracks at a time; give it --since and --until")
     around, sizes = _other_tracks(history, records, since, until)

@@ -77,7 +77,8 @@ class MatcherStage:
         self.runs = {run: RunOrder(state) for run, state in store.history.runs().items()}
         self.applying: TrackBatch | None = None
         """After an error, the batch that it came with."""
-        self._progress: dict[str, Progress] = {}
+        self._progress: dict[tuple[str, str], Progress] = {}
+        """By camera and kind, the committed progress of its latest source, which spares each batch a read."""
         self._started = self._committed = self._chores_done = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news = False
@@ -106,7 +107,8 @@ class MatcherStage:
             self._apply(batch)
             metrics.DELAY.set(time.time() - batch.time, batch.source.camera, "matcher")
             return
-        order = self.runs.setdefault(batch.run.id, RunOrder(RunState(batch.run.cameras)))
+        if not (order := self.runs.get(batch.run.id)):
+            order = self.runs[batch.run.id] = RunOrder(RunState(batch.run.cameras))
         order.add(batch)
         for ready in order.ready():
             self._apply(ready)
@@ -233,7 +235,8 @@ class MatcherStage:
         self.long_term.add(changes, wait=not (self._live and self._heard))
         if self._changeover:
             self._changeover.indexing.closed += changes.closed_segments
-        self._progress, self._committed = changes.progress, time.monotonic()
+        self._progress |= {(each.source.camera, each.source.kind): each for each in changes.progress.values()}
+        self._committed = time.monotonic()
         metrics.IDENTITIES.set(self._linker.counters.people)
 
     def _check_room(self, changes: Changes) -> None:
@@ -280,8 +283,9 @@ class MatcherStage:
 
     def _apply(self, batch: TrackBatch) -> None:
         source, linker = batch.source, self._linker
-        progress = linker.changes.progress.get(source.id) or self._progress.get(source.id)
-        progress = progress or self._store.history.progress(source.id) or Progress(source)
+        progress = linker.changes.progress.get(source.id) or self._progress.get((source.camera, source.kind))
+        if not progress or progress.source.id != source.id:
+            progress = self._store.history.progress(source.id) or Progress(source)
         if batch.position <= progress.position:
             return
         if source.kind != "live":

@@ -4,6 +4,7 @@ import contextlib
 
 from crosscam.config import Site
 from crosscam.errors import ModelError
+from crosscam.matcher.association.warm_up import warm_up
 from crosscam.matcher.stage import MatcherStage, expire_all
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore
@@ -13,6 +14,7 @@ from crosscam.store.writer import Writer
 
 def start_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Site, *, live: bool) -> MatcherStage:
     """Recordings wait for a change of model, so that their result is the same every time. Live cameras do not."""
+    warm_up()
     history, versions = store.history, Versions(store.history)
     if site.retention and (live or history.fact("retention")):
         writer.set_facts({"retention": site.retention.total_seconds()})

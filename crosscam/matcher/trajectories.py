@@ -1,5 +1,6 @@
 """What the boxes of a track say: how it begins and ends, and whether it shows the same body as another."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,9 @@ from crosscam import boxes
 from crosscam.messages import TRAIL_ROW, Segment
 
 VELOCITY_SECONDS = 0.8
+TURN_SECONDS = 0.3
+GAP_STRENGTH = 1.0
+"""What a second without a detection counts for, beside a switch candidate's strength."""
 SHARED_AREA = 0.5
 """Two boxes are apart when less than this share of the smaller one lies within the other."""
 APART_SECONDS = 0.3
@@ -33,6 +37,36 @@ def motion_at(rows: np.ndarray, *, first: bool) -> tuple[float, ...]:
     seconds = float(times[-1] - times[0]) + 0.1
     height = sum(box[3] - box[1] for box in corners) / len(corners)
     return (*((x, y) if first else (last_x, last_y)), height, (last_x - x) / seconds, (last_y - y) / seconds)
+
+
+def likeliest_switch(segments: Sequence[Segment], since: float, until: float) -> tuple[float, float] | None:
+    """The last moment before, and the first after, the tracker's likeliest jump to someone else between two times.
+
+    Where it jumped across a gap, the boxes in between show neither person.
+    """
+    gaps = [gap for segment in segments for gap in segment.gaps if since <= gap[0] and gap[1] <= until]
+    strengths = {gap: GAP_STRENGTH * (gap[1] - gap[0]) for gap in gaps}
+    for time, strength in (each for segment in segments for each in segment.doubts if since < each[0] < until):
+        period = next((gap for gap in gaps if gap[0] < time < gap[1]), _instant(time))
+        strengths[period] = strengths.get(period, 0) + strength
+    return max(strengths, key=strengths.__getitem__, default=None)
+
+
+def sharpest_turn(rows: np.ndarray, since: float, until: float) -> tuple[float, float] | None:
+    """The same for a jump that the tracker did not notice: it is where the boxes change their course most."""
+    times = rows["time"][(since < rows["time"]) & (rows["time"] <= until)]
+    if not len(times):
+        return None
+    before, at, after = (
+        boxes.interpolate(times + shift, rows["time"], rows["box"]) for shift in (-TURN_SECONDS, 0, TURN_SECONDS)
+    )
+    # Beyond the trajectory's ends the boxes seem to stand still, which is no turn.
+    inside = (times - TURN_SECONDS >= rows["time"][0]) & (times + TURN_SECONDS <= rows["time"][-1])
+    return _instant(float(times[(np.abs(before - 2 * at + after).sum(axis=1) * inside).argmax()]))
+
+
+def _instant(time: float) -> tuple[float, float]:
+    return math.nextafter(time, -math.inf), time
 
 
 def are_doubles(ended: np.ndarray, other: np.ndarray) -> bool:

@@ -220,8 +220,12 @@ class History:
         return self.redis.zcard(self.key("doubtful"))
 
     def all_tracks(self) -> Iterator[TrackRecord]:
+        return self.tracks_between(-math.inf, math.inf)
+
+    def tracks_between(self, since: float, until: float) -> Iterator[TrackRecord]:
+        """Those in view at some moment between the two times, camera by camera."""
         for camera in self.cameras():
-            yield from self.tracks_in(camera)
+            yield from self.tracks_in(camera, since, until)
 
     def newest_tracks(self) -> Iterator[TrackRecord]:
         """All, from the last that was stored to the first."""

@@ -18,7 +18,8 @@ from benchmarks.servers import wait_for
 from crosscam.adapting import adapt
 from crosscam.config import Site
 from crosscam.errors import InputError
-from crosscam.matcher.relinking import relink, timing_chances
+from crosscam.matcher import pseudo_labels
+from crosscam.matcher.pseudo_labels import timing_chances
 from crosscam.networks.tunable import Tunable
 from crosscam.runtime.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
@@ -129,7 +130,7 @@ def test_a_corrected_identity_keeps_its_tracks_whatever_the_looks_say(footage):
 def test_the_gate_refuses_a_model_adapted_on_shuffled_tracks(trunk, footage, verdict_on):
     network, random = trunk.network, np.random.default_rng(0)
     start = {name: each.clone() for name, each in network.state_dict().items()}
-    label, losses = Adaptation(footage, relink, CPU, lambda: None).label, []
+    label, losses = Adaptation(footage, pseudo_labels.label, CPU, lambda: None).label, []
     for labeller in (label, lambda embeddings: random.permutation(label(embeddings))):
         network.load_state_dict(start)
         losses.append(

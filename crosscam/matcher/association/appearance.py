@@ -2,10 +2,11 @@
 
 from typing import NamedTuple, TypeVar
 
-import numba
 import numpy as np
 from msgspec import Struct
 from scipy import sparse
+
+from crosscam.matcher.association.compiling import entry, inner
 
 CROP_NOISE = 0.35
 """The noise in one crop, relative to what stays the same throughout a track."""
@@ -13,15 +14,16 @@ SITE_PRIOR_PEOPLE = 5.0
 CAMERA_PRIOR_PEOPLE = 8.0
 """A mean over this many people is half believed. With one person, the mean would be that person."""
 BIAS_HALF_LIFE_TRACKS = 100
-WHITENING_PRIOR = 0.4
-WHITENING_PRIOR_TRACKS = 1500
+WHITENING_PRIOR = 0.25
+WHITENING_PRIOR_TRACKS = 1300
+"""With fewer linked tracks than this, whitening would fit their own differences, and so confirm its own links."""
 WHITENING_FROM_PEOPLE = 30
 WHITENING_SAMPLE_TRACKS = 20_000
 COHORT_PEOPLE = 1000
 """Hubness is measured against this many people, so that it means the same on a site of any size."""
 SMALLEST_COHORT = 20
 NEAREST_IN_COHORT = 7
-HUBNESS_WEIGHT = 0.6
+HUBNESS_WEIGHT = 0.5
 HUBNESS_PRIOR_PEOPLE = 30
 COHORT_SCALE = 2048
 """The cohort is held as 16-bit integers, which are compared twice as fast."""
@@ -125,7 +127,7 @@ def _whitening(centred: np.ndarray, people: np.ndarray) -> np.ndarray | None:
     return np.ascontiguousarray(directions / np.sqrt(spreads / (spreads.mean() + 1e-9) + prior), np.float32)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@entry(fastmath=True)
 def normalise(
     slots: np.ndarray,
     columns: np.ndarray,
@@ -165,8 +167,8 @@ def normalise(
         _find_nearest(quantised, cohort, track)
 
 
-@numba.njit(cache=True, nogil=True)
-def _find_nearest(query: np.ndarray, cohort: np.ndarray, track: np.void) -> None:
+@inner(allocates=True)
+def _find_nearest(query: np.ndarray, cohort: np.ndarray, track: np.record) -> None:
     products = np.full(NEAREST_IN_COHORT, -2 * COHORT_SCALE**2, np.int32)
     for person in range(len(cohort)):
         product = np.int32(0)

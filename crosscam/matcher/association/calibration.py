@@ -1,7 +1,7 @@
 """Learns what a similarity means for this model at this site: how one person scores, and how strangers do.
 
-Both are logistic distributions, whose exponential tail fits the look-alikes among strangers. Pairs within a camera
-and across cameras have their own, and so has each pair of cameras as its samples grow.
+Both are logistic distributions, whose exponential tail fits the look-alikes among strangers. Pairs of tracks within a
+camera and across cameras have their own, and so has each pair of cameras as its samples grow.
 """
 
 from typing import NamedTuple
@@ -19,21 +19,21 @@ WITHIN, ACROSS = range(2)
 
 CROPS_TO_TRACKS = (0.75, 0.65)
 """How far two tracks of a person get, from strangers towards two crops of one track: within a camera, and across."""
-PRIOR_PAIRS = 3.0
-PAIR_PRIOR_PAIRS = 30.0
-SAME_PRIOR_PAIRS = 20.0
+PRIOR_PAIRS, SAME_PRIOR_PAIRS, CAMERA_PRIOR_PAIRS = 3.0, 20.0, 30.0
+"""How many pairs an expectation counts for: at least, at most, and for a pair of cameras."""
 PRESUMED_WEIGHT = 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
+MISSED_FROM = 0.55
+"""Presumed strangers who get this far towards two crops of one track may be a missed link, and are left out."""
 SMALLEST_SPREAD = 0.06
-SAME_SPREAD_RATIO = 1.2
-"""Links are the pairs that scored well, so they understate how one person's scores spread."""
-MISSED_FROM = 0.45
-TRUNCATION = 1.0
-ORACLE = None
-MOST_RATIO = 1.3
+SPREAD_RATIOS = (1.2, 1.3)
+"""The bounds of one person's spread, in strangers' spreads. Links understate it, and wrong links inflate it."""
 SEPARATION = 3.5
+"""One person is expected this many spreads above strangers at least, so that a weak model links little, not wrongly."""
 LEAST_SHARE = 0.4
-K = [0.35, 1.0, 1.05, 1.0, 1.0, 30.0, 1.0, 0.5, 0.7, 0.8, 50.0, 0.6, 0.0, 1.0, 0.7]
+"""A cosine that is not this far from strangers towards one person makes no link by appearance."""
+BOLDNESS = 1.05
+"""Added to every link's log-odds, since the links that are missed make the learned timing too cautious."""
 
 
 class Pairs(NamedTuple):
@@ -52,8 +52,7 @@ class Scales(NamedTuple):
     """(cameras + 1, cameras + 1). The last camera stands for all that have appeared since."""
     distributions: np.ndarray
     least: float
-    """A similarity below this makes no link by appearance."""
-    k: np.ndarray
+    boldness: float
 
 
 class Calibration(Struct):
@@ -66,34 +65,28 @@ class Calibration(Struct):
         """`within_tracks` has, for some tracks, how alike their own crops are."""
         alike = (0.85 + within_tracks.sum()) / (1 + len(within_tracks))
         # Until strangers have been seen, the more alike a model finds one person, the more alike it finds everyone.
-        expected = np.clip(1 - 3 * (1 - alike), 0.2, 0.6)
-        site, sample = np.array([[expected, 0.1]]), strangers
-        # Some presumed strangers are links that were missed. Counting those would make the linker miss ever more.
+        expected = site = np.array([[np.clip(1 - 3 * (1 - alike), 0.2, 0.42), 0.1]])
+        sample, certain = strangers, strangers.weights > PRESUMED_WEIGHT
         for _ in range(2):
-            limit = site[0, 0] + MISSED_FROM * (alike - site[0, 0])
-            strangers = sample._replace(
-                weights=sample.weights * ((sample.similarities < limit) | (sample.weights == 1))
-            )
-            site = _updated(strangers, np.zeros(len(sample.weights), int), np.array([[expected, 0.1]]), 1)
-        apart = _updated(strangers, _kinds(strangers), site.repeat(2, axis=0), PAIR_PRIOR_PAIRS)
+            plausible = sample.similarities < site[0, 0] + MISSED_FROM * (alike - site[0, 0])
+            strangers = sample._replace(weights=sample.weights * (plausible | certain))
+            site = _updated(strangers, np.zeros(len(sample.weights), int), expected, 1)
+        apart = _updated(strangers, _kinds(strangers), site.repeat(2, axis=0), CAMERA_PRIOR_PAIRS)
         means = apart[:, 0] + np.array(CROPS_TO_TRACKS) * (alike - apart[:, 0])
         firmness = min(PRIOR_PAIRS + len(within_tracks), SAME_PRIOR_PAIRS)
         same = _updated(linked, _kinds(linked), np.stack([means, [0.15, 0.15]], axis=1), firmness)
 
         codes, counts = np.unique(_codes(linked), return_counts=True)
-        codes = codes[counts >= PAIR_PRIOR_PAIRS / 3]
+        codes = codes[counts >= CAMERA_PRIOR_PAIRS / 3]
         kinds = np.where(codes // CAMERA_CODES == codes % CAMERA_CODES, WITHIN, ACROSS)
-        own_same = _updated(linked, _places(codes, linked), same[kinds], PAIR_PRIOR_PAIRS)
-        own_apart = _updated(strangers, _places(codes, strangers), apart[kinds], 10 * PAIR_PRIOR_PAIRS)
+        own_same = _updated(linked, _places(codes, linked), same[kinds], CAMERA_PRIOR_PAIRS)
+        own_apart = _updated(strangers, _places(codes, strangers), apart[kinds], 10 * CAMERA_PRIOR_PAIRS)
+
         table = np.block([[same, apart], [own_same, own_apart]])
-        table[:, STRANGER_SPREAD] = np.maximum(table[:, STRANGER_SPREAD], SMALLEST_SPREAD)
-        table[:, SAME_SPREAD] = table[:, SAME_SPREAD].clip(SAME_SPREAD_RATIO * table[:, STRANGER_SPREAD], MOST_RATIO * table[:, STRANGER_SPREAD])
+        spreads = table[:, STRANGER_SPREAD] = np.maximum(table[:, STRANGER_SPREAD], SMALLEST_SPREAD)
+        table[:, SAME_SPREAD] = table[:, SAME_SPREAD].clip(*(ratio * spreads for ratio in SPREAD_RATIOS))
         table[:, SAME] -= _selection_bias(linked, table[ACROSS, SAME_SPREAD])
-        table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * table[:, STRANGER_SPREAD])
-        if ORACLE:
-            table[:] = ORACLE[1]
-            table[0] = ORACLE[0]
-            table[2:][kinds == WITHIN] = ORACLE[0]
+        table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * spreads)
         return cls(table, codes)
 
     def scales(self, cameras: int, boldness: float) -> Scales:
@@ -103,9 +96,7 @@ class Calibration(Struct):
         rows[first, second] = rows[second, first] = 2 + np.arange(len(self.pairs))
         same, _, strangers, _ = self.distributions[:2].T
         least = float((strangers + LEAST_SHARE * (same - strangers)).min())
-        return Scales(
-            rows, self.distributions, least, np.array(K, float) + boldness * np.eye(len(K))[4]
-        )
+        return Scales(rows, self.distributions, least, BOLDNESS + boldness)
 
 
 def _selection_bias(linked: Pairs, spread: float) -> float:
@@ -119,7 +110,7 @@ def _selection_bias(linked: Pairs, spread: float) -> float:
     shifts = np.exp(-(cut_offs**2) / 2) / np.sqrt(2 * np.pi) / ndtr(-cut_offs)
     reach = (linked.similarities.mean() - np.quantile(linked.similarities, 0.03)) / spread
     trust = linked.weights.sum() / (linked.weights.sum() + PRIOR_PAIRS)
-    return float(TRUNCATION * trust * spread * np.interp(-reach, cut_offs - shifts, shifts))
+    return float(trust * spread * np.interp(-reach, cut_offs - shifts, shifts))
 
 
 def _kinds(pairs: Pairs) -> np.ndarray:
@@ -127,13 +118,15 @@ def _kinds(pairs: Pairs) -> np.ndarray:
 
 
 def _codes(pairs: Pairs) -> np.ndarray:
-    return pairs.cameras.min(axis=0).astype(np.int64) * CAMERA_CODES + pairs.cameras.max(axis=0)
+    first, second = pairs.cameras.astype(np.int64)
+    return np.minimum(first, second) * CAMERA_CODES + np.maximum(first, second)
 
 
 def _places(codes: np.ndarray, pairs: Pairs) -> np.ndarray:
     """Each pair's place among the codes, or the place after the last."""
     own = _codes(pairs)
-    return np.where(np.isin(own, codes), np.searchsorted(codes, own), len(codes))
+    places = np.searchsorted(codes, own)
+    return np.where(np.append(codes, -1)[places] == own, places, len(codes))
 
 
 def _updated(pairs: Pairs, labels: np.ndarray, expected: np.ndarray, firmness: float) -> np.ndarray:

@@ -6,14 +6,15 @@ index gives the same answers after a restart, which a graph or a clustering woul
 """
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.extending import intrinsic
 
-if TYPE_CHECKING:
-    from crosscam.matcher.association.routes import Neighbours
+from crosscam.matcher.association.compiling import entry, inner
+from crosscam.matcher.association.routes import Neighbours
+from crosscam.matcher.association.timing import LONGEST_GAP_SECONDS
 
 WORDS = 4
 BITS = 64 * WORDS
@@ -22,8 +23,11 @@ NEAREST = 6
 ALONG_ROUTES = 8
 """Identities taken from the cameras that people come from and go to, by appearance and time."""
 BITS_PER_LOG_SECOND = 3.0
-SCANNED_TRACKS = 4
-CONTINUING_SECONDS = 4.0
+"""What a longer time between two tracks costs a candidate along a route, beside its Hamming distance."""
+SCANNED_TRACKS = 3
+"""Routes are followed from an identity's first track, and from this many of its last."""
+LONGEST_TRACK_SECONDS = 310.0
+"""Detect ends a track before this."""
 CONTINUING = 8
 """Identities taken because they end just before a track in its own view, or begin just after it."""
 
@@ -32,6 +36,18 @@ def enlarged(array: np.ndarray, rows: int) -> np.ndarray:
     larger = np.zeros((rows, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+class _Codes(NamedTuple):
+    rows: np.ndarray
+    codes: np.ndarray
+    keys: np.ndarray
+
+
+class _ByCamera(NamedTuple):
+    slots: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray
 
 
 class Index:
@@ -47,6 +63,8 @@ class Index:
         self._slots = np.zeros((4, 64), np.int32)
         self._starts = np.zeros((4, 64))
         self._counts = np.zeros(4, np.int64)
+        self._found = np.zeros(NEAREST + ALONG_ROUTES + CONTINUING, np.int64)
+        self._costs = np.zeros(len(self._found))
 
     def new_row(self) -> int:
         if self._free:
@@ -86,11 +104,12 @@ class Index:
         slots[place : count - 1], starts[place : count - 1] = slots[place + 1 : count], starts[place + 1 : count]
         self._counts[camera] = count - 1
 
-    def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: "Neighbours") -> list[int]:
+    def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: Neighbours) -> list[int]:
         """The keys of the groups that the group with these slots may belong with."""
-        by_camera = self._slots, self._starts, self._counts
-        codes, keys = self._codes[: self._used], self._keys[: self._used]
-        return sorted(set(_candidates(slots, columns, self.rows, codes, keys, *by_camera, *neighbours).tolist()) - {0})
+        by_camera = _ByCamera(self._slots, self._starts, self._counts)
+        codes = _Codes(self.rows, self._codes[: self._used], self._keys[: self._used])
+        _candidates(self._found, self._costs, slots, columns, codes, by_camera, neighbours)
+        return sorted(set(self._found.tolist()) - {0})
 
 
 @intrinsic
@@ -98,7 +117,7 @@ def _count_bits(_: Any, word: Any) -> Any:
     return numba.int64(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-@numba.njit(cache=True, nogil=True)
+@entry()
 def _encode(
     slots: np.ndarray, columns: np.ndarray, vectors: np.ndarray, biases: np.ndarray, codes: np.ndarray, row: int
 ) -> None:
@@ -120,7 +139,7 @@ def _encode(
         codes[row, word] = code
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@inner(inline="always")
 def _distance(codes: np.ndarray, first: int, second: int) -> int:
     bits = 0
     for word in range(WORDS):
@@ -128,7 +147,7 @@ def _distance(codes: np.ndarray, first: int, second: int) -> int:
     return bits
 
 
-@numba.njit(cache=True, nogil=True)
+@inner()
 def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
     """Keeps the cheapest keys in order, each once. The lower key wins a tie."""
     place = len(keys) - 1
@@ -142,66 +161,76 @@ def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
         keys[place], costs[place] = key, cost
 
 
-@numba.njit(cache=True, nogil=True)
+@entry(_nrt=False)
 def _candidates(
+    found: np.ndarray,
+    costs: np.ndarray,
     slots: np.ndarray,
     columns: np.ndarray,
-    rows: np.ndarray,
-    codes: np.ndarray,
-    keys: np.ndarray,
-    camera_slots: np.ndarray,
-    camera_starts: np.ndarray,
-    camera_counts: np.ndarray,
-    first_neighbour: np.ndarray,
-    neighbours: np.ndarray,
-    reaches: np.ndarray,
-) -> np.ndarray:
-    """Group keys, with zeros for places left empty."""
-    found = np.zeros(NEAREST + ALONG_ROUTES + CONTINUING, np.int64)
-    costs = np.full(len(found), np.inf)
+    codes: _Codes,
+    by_camera: _ByCamera,
+    neighbours: Neighbours,
+) -> None:
+    """Fills `found` with group keys, and with zeros where there are too few. `costs` is room to work in."""
+    found[:], costs[:] = 0, np.inf
     routed, continuing = NEAREST, NEAREST + ALONG_ROUTES
-    own, worst = rows[slots[0]], np.inf
-    for row in range(len(keys)):
-        distance = _distance(codes, own, row)
-        if distance <= worst and row != own and keys[row]:
-            _offer(found[:routed], costs[:routed], keys[row], float(distance))
-            worst = costs[routed - 1]
-
+    own, worst = codes.rows[slots[0]], BITS
+    for row in range(len(codes.keys)):
+        distance = _distance(codes.codes, own, row)
+        if distance <= worst and row != own and codes.keys[row]:
+            _offer(found[:routed], costs[:routed], codes.keys[row], float(distance))
+            worst = int(min(costs[routed - 1], BITS))
     for place in range(len(slots)):
-        track = columns[slots[place]]
-        if track.entry[2]:
-            camera = track.camera
-            # A track that this one continues can have begun long before.
-            for entry in range(
-                np.searchsorted(camera_starts[camera, : camera_counts[camera]], track.end + CONTINUING_SECONDS) - 1,
-                -1,
-                -1,
-            ):
-                if camera_starts[camera, entry] < track.start - 310:
-                    break
-                slot = camera_slots[camera, entry]
-                other = columns[slot]
-                before, after = (other, track) if other.start < track.start else (track, other)
-                seconds = abs(after.start - before.end)
-                if rows[slot] != own and seconds < CONTINUING_SECONDS and before.exit[2] and after.entry[2]:
-                    moved = math.hypot(after.entry[0] - before.exit[0], after.entry[1] - before.exit[1])
-                    cost = moved / (after.entry[2] + 1) + seconds / CONTINUING_SECONDS
-                    _offer(found[continuing:], costs[continuing:], keys[rows[slot]], cost)
-        if track.camera + 1 >= len(first_neighbour) or 0 < place <= len(slots) - SCANNED_TRACKS:
+        if columns[slots[place]].entry[2]:
+            _offer_continuing(found[continuing:], costs[continuing:], slots[place], columns, codes, by_camera)
+        if not 0 < place < len(slots) - SCANNED_TRACKS:
+            track = columns[slots[place]]
+            _offer_routed(found[routed:continuing], costs[routed:continuing], track, own, codes, by_camera, neighbours)
+
+
+@inner()
+def _offer_continuing(
+    found: np.ndarray, costs: np.ndarray, slot: int, columns: np.ndarray, codes: _Codes, by_camera: _ByCamera
+) -> None:
+    """Offers the groups of the tracks that end where this one begins, or begin where it ends."""
+    track = columns[slot]
+    starts = by_camera.starts[track.camera, : by_camera.counts[track.camera]]
+    for place in range(np.searchsorted(starts, track.start - LONGEST_TRACK_SECONDS), len(starts)):
+        if starts[place] > track.end + LONGEST_GAP_SECONDS:
+            break
+        other, row = columns[by_camera.slots[track.camera, place]], codes.rows[by_camera.slots[track.camera, place]]
+        before, after = (other, track) if other.start < track.start else (track, other)
+        seconds = abs(after.start - before.end)
+        if row != codes.rows[slot] and seconds < LONGEST_GAP_SECONDS and before.exit[2] and after.entry[2]:
+            moved = math.hypot(after.entry[0] - before.exit[0], after.entry[1] - before.exit[1])
+            _offer(found, costs, codes.keys[row], moved / after.entry[2] + seconds / LONGEST_GAP_SECONDS)
+
+
+@inner()
+def _offer_routed(
+    found: np.ndarray,
+    costs: np.ndarray,
+    track: np.record,
+    own: int,
+    codes: _Codes,
+    by_camera: _ByCamera,
+    neighbours: Neighbours,
+) -> None:
+    """Offers the groups of the tracks that the track's neighbouring cameras saw within a likely time."""
+    if track.camera + 1 >= len(neighbours.first):
+        return
+    for route in range(neighbours.first[track.camera], neighbours.first[track.camera + 1]):
+        camera, reach = neighbours.cameras[route], neighbours.reaches[route]
+        if camera >= len(by_camera.counts):
             continue
-        for route in range(first_neighbour[track.camera], first_neighbour[track.camera + 1]):
-            camera = neighbours[route]
-            if camera >= len(camera_counts):
-                continue
-            starts = camera_starts[camera, : camera_counts[camera]]
-            for entry in range(np.searchsorted(starts, track.start - reaches[route]), len(starts)):
-                if starts[entry] > track.end + reaches[route]:
-                    break
-                row = rows[camera_slots[camera, entry]]
-                distance = _distance(codes, own, row)
-                if distance <= costs[continuing - 1] and row != own:
-                    seconds = max(0.0, starts[entry] - track.end, track.start - starts[entry])
-                    cost = distance + BITS_PER_LOG_SECOND * math.log1p(seconds / 30)
-                    if cost <= costs[continuing - 1]:
-                        _offer(found[routed:continuing], costs[routed:continuing], keys[row], cost)
-    return found
+        starts = by_camera.starts[camera, : by_camera.counts[camera]]
+        for place in range(np.searchsorted(starts, track.start - reach), len(starts)):
+            if starts[place] > track.end + reach:
+                break
+            row = codes.rows[by_camera.slots[camera, place]]
+            distance = _distance(codes.codes, own, row)
+            if distance <= costs[-1] and row != own:
+                seconds = max(0.0, starts[place] - track.end, track.start - starts[place])
+                cost = distance + BITS_PER_LOG_SECOND * math.log1p(seconds / 30)
+                if cost <= costs[-1]:
+                    _offer(found, costs, codes.keys[row], cost)

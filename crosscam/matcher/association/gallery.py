@@ -141,6 +141,7 @@ class Gallery:
         rows["camera"] = [self.camera_number(record.camera) for record in records]
         rows["timeline"] = [code_of(record.timeline) for record in records]
         rows["group"] = [record.identity or -record.serial for record in records]
+        rows["probability"] = [np.nan if record.probability is None else record.probability for record in records]
         for name in ("serial", "start", "end"):
             rows[name] = [getattr(record, name) for record in records]
         return rows

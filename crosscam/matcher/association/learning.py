@@ -9,9 +9,9 @@ from msgspec import Struct, field
 from crosscam.matcher.association import appearance, calibration
 from crosscam.matcher.association.appearance import reliability
 from crosscam.matcher.association.calibration import Calibration, Pairs, Scales
-from crosscam.matcher.association.evidence import USUAL_RELIABILITY, similarities
 from crosscam.matcher.association.gallery import Gallery
 from crosscam.matcher.association.routes import Neighbours, RouteCounts, StatedLink, Timing, route_tables
+from crosscam.matcher.association.similarity import USUAL_RELIABILITY, similarities
 
 ROUTE_HALF_LIFE_TRACKS = 10_000
 """For each camera."""

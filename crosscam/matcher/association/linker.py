@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crosscam.config import Link
-from crosscam.matcher.association import ageing, evidence, learning
+from crosscam.matcher.association import ageing, learning
 from crosscam.matcher.association.ageing import Clocks
 from crosscam.matcher.association.appearance import Appearance, reliability, unit
 from crosscam.matcher.association.calibration import ACROSS, WITHIN
@@ -17,10 +17,12 @@ from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.numbering import CLEAR_SECONDS
 from crosscam.matcher.association.revision import revise
 from crosscam.matcher.association.routes import RouteCounts, StatedLink
+from crosscam.matcher.association.similarity import appearance_odds
+from crosscam.matcher.association.timing import timing_odds
 from crosscam.store.records import Changes, Event, TrackRecord
 
 STEP_SECONDS = 0.5
-REVISE_SECONDS = 2.0
+REVISE_SECONDS = 5.0
 SWEEP_PER_TRACK = 0.7
 """Each new track pays for this many revisions of other identities, which take turns."""
 LEARN_AFTER_NEWS = 0.4
@@ -243,7 +245,7 @@ class Linker:
     def _appearance_odds(self, cosine: float, first_weight: float, crops: float, kind: int) -> float:
         scales = self.tables.scales
         expected = tuple(scales.distributions[kind])
-        return evidence.appearance_odds(cosine, first_weight, reliability(crops), expected, scales.k)
+        return appearance_odds(cosine, first_weight, reliability(crops), expected) + scales.boldness
 
     def take_queries(self) -> tuple[list[int], np.ndarray | None]:
         """The new identities that are due a search of the long-term gallery, and an embedding of each."""
@@ -263,7 +265,7 @@ class Linker:
         groups = [gallery.groups[identity].slots for identity, _ in pairs]
         gallery.normalise(np.concatenate(groups))
         rows, places = np.append(old, gallery.columns[[slots[0] for slots in groups]]), np.arange(len(pairs))
-        odds = evidence.timing_odds(places, len(pairs) + places, rows, self.tables.timing)
+        odds = timing_odds(places, len(pairs) + places, rows, self.tables.timing)
         for place, embedding in enumerate(gallery.appearance.corrected(vectors, old["camera"])):
             weights = gallery.column["reliability"][groups[place]]
             cosine = float(unit(np.sqrt(weights) @ gallery.embeddings[groups[place]]) @ embedding)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from crosscam.matcher.association import numbering
-from crosscam.matcher.association.evidence import regroup
+from crosscam.matcher.association.evidence import Knowledge
 from crosscam.matcher.association.gallery import Gallery, Track
 from crosscam.matcher.association.learning import Tables
+from crosscam.matcher.association.regrouping import regroup
 from crosscam.store.records import Reasons
 
 LOOSE_TRACKS = 24
@@ -40,7 +41,8 @@ def revise(
     groups = [own, *(gallery.groups[each].slots for each in keys[1:])]
     slots, sizes = np.concatenate(groups), np.array([len(each) for each in groups])
     gallery.normalise(slots)
-    rows = regroup(slots, sizes, loose, gallery.columns, gallery.embeddings, gallery.cohort, tables.scales, tables.timing)
+    knowledge = Knowledge(gallery.cohort, tables.scales, tables.timing)
+    rows = regroup(slots, sizes, loose, gallery.columns, gallery.embeddings, knowledge)
 
     tracks, numbers = [gallery.tracks[slot] for slot in own.tolist()], dict(enumerate(keys))
     parts: dict[int, list[Track]] = defaultdict(list)

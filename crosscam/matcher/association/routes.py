@@ -18,30 +18,35 @@ BINS = 108
 EDGES = BIN_SECONDS * np.expm1(BIN_GROWTH * np.arange(BINS))
 """Bin `n` holds the gaps from edge `n - 1` to edge `n`."""
 CAMERA_CODES = 1 << 20
+"""Two cameras' numbers are packed into one, as digits to this base."""
+LONGEST_CHAIN = 32
+
 QUIET_SECONDS = 600.0
 """A camera's rate of tracks leaves out whatever a pause lasts beyond this, such as the night."""
-PRIOR_SECONDS = 20.0
+PRIOR_SECONDS = 60.0
+"""The time between a camera's tracks that is expected before any has been seen."""
 FINE_BINS, COARSE_BINS = 0.8, 3.5
-FINE_PRIOR, COARSE_PRIOR, SITE_PRIOR = 3.0, 4.0, 10.0
-"""How many transitions each smoother estimate counts for, beside a route's own."""
+FINE_PRIOR, COARSE_PRIOR, SITE_PRIOR = 3.0, 7.0, 10.0
+"""Travel times are smoothed finely, coarsely and over the site. Each leans on the next by this many transitions."""
 DESTINATION_PRIOR = 4.0
-REVERSE_WEIGHT = 0.3
-DISCOUNT = 1.0
+"""The transitions from each camera that are expected to go just anywhere."""
+REVERSE_WEIGHT = 0.5
+DISCOUNT = 1.3
 """Taken off each count, so that a link cannot vouch for itself."""
-ENDING_POWER = 1.0
-LEAST_GOING_ON = 0.4
+LEAST_GOING_ON = 0.5
+"""The least chance that someone is seen again. Without it, a site with no links yet could never make one."""
+SITE_NEW_WEIGHT = 0.3
+"""How much a camera's share of newcomers leans on the site's, which keeps it from reaching zero."""
+LEAST_EXPOSURE = 0.25
+LENGTH_PRIOR, LENGTH_WEIGHT = 12.0, 1.2
 STATED_TRANSITIONS = 6.0
 USUAL_WALK_SECONDS = 120
 SCANNED_ODDS = 0.002
 """Candidates are sought along a route for as long as its timing alone gives these odds."""
+TRACK_SECONDS = 30.0
+"""Added to that time, since tracks are looked up by their start."""
 RETURN_CHANCE = 0.3
 """That someone in another timeline is one of the people known, shared among all of them."""
-PRIOR_TAIL = 0.3
-SITE_NEW = 0.3
-REACH_PAD = 30.0
-LONGEST_CHAIN = 32
-LENGTH_PRIOR = 30.0
-LENGTH_WEIGHT = 1.0
 
 
 def bin_of(gaps: np.ndarray) -> np.ndarray:
@@ -88,13 +93,22 @@ class RouteCounts(Struct):
         arrivals = np.flatnonzero(counted & (before >= 0))
         gaps = tracks["start"][arrivals] - tracks["end"][before[arrivals]]
         codes = (cameras[before[arrivals]] * CAMERA_CODES + cameras[arrivals]) * BINS + bin_of(gaps)
-        codes, counts = np.unique(codes, return_counts=True)
+        codes, places = np.unique(codes, return_inverse=True)
+        # An uncertain link counts for less, or links made by chance would raise the odds of more like them.
+        # A link's probability rests on its one track, and other tracks of a long identity bear it out.
+        _, identity, length = np.unique(tracks["group"], return_inverse=True, return_counts=True)
+        sureness = np.nan_to_num(tracks["probability"], nan=1) ** (1 / np.maximum(length[identity] - 1, 1))
+        counts = np.bincount(places, sureness[arrivals], len(codes))
         order = np.lexsort((tracks["start"], tracks["timeline"], cameras))
         follows = (np.diff(cameras[order]) == 0) & (np.diff(tracks["timeline"][order]) == 0)
-        waits = np.zeros(len(order))
-        waits[order[1:]] = follows * np.diff(tracks["start"][order]).clip(0, QUIET_SECONDS)
+        # A camera has waited for its first track since the first in any camera.
+        _, timeline = np.unique(tracks["timeline"], return_inverse=True)
+        began = np.full(len(tracks), np.inf)
+        np.minimum.at(began, timeline, tracks["start"])
+        since = began[timeline]
+        since[order[1:][follows]] = tracks["start"][order[:-1][follows]]
+        waits = np.minimum(tracks["start"] - since, QUIET_SECONDS)
         traffic = np.stack([np.bincount(cameras, counted * each) for each in (1.0, waits)], axis=1)
-        _, identity, length = np.unique(tracks["group"], return_inverse=True, return_counts=True)
         # Each track stands for its share of its identity.
         lengths = np.bincount(length[identity].clip(0, LONGEST_CHAIN), counted / length[identity], LONGEST_CHAIN + 1)
         return cls(codes, counts.astype(np.float32), traffic, lengths)
@@ -159,7 +173,7 @@ def route_tables(
     came = np.bincount(destinations, seen.sum(axis=1), cameras + 1)
     # A track that no transition leads to shows a newcomer. As many tracks are a person's last.
     usual_new = (tracks.sum() - came.sum() + 1) / (tracks.sum() + 2)
-    new = (1 - SITE_NEW) * ((tracks - came).clip(0) + 4 * usual_new) / (tracks + 4) + SITE_NEW * usual_new
+    new = (1 - SITE_NEW_WEIGHT) * ((tracks - came).clip(0) + 4 * usual_new) / (tracks + 4) + SITE_NEW_WEIGHT * usual_new
     rates = (tracks + 1) / (seconds + (seconds.sum() + PRIOR_SECONDS) / (tracks.sum() + 1))
     shares = rates / max(rates[tracks > 0].sum(), rates.max())
     usual = _usual_times(seen.sum(axis=0))
@@ -173,8 +187,12 @@ def route_tables(
     origins, destinations, seen, trusted = origins[kept], destinations[kept], seen[kept], trusted[kept]
     lift = 1 + trusted / (unknown[origins] * shares[destinations])
     widths = np.append(1, np.diff(EDGES))
-    by_gap = np.log(np.vstack([usual, _route_times(seen, usual) * lift[:, None]]) / widths).astype(np.float32)
-    leaving = np.log(unknown / (unknown + known) * max(1 - usual_new, LEAST_GOING_ON) / usual_new**ENDING_POWER)
+    # On a site that has been watched briefly, few tracks have had the time to be followed after a long gap.
+    exposure = np.maximum(1 - EDGES / (seconds.max() + PRIOR_SECONDS), LEAST_EXPOSURE)
+    by_gap = np.log(np.vstack([usual, _route_times(seen, usual) * lift[:, None]]) / (widths * exposure)).astype(
+        np.float32
+    )
+    leaving = np.log(unknown / (unknown + known) * max(1 - usual_new, LEAST_GOING_ON) / usual_new)
     arriving = np.log(shares / (rates * new))
 
     routes = np.zeros((cameras + 1, cameras + 1), np.int32)
@@ -206,8 +224,8 @@ def _length_odds(seen: np.ndarray) -> np.ndarray:
 
 
 def _usual_times(seen: np.ndarray) -> np.ndarray:
-    """The share of the site's transitions in each bin. Before any are seen, walks of up to minutes are expected."""
-    reached = 1 - (1 + EDGES / 20) ** -PRIOR_TAIL
+    """The share of the site's transitions in each bin. Before any are seen, short gaps are expected, with a long tail."""
+    reached = 1 - (1 + EDGES / 20) ** -0.3
     expected = np.append(0.1, 0.9 * np.diff(reached))
     return (_smoothed(seen[None], COARSE_BINS / 2)[0] + SITE_PRIOR * expected) / (seen.sum() + SITE_PRIOR)
 
@@ -243,7 +261,7 @@ def _neighbours(origins: np.ndarray, destinations: np.ndarray, reaches: np.ndarr
     np.maximum.at(longest, pair, np.tile(reaches, 2))
     pairs, longest = pairs[longest > 0], longest[longest > 0]
     return Neighbours(
-        np.searchsorted(pairs // CAMERA_CODES, np.arange(cameras + 1)), pairs % CAMERA_CODES, longest + REACH_PAD
+        np.searchsorted(pairs // CAMERA_CODES, np.arange(cameras + 1)), pairs % CAMERA_CODES, longest + TRACK_SECONDS
     )
 
 

@@ -1,0 +1,22 @@
+"""Gets the linker's compiled code ready before the first track has to wait for it."""
+
+import functools
+
+import numpy as np
+
+from crosscam.matcher.association.gallery import Notes, Track
+from crosscam.matcher.association.linker import Linker
+from crosscam.store.records import TrackRecord
+
+
+@functools.cache
+def warm_up() -> None:
+    """Links one made-up track. The first time on a machine numba compiles, and after that it reads its cache."""
+    linker, vector = Linker.empty(2), np.array([1, 0], np.float32)
+    track = Track(TrackRecord("", "", 0.0, 9.0, "", "", "", serial=1, weight=1.0), Notes(9.0))
+    linker.advance("", 0.0)
+    linker.add(track, vector)
+    linker.reconsider(track)
+    linker.finish(live=False)
+    linker.odds_of_staying(track, vector, 1.0)
+    linker.odds_of_return([(track.group, track.record)], vector[None])
