@@ -43,11 +43,11 @@ SWITCHES = {
     "hubness": {"association.appearance.HUBNESS_WEIGHT": 0.0},
     "calibration": {"association.learning.calibrate": lambda _: Calibration()},
     "routes": {
-        "association.routes.DESTINATION_PRIOR": 1e12,
-        "association.routes.COARSE_PRIOR": 1e12,
-        "association.routes.FINE_PRIOR": 1e12,
+        "association.route_tables.DESTINATION_PRIOR": 1e12,
+        "association.route_tables.COARSE_PRIOR": 1e12,
+        "association.route_tables.FINE_PRIOR": 1e12,
     },
-    "lengths": {"association.routes.LENGTH_PRIOR": 1e12},
+    "lengths": {"association.route_tables.LENGTH_PRIOR": 1e12},
     "retrieval": {"retrieval.WORTH_RETRIEVING": math.inf},
 }
 

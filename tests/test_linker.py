@@ -150,6 +150,12 @@ def test_someone_back_after_hours_is_retrieved_with_their_travel_time(store, mon
     assert (returned.travel_from, returned.travel_seconds) == ("c", 20_000 - 43)
 
 
+@pytest.mark.parametrize("later", [300, 86_400, 30 * 86_400])
+def test_a_small_site_knows_its_people_again_on_another_day(store, later):
+    some = [*(first := crowd.corridor(6)), *(Visit(each.person, each.camera, each.start + later) for each in first)]
+    assert crowd.grouping(linked(store, some)) == crowd.true_grouping(some)
+
+
 def test_a_replay_leaves_live_tracks_alone_and_its_events_carry_its_own_times(store):
     now = 1.8e9
     watched = [Visit(each.person, each.camera, now + each.start) for each in crowd.corridor(5)]

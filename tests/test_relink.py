@@ -52,7 +52,7 @@ def test_it_mends_the_history_and_old_numbers_keep_resolving(scattered):
     assert {name: scattered.history.resolve(number) for name, number in before.items()} == identities(scattered)
     assert all(identities(scattered)[3 * person] == before[3 * person] for person in range(PEOPLE))
     assert all(record.probability > 0.9 for record in records(scattered) if record.camera != "a")
-    assert sum(flow.count for flow in Store(scattered).flows()) == 2 * PEOPLE
+    assert sum(flow.moves for flow in Store(scattered).flows()) == 2 * PEOPLE
     assert Store(scattered).audit().items[0].action == "relink"
     assert Store(scattered).relink().moved == 0
 

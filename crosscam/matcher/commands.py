@@ -6,7 +6,6 @@ from crosscam.errors import InputError, NotFoundError
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.erasing import Eraser
-from crosscam.matcher.relinking import Plan, apply_plan
 from crosscam.messages import Command
 from crosscam.state import unpack
 from crosscam.store.audit import AuditEntry
@@ -25,6 +24,8 @@ def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History
             reply = eraser.forget(command)
             identities, detail = [reply.identity or 0, *reply.merged], f"{reply.tracks} tracks"
         elif command.action == "relink":
+            from crosscam.matcher.relinking import Plan, apply_plan  # Only this command needs its libraries.
+
             reply = apply_plan(unpack(command.plan, Plan), linker, history)
             identities, detail = [], f"{reply.moved} of {reply.tracks} tracks moved"
         elif command.action in ("hold", "release"):

@@ -6,7 +6,6 @@ import math
 
 from crosscam.ingest.plan import Job
 from crosscam.matcher.association.ageing import REVISION_SECONDS
-from crosscam.matcher.relinking import relink
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
 
@@ -41,5 +40,7 @@ class LateFootage:
         if next(itertools.islice(tracks, most, None), None):
             log.warning("This footage lies among much that was stored before. Once all is in, run `crosscam relink`")
         else:
+            from crosscam.matcher.relinking import relink  # Most runs start without its libraries.
+
             log.info("This footage lies among what was stored before, so that period is linked afresh")
             relink(store, self._since, self._until, "crosscam", "run")

@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from crosscam.matcher.association.compiling import entry, inner
-from crosscam.matcher.association.routes import Neighbours
+from crosscam.matcher.association.route_tables import Neighbours
 from crosscam.matcher.association.timing import LONGEST_GAP_SECONDS
 
 WORDS = 4

@@ -9,7 +9,7 @@ from crosscam.matcher.association.appearance import Cohort
 from crosscam.matcher.association.calibration import Scales
 from crosscam.matcher.association.compiling import inner
 from crosscam.matcher.association.problem import Problem
-from crosscam.matcher.association.routes import Timing
+from crosscam.matcher.association.route_tables import Timing
 from crosscam.matcher.association.similarity import appearance_odds, describe, holds, similarity_of
 from crosscam.matcher.association.timing import chain_odds, continuity_odds, gap_between
 

@@ -10,7 +10,8 @@ from crosscam.matcher.association import appearance, calibration
 from crosscam.matcher.association.appearance import reliability
 from crosscam.matcher.association.calibration import Calibration, Pairs, Scales
 from crosscam.matcher.association.gallery import Gallery
-from crosscam.matcher.association.routes import Neighbours, RouteCounts, StatedLink, Timing, route_tables
+from crosscam.matcher.association.route_tables import Neighbours, StatedLink, Timing, route_tables
+from crosscam.matcher.association.routes import RouteCounts
 from crosscam.matcher.association.similarity import USUAL_RELIABILITY, similarities
 
 ROUTE_HALF_LIFE_TRACKS = 10_000

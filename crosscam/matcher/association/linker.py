@@ -16,7 +16,8 @@ from crosscam.matcher.association.gallery import LIVE_CLOCK, Gallery, Notes, Tra
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.numbering import CLEAR_SECONDS
 from crosscam.matcher.association.revision import revise
-from crosscam.matcher.association.routes import RouteCounts, StatedLink
+from crosscam.matcher.association.route_tables import StatedLink
+from crosscam.matcher.association.routes import RouteCounts
 from crosscam.matcher.association.similarity import appearance_odds
 from crosscam.matcher.association.timing import timing_odds
 from crosscam.store.records import Changes, Event, TrackRecord

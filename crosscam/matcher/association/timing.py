@@ -6,7 +6,7 @@ import numpy as np
 
 from crosscam.matcher.association.compiling import entry, inner
 from crosscam.matcher.association.problem import Problem
-from crosscam.matcher.association.routes import Timing
+from crosscam.matcher.association.route_tables import USUAL_WALK_SECONDS, Timing
 
 LONGEST_GAP_SECONDS = 4.0
 POSITION_SD = 0.15
@@ -47,7 +47,8 @@ def transition_odds(before: np.record, after: np.record, timing: Timing) -> floa
     odds, route = timing.leaving[origin] + timing.arriving[destination], timing.routes[origin, destination]
     if gap < 0:
         return odds + timing.by_gap[route, 0] - math.log(before.end - before.start + 1)
-    return odds + timing.by_gap[route, min(np.searchsorted(timing.edges, gap, side="right"), len(timing.edges) - 1)]
+    odds += timing.by_gap[route, min(np.searchsorted(timing.edges, gap, side="right"), len(timing.edges) - 1)]
+    return max(odds, timing.returning) if gap > USUAL_WALK_SECONDS else odds
 
 
 @entry()
