@@ -15,6 +15,7 @@ from crosscam.running.detectors import build_engines, frame_sizes, site_detector
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
+from crosscam.services.garbage import fewer_collections
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 from crosscam.summary import Meter
@@ -66,7 +67,9 @@ def read(
         return
     meter.begin(cameras)
     if pending:
-        run_embedded(Run(uuid.uuid4().hex, len(pending)), pending, detector, embedders.current, matcher, meter.count)
+        with fewer_collections():
+            run = Run(uuid.uuid4().hex, len(pending))
+            run_embedded(run, pending, detector, embedders.current, matcher, meter.count)
     else:
         matcher.last_pass()
         matcher.commit()

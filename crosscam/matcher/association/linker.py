@@ -24,11 +24,14 @@ from crosscam.store.records import Changes, Event, TrackRecord
 
 STEP_SECONDS = 0.5
 REVISE_SECONDS = 5.0
-SWEEP_PER_TRACK = 0.7
+SWEEP_PER_TRACK = 0.5
 """Each new track pays for this many revisions of other identities, which take turns."""
-LEARN_AFTER_NEWS = 0.4
-APPEARANCE_AFTER_NEWS = 0.8
+LEARN_AFTER_NEWS, SETTLED_LEARN_AFTER_NEWS = 0.4, 1.2
 """The site is learned again after this much news for each track in the gallery, so the cost for a track is constant."""
+SETTLED_FROM_TRACKS = 1500
+"""Tracks beyond this number count at the second rate, since they change what has been learned less."""
+APPEARANCE_PATIENCE = 2.0
+"""Learning appearance makes every embedding stale, so it waits this many times as long."""
 SMALL_GALLERY = 200
 """Up to this size, appearance is learned each time that the routes are."""
 LEARN_WITHIN_SECONDS = 900.0
@@ -65,6 +68,11 @@ class Agenda(Struct):
     learn_after: float = 1.0
     unfinished: set[str] = set()
     """The clocks that have moved since their last `finish`."""
+
+
+def _enough_news(tracks: int) -> float:
+    first = min(tracks, SETTLED_FROM_TRACKS)
+    return max(1.0, LEARN_AFTER_NEWS * first + SETTLED_LEARN_AFTER_NEWS * (tracks - first))
 
 
 class Linker:
@@ -210,7 +218,7 @@ class Linker:
         """Learns from the gallery's links, finalises the tracks that have grown old, and evicts what it can."""
         agenda, gallery, learned = self.agenda, self.gallery, self.learned
         overdue = agenda.clocks.take_overdue(gallery)
-        if afresh or len(gallery) < SMALL_GALLERY or agenda.appearance_news >= APPEARANCE_AFTER_NEWS * len(gallery):
+        if afresh or len(gallery) < SMALL_GALLERY or agenda.appearance_news >= APPEARANCE_PATIENCE * _enough_news(len(gallery)):
             learning.learn_appearance(gallery)
             agenda.appearance_news = 0
             self.unsaved.add("appearance")
@@ -225,7 +233,7 @@ class Linker:
             if track.record.identity and track.record.identity not in gallery.groups:
                 self.counters.evicted_up_to = max(self.counters.evicted_up_to, track.record.serial)
         revisable = len(gallery) - np.count_nonzero(gallery.column["finalised"])
-        agenda.news, agenda.learn_after = 0, max(1.0, LEARN_AFTER_NEWS * int(revisable))
+        agenda.news, agenda.learn_after = 0, _enough_news(int(revisable))
         self.unsaved |= {"site", "cameras"}
         self.tables = learned.tables(self._boldness)
 

@@ -27,7 +27,7 @@ LEAST_EXPOSURE = 0.25
 LENGTH_PRIOR, LENGTH_WEIGHT = 12.0, 1.2
 STATED_TRANSITIONS = 6.0
 USUAL_WALK_SECONDS = 120
-SCANNED_ODDS = 0.002
+SCANNED_ODDS = 0.01
 """Candidates are sought along a route for as long as its timing alone gives these odds."""
 TRACK_SECONDS = 30.0
 """Added to that time, since tracks are looked up by their start."""
