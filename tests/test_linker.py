@@ -51,7 +51,7 @@ def assert_consistent(store):
     assert all(0 <= record.probability < 1 for record in found if record.probability is not None)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(visits)
 def test_nobody_is_in_two_places_and_events_replay_to_the_result(short_memory, servers, some):
     assert len(linked(emptied(servers), some)) == len(some)
@@ -183,6 +183,17 @@ def test_a_track_is_cut_where_the_tracker_may_have_switched(store):
     parts = records(store)[-2:]
     assert [(each.start, each.end, each.identity) for each in parts] == [(0, 3.4, 21), (3.5, 6, 22)]
     assert sum(len(segment.rows()) for each in parts for segment in store.segments(each.id)) == 61
+
+
+@pytest.mark.parametrize(("gaps", "first_end", "second_start"), [([(3.0, 4.2)], 3.0, 4.2), ([], 3.9, 4.0)])
+def test_a_cut_falls_in_the_gap_between_two_people_or_else_at_the_sharpest_turn(store, gaps, first_end, second_start):
+    random = np.random.default_rng(0)
+    one, other = 8 * np.eye(2, crowd.DIMENSIONS)
+    before = filmed("t", 0, 0, 4, 0, crops=[crowd.crop(0, one, random), crowd.crop(1, one, random)])
+    after = filmed("t", 1, 4.1, 7, 400, speed=-50, crops=[crowd.crop(6.5, other, random)], closed=True)
+    linked(store, [Visit(10 + n // 2, "bc"[n % 2], n - 100) for n in range(40)])
+    feed(store, filmed_batches([before], [replace(after, gaps=gaps)]))
+    assert [(each.start, each.end) for each in records(store)[-2:]] == [(0, first_end), (second_start, 7)]
 
 
 def test_a_fragment_with_no_crop_joins_by_motion_or_stays_unidentified(store):

@@ -70,6 +70,11 @@ def test_search_finds_its_people(models, old):
     assert [old.search(crop_of(old, identity))[0].identity for identity in JOURNEYS] == list(JOURNEYS)
 
 
+def test_its_routes_are_learned_again_and_a_relink_keeps_its_people(old):
+    assert ("street", "park") in [(route.origin, route.destination) for route in old.learned().routes]
+    assert (old.relink().moved, journeys(old)) == (0, JOURNEYS)
+
+
 def test_a_run_adds_to_it(models, videos, folder, old):
     crosscam.run(videos, folder)
     assert len(found := journeys(old)) == len(JOURNEYS) + 2

@@ -13,7 +13,7 @@ from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.running.admission import admit, open_embeddings
 from crosscam.running.arguments import Start, cameras_to_watch, check_options, kafka_servers, start_texts
-from crosscam.running.late_footage import LateFootage
+from crosscam.running.late_footage import last_serial, relink_if_late
 from crosscam.running.process import long_running
 from crosscam.running.recordings import read
 from crosscam.running.replaying import send_to_services, serves
@@ -78,7 +78,7 @@ def run(
         Detector(wanted.name)  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
         admit(opened.history, embedders, supplied)
-        late = LateFootage(opened.history, [job for jobs in placed for job in jobs])
+        serial_before = last_serial(opened.history)
         try:
             writer = Writer(opened.history)
         except ServedError:
@@ -90,5 +90,5 @@ def run(
         else:
             with writer:
                 read(placed, opened, writer, settings, embedders, servers, pace, meter)
-        late.relink(opened)
+        relink_if_late(opened, serial_before)
         return meter.summary(store, opened.history)

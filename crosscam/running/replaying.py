@@ -11,6 +11,7 @@ from crosscam.ingest.discover import discover
 from crosscam.ingest.editions import without_stored_rows
 from crosscam.running.admission import admit, open_embeddings
 from crosscam.running.arguments import Start, kafka_servers, start_texts
+from crosscam.running.late_footage import last_serial, relink_if_late
 from crosscam.runtime.catalogue import detector_card
 from crosscam.runtime.site_models import SiteModels
 from crosscam.services.crew import Crew
@@ -43,7 +44,9 @@ def replay(
             raise InputError(
                 f"{embeddings}: is from {supplied.model}, but the site's matcher uses {in_use or 'none yet'}"
             )
+        serial_before = last_serial(opened.history)
         send_to_services(placed, opened, site, kafka_servers(kafka), pace, meter)
+        relink_if_late(opened, serial_before)
         return meter.summary(store, opened.history)
 
 

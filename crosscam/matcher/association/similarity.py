@@ -16,6 +16,8 @@ PERSISTENT_SHARE = 0.06
 """The share of one person's variance that more tracks do not average away."""
 LOOK_ALIKE_GROWTH = 0.45
 """Look-alikes gain from more tracks too: one person's gain, raised to this power."""
+CROWDING, CROWDING_TRACKS = 2.0, 40.0
+"""How much more of its hubness counts against a very large group, and the size at which half of that does."""
 SAME_SCALE, STRANGER_SCALE = 0.39, 0.58
 """The logistic distributions' scales, in spreads. One person's is narrower, as only its lower half matters."""
 
@@ -104,9 +106,14 @@ def _hubness(group: np.record, first_key: int, second_key: int) -> float:
 @inner()
 def similarity_of(first: int, second: int, keys: tuple[int, int], problem: Problem, cohort: Cohort) -> float:
     """The cosine of two groups' centroids with the hubness correction: a dark coat counts for less than a red one."""
-    hubness = _hubness(problem.groups[first], *keys) + _hubness(problem.groups[second], *keys)
-    cosine = dot(problem.centroids[first], problem.centroids[second])
-    return cosine - cohort.weight * (hubness - 2 * cohort.usual_hubness)
+    similarity = dot(problem.centroids[first], problem.centroids[second])
+    for label in (first, second):
+        group = problem.groups[label]
+        excess = _hubness(group, *keys) - cohort.usual_hubness
+        # A large group in a crowded region has taken in the very strangers that would show how crowded it is.
+        crowding = CROWDING * max(excess, 0.0) * group.weight / (group.weight + CROWDING_TRACKS)
+        similarity -= cohort.weight * (excess + crowding)
+    return similarity
 
 
 @entry()
@@ -118,7 +125,7 @@ def similarities(
     hubness, found = 0.0, np.empty(pairs.shape[1])
     for place in range(len(slots)):
         group, key = problem.groups[place], problem.tracks[place].group
-        group.head, problem.following[place] = place, -1
+        group.head, group.weight, problem.following[place] = place, problem.tracks[place].reliability, -1
         describe(place, problem, cohort)
         hubness += _hubness(group, key, key) / len(slots)
     for pair in range(len(found)):
