@@ -9,6 +9,7 @@ import argparse
 import csv
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from tabulate import tabulate
@@ -19,6 +20,7 @@ from crosscam.pictures import read_crop
 from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.scoring import Row, read_csv
+from crosscam.trainer.gate import judge
 
 
 def write_half(scene: Path, half: int, folder: Path) -> list[Row]:
@@ -68,10 +70,12 @@ def main() -> None:
         folder = Path(scratch)
         write_half(arguments.scene, 0, folder / "seen")
         crosscam.run(folder / "seen" / "crops.csv", folder / "store", reid=arguments.reid)
-        adapted = crosscam.adapt(folder / "store", minutes=arguments.minutes, output=folder / "adapted")
-        print(adapted, flush=True)
-        crops, models = write_half(arguments.scene, 1, folder / "unseen"), {"before": arguments.reid}
-        models |= {"after": str(folder / "adapted")} if adapted.offered else {}
+        # The model is kept whatever the gate says, so that its verdict can be held against the truth.
+        with patch("crosscam.trainer.gate.judge", lambda *marks: judge(*marks)._replace(passed=True)):
+            adapted = crosscam.adapt(folder / "store", minutes=arguments.minutes, output=folder / "adapted")
+        print(f"By the gate, {adapted.reason}: {adapted.scores}", flush=True)
+        crops = write_half(arguments.scene, 1, folder / "unseen")
+        models = {"before": arguments.reid, "after": str(folder / "adapted")}
         rows = [
             {"model": name, **score_model(model, crops, folder / "unseen", folder / name)}
             for name, model in models.items()

@@ -117,7 +117,8 @@ def _crop_seconds(embedder: Embedder, footage: Footage) -> float:
 
 
 def _gate(store: SiteStore, footage: Footage) -> gates.Gate:
-    return gates.Gate(footage.held_out, timing_chances(store.history, [track.record for track in footage.held_out]))
+    timing = timing_chances(store.history, [track.record for track in footage.held_out])
+    return gates.Gate(footage.held_out, timing, footage.train)
 
 
 def _first_choices(store: SiteStore, version: Version, footage: Footage) -> float:

@@ -34,7 +34,9 @@ def test_a_site_unlike_the_training_data_keeps_its_accuracy(shared, tmp_path):
 def test_a_site_of_many_cameras_keeps_its_accuracy_and_so_does_a_relink(shared, tmp_path):
     """36 cameras for 80 minutes, which is long enough for tracks to be finalised."""
     scene, store = tmp_path / "site", tmp_path / "store"
-    subprocess.run([sys.executable, shared / "tools" / "big_site.py", scene, "--zones", "6", "--minutes", "80"], check=True)
+    subprocess.run(
+        [sys.executable, shared / "tools" / "big_site.py", scene, "--zones", "6", "--minutes", "80"], check=True
+    )
     crosscam.run(scene / "crops.csv", store, embeddings=scene / "embeddings.npy")
     assert_good(accuracy(scene, store), 95.0)
     with crosscam.open_store(store) as opened:

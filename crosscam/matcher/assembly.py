@@ -26,6 +26,8 @@ END_SEGMENTS = 4
 
 def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
     """The mean of the crops' embeddings, and how many clear crops they are worth."""
+    if len(crops) == 1:
+        return np.frombuffer(crops[0].embedding, np.float32), 1.0 if crops[0].clear else POOR_CROP_WEIGHT
     weights = [1.0 if crop.clear else POOR_CROP_WEIGHT for crop in crops]
     vectors = np.frombuffer(b"".join([crop.embedding for crop in crops]), np.float32).reshape(len(crops), -1)
     total = sum(weights)
@@ -169,8 +171,8 @@ class Assembler:
         if source.kind == "crops" and segment.held_until > track.notes.held_until:
             track.notes.held_until = segment.held_until  # A longer edition of its file.
             linker.note(track)
-        if crops := [crop for each in added for crop in each.crops]:
-            opened.crops += crops
+        if segment.crops:
+            opened.crops += [crop for each in added for crop in each.crops]
             self._embed(opened)
         elif not record.identity and lasted < POOR_SECONDS <= record.end - record.start:
             linker.reconsider(track, news=0)
@@ -196,10 +198,12 @@ class Assembler:
             return None
         new = segment.crops
         odds = self._linker.odds_of_staying(track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)
+        if odds >= CUT_AT_SWITCH:
+            return None
         # A half-hidden crop may show the person in front, so it is no sign of when the track was still right.
         since = max((crop.time for crop in opened.crops if crop.clear), default=opened.crops[0].time)
         segments = [each for each in (*opened.segments, segment) if each.end >= since]
-        switch = trajectories.likeliest_switch(segments, since, new[0].time) if odds < CUT_AT_SWITCH else None
+        switch = trajectories.likeliest_switch(segments, since, new[0].time)
         if switch or odds >= CUT_ELSEWHERE:
             return switch
         return trajectories.sharpest_turn(rows_of(segments), since, new[0].time)
@@ -207,6 +211,8 @@ class Assembler:
 
 def _as_stored(segment: Segment, track: str) -> Segment:
     """Milvus has the embeddings. Files keep only those that the user supplied, which no model here can make again."""
+    if segment.track == track and not segment.crops:
+        return segment
     crops = [crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops]
     return replace(segment, track=track, crops=crops)
 

@@ -1,10 +1,12 @@
 """What a batch must be like before any of it is applied. The decoder has checked only its types."""
 
+import itertools
 import math
 import re
 
 import numpy as np
 
+from crosscam.matcher.association.compiling import entry
 from crosscam.messages import TRAIL_ROW, Segment, TrackBatch
 from crosscam.times import LAST_SECOND
 
@@ -29,20 +31,16 @@ def check(batch: TrackBatch, dimensions: int | None) -> str | None:
 
 
 def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
-    moments = [crop.time for crop in segment.crops] + [
-        part for pair in (*segment.doubts, *segment.gaps) for part in pair
-    ]
-    if not _are_times(segment.start, segment.end, segment.held_until, *moments) or segment.end < segment.start:
+    if not (-LAST_SECOND < segment.start <= segment.end < LAST_SECOND and abs(segment.held_until) < LAST_SECOND):
         return "impossible times"
-    if len(segment.trail) % TRAIL_ROW.itemsize:
+    if segment.crops or segment.doubts or segment.gaps:
+        pairs = itertools.chain(*segment.doubts, *segment.gaps)
+        if not _are_times(*(crop.time for crop in segment.crops), *pairs):
+            return "impossible times"
+    if segment.trail and (len(segment.trail) % TRAIL_ROW.itemsize or not _is_sound(segment.rows(), LAST_SECOND)):
         return "a damaged trail"
-    if segment.trail:
-        rows = segment.rows()
-        if not (_is_tame(rows["box"]) and _are_times(*rows["time"].tolist()) and (np.diff(rows["time"]) >= 0).all()):
-            return "a damaged trail"
-    if dimensions is not None and (embeddings := [crop.embedding for crop in segment.crops]):
-        whole = set(map(len, embeddings)) == {4 * dimensions}
-        if not whole or not _is_tame(np.frombuffer(b"".join(embeddings), np.float32)):
+    for crop in segment.crops if dimensions is not None else ():
+        if len(crop.embedding) != 4 * (dimensions or 0) or not _is_tame(np.frombuffer(crop.embedding, np.float32)):
             return "a damaged embedding"
     return None
 
@@ -51,5 +49,23 @@ def _are_times(*times: float) -> bool:
     return all(abs(time) < LAST_SECOND for time in times)
 
 
+# A thousand cameras send ten thousand segments a second, so the next two are compiled. NaN fails every comparison.
+
+
+@entry()
 def _is_tame(values: np.ndarray) -> bool:
-    return bool(np.abs(values).max(initial=0) < LARGEST_VALUE)  # The maximum is NaN if any value is.
+    tame = True
+    for value in values:
+        tame &= abs(value) < LARGEST_VALUE
+    return tame
+
+
+@entry()
+def _is_sound(rows: np.ndarray, last_second: float) -> bool:
+    sound, before = True, -last_second
+    for row in rows:
+        sound &= before <= row.time < last_second
+        before = row.time
+        for side in range(4):
+            sound &= abs(row.box[side]) < LARGEST_VALUE
+    return sound

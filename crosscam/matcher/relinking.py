@@ -189,7 +189,7 @@ def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
 
     numbers = {
         each: linker.new_identity()
-        for each in sorted({move.after for move in moves if (move.after or 0) < 0}, reverse=True)
+        for each in sorted({move.after for move in moves if move.after and move.after < 0}, reverse=True)
     }
     went, changed, moved = defaultdict[int, Counter[int | None]](Counter), set(), 0
     for move in moves:

@@ -96,7 +96,8 @@ class Retrieval:
 
     def _next_round(self) -> None:
         linker, gallery, before = self._linker, self._linker.gallery, self._asked
-        found, vectors = (each.result() if each else {} for each in self._futures())
+        searching, fetching = self._futures()
+        found, vectors = searching.result() if searching else [], fetching.result() if fetching else {}
         if any(track is None for track in linker.noted.values()):
             self._commit()  # The history and Milvus must have the tracks that have just been evicted.
         self._admit(before.wanted, vectors)

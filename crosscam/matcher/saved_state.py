@@ -40,12 +40,15 @@ def restore_linker(history: History, links: Sequence[Link] | None = None, *, tra
     return Linker(gallery, counters, learned, unpack(state["agenda"], Agenda) if "agenda" in state else Agenda(), links)
 
 
+def _packed(track: Track, vector: np.ndarray | None) -> bytes:
+    return pack(_SavedTrack(track.notes, b"" if vector is None else vector.tobytes()))
+
+
 def take_changes(linker: Linker) -> Changes:
     """All that the linker has changed since the last call."""
     changes, linker.changes, gallery = linker.changes, Changes(), linker.gallery
     for track_id, track in linker.noted.items():
-        vector = gallery.vector(track) if track else None
-        changes.memory[track_id] = track and pack(_SavedTrack(track.notes, b"" if vector is None else vector.tobytes()))
+        changes.memory[track_id] = _packed(track, gallery.vector(track)) if track else None
     parts = {"appearance": gallery.appearance, "site": linker.learned, "cameras": gallery.cameras}
     changes.learned |= {"agenda": pack(linker.agenda), **{name: pack(parts[name]) for name in linker.unsaved}}
     changes.counters |= msgspec.structs.asdict(linker.counters)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from crosscam import boxes
+from crosscam.matcher.association.compiling import entry
 from crosscam.messages import TRAIL_ROW, Segment
 
 VELOCITY_SECONDS = 0.8
@@ -24,19 +25,21 @@ def rows_of(segments: Sequence[Segment]) -> np.ndarray:
     return np.frombuffer(b"".join([segment.trail for segment in segments]), TRAIL_ROW)
 
 
-def motion_at(rows: np.ndarray, *, first: bool) -> tuple[float, ...]:
-    """Centre x and y, height, and velocity x and y at one end of a trajectory."""
-    times = rows["time"]
-    if first:
-        near = rows[: times.searchsorted(times[0] + VELOCITY_SECONDS, "right")]
-    else:
-        near = rows[times.searchsorted(times[-1] - VELOCITY_SECONDS) :]
-    corners, times = near["box"].tolist(), near["time"]
-    (x, y), (last_x, last_y) = (((box[0] + box[2]) / 2, (box[1] + box[3]) / 2) for box in (corners[0], corners[-1]))
+@entry()
+def motion_at(rows: np.ndarray, first: bool) -> tuple[float, float, float, float, float]:
+    """Centre x and y, height, and velocity x and y at the first or the last end of a trajectory."""
+    edge, step = (0, 1) if first else (len(rows) - 1, -1)
+    far, heights = edge, 0.0
+    for place in range(edge, len(rows) if first else -1, step):
+        if abs(rows[place].time - rows[edge].time) > VELOCITY_SECONDS:
+            break
+        far, heights = place, heights + rows[place].box[3] - rows[place].box[1]
+    near, other = rows[edge].box, rows[far].box
+    x, y = float(near[0] + near[2]) / 2, float(near[1] + near[3]) / 2
     # The added time makes a short trajectory's velocity tend to zero, and not to noise.
-    seconds = float(times[-1] - times[0]) + 0.1
-    height = sum(box[3] - box[1] for box in corners) / len(corners)
-    return (*((x, y) if first else (last_x, last_y)), height, (last_x - x) / seconds, (last_y - y) / seconds)
+    seconds = step * (abs(rows[far].time - rows[edge].time) + 0.1)
+    velocity = ((other[0] + other[2]) / 2 - x) / seconds, ((other[1] + other[3]) / 2 - y) / seconds
+    return x, y, heights / (abs(far - edge) + 1), velocity[0], velocity[1]
 
 
 def likeliest_switch(segments: Sequence[Segment], since: float, until: float) -> tuple[float, float] | None:
@@ -69,12 +72,21 @@ def _instant(time: float) -> tuple[float, float]:
     return math.nextafter(time, -math.inf), time
 
 
+@entry()
 def are_doubles(ended: np.ndarray, other: np.ndarray) -> bool:
     """Whether two trajectories that overlap in time may be two boxes on one body, or one handing over to the other."""
-    during = ended[ended["time"] >= other["time"][0]]
-    if len(during) < 2:
-        return True
-    first, second = during["box"], boxes.interpolate(during["time"], other["time"], other["box"])
-    sides = np.minimum(first[:, 2:], second[:, 2:]) - np.maximum(first[:, :2], second[:, :2])
-    apart = sides.clip(0).prod(axis=1) < SHARED_AREA * np.minimum(boxes.areas(first), boxes.areas(second))
-    return bool(apart.mean() < 1 and apart.mean() * (during["time"][-1] - during["time"][0]) <= APART_SECONDS)
+    frames, apart, since, place = 0, 0, np.inf, 0
+    for row in ended:
+        if row.time < other[0].time:
+            continue
+        while place + 1 < len(other) and other[place + 1].time <= row.time:
+            place += 1
+        first, second = row.box, other[place].box
+        shared = first_area = second_area = 1.0
+        for axis in range(2):
+            shared *= max(0, min(first[axis + 2], second[axis + 2]) - max(first[axis], second[axis]))
+            first_area *= first[axis + 2] - first[axis]
+            second_area *= second[axis + 2] - second[axis]
+        frames, since = frames + 1, min(since, row.time)
+        apart += shared < SHARED_AREA * min(first_area, second_area)
+    return frames == 0 or (apart < frames and apart / frames * (ended[-1].time - since) <= APART_SECONDS)

@@ -12,6 +12,7 @@ from crosscam.trainer.occlusion import occlude
 
 CONFIDENT = 0.9
 FEWEST_QUERIES = 15
+QUERY_TRACKS, GALLERY_TRACKS = 60, 300
 SURELY_BETTER, LIKELY_WORSE = 2.5, 1.65
 """In standard errors of the difference. A gain must be beyond doubt; a loss need only be likely."""
 NEGLIGIBLE, INTOLERABLE = 0.5, 5.0
@@ -28,9 +29,14 @@ class Verdict(NamedTuple):
 
 
 class Gate:
-    """`timing` holds, for each pair of the tracks, the chance of their being one person by travel times alone."""
+    """`timing` holds, for each pair of the tracks, the chance of their being one person by travel times alone.
 
-    def __init__(self, tracks: Sequence[StoredTrack], timing: np.ndarray) -> None:
+    `others` are the training tracks. They serve only as a gallery, since on some sites a person's next track comes
+    too late for both to be held out.
+    """
+
+    def __init__(self, tracks: Sequence[StoredTrack], timing: np.ndarray, others: Sequence[StoredTrack] = ()) -> None:
+        self._across = _AcrossCameras(tracks, others)
         random, records = np.random.default_rng(0), [track.record for track in tracks]
         samples = [track.samples(track.record.identity) for track in tracks]
         self._firsts, self._lasts = ([own[end].picture() for own in samples] for end in (0, -1))
@@ -59,6 +65,7 @@ class Gate:
             "same track": _reciprocal_ranks(lasts @ firsts.T, itself & self._long, ~self._linked),
             "occluded": _reciprocal_ranks(covered @ firsts.T, itself & self._long, ~self._linked),
             "confident links": _reciprocal_ranks(between_tracks, self._confident, ~self._linked & self._elsewhere),
+            "linked crops": self._across.marks(embedder),
             "travel times": self._timeliness(between_tracks),
         }
         return {name: values for name, values in marks.items() if len(values) >= FEWEST_QUERIES}
@@ -71,6 +78,40 @@ class Gate:
         best = self._timing.max(axis=1)
         nearest = np.where(self._elsewhere, similarities, -np.inf).argmax(axis=1)
         return self._timing[np.arange(len(best)), nearest][best > 0] / best[best > 0]
+
+
+class _AcrossCameras:
+    """Single crops of held-out tracks, each looking for its identity among single crops from other cameras.
+
+    Whole tracks are too easy for this: the model in use made their links, so it ranks nearly all of them first.
+    """
+
+    def __init__(self, tracks: Sequence[StoredTrack], others: Sequence[StoredTrack]) -> None:
+        people = {track.record.identity for track in tracks}
+        gallery = sorted(others[::-1], key=lambda track: track.record.identity not in people)[:GALLERY_TRACKS]
+        known = {(track.record.identity, track.record.camera) for track in gallery}
+        queries = [
+            track
+            for track in tracks
+            if any(person == track.record.identity and camera != track.record.camera for person, camera in known)
+        ][-QUERY_TRACKS:]
+        self._gallery = [track.crops[len(track.crops) // 2].image for track in gallery] if queries else []
+        self._queries = [crop.image for track in queries for crop in track.crops]
+        self._owners = np.repeat(np.arange(len(queries)), [len(track.crops) for track in queries])
+        same, beside = (
+            np.array([getattr(each.record, name) for each in queries], object)[self._owners, None]
+            == np.array([getattr(each.record, name) for each in gallery], object)
+            for name in ("identity", "camera")
+        )
+        self._right, self._wrong = same & ~beside, ~same & ~beside
+
+    def marks(self, embedder: Embedder) -> np.ndarray:
+        """For each query track, the mean over its crops."""
+        if not self._queries:
+            return np.zeros(0)
+        queries, gallery = (np.array(embedder.embed_stored(crops)) for crops in (self._queries, self._gallery))
+        ranks = _reciprocal_ranks(queries @ gallery.T, self._right, self._wrong)
+        return np.bincount(self._owners, ranks) / np.bincount(self._owners)
 
 
 def elsewhere(cameras: np.ndarray) -> np.ndarray:

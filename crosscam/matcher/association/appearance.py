@@ -74,12 +74,19 @@ class Appearance(Struct):
     def unknown(cls, dimensions: int) -> "Appearance":
         return cls(np.zeros((1, dimensions), np.float32), np.zeros((0, dimensions), np.float32), np.zeros(0))
 
-    def centred(self, vectors: np.ndarray, cameras: np.ndarray | int) -> np.ndarray:
+    def centred(self, vectors: np.ndarray, cameras: np.ndarray) -> np.ndarray:
         return vectors - self.biases[np.minimum(cameras, len(self.biases) - 1)]
 
-    def corrected(self, vectors: np.ndarray, cameras: np.ndarray | int) -> np.ndarray:
+    def corrected(self, vectors: np.ndarray, cameras: np.ndarray) -> np.ndarray:
         centred = self.centred(vectors, cameras)
         return unit(centred @ self.whitening if len(self.whitening) else centred)
+
+    def cosine(self, first: np.ndarray, second: np.ndarray, camera: int) -> float:
+        """Between two corrected vectors of one camera. It is far quicker than two calls of `corrected`."""
+        pair = np.array((first, second)) - self.biases[min(camera, len(self.biases) - 1)]
+        pair = pair @ self.whitening if len(self.whitening) else pair
+        (first_square, product), (_, second_square) = (pair @ pair.T).tolist()
+        return product / max(first_square * second_square, 1e-12) ** 0.5
 
     def as_cohort(self, slots: np.ndarray, vectors: np.ndarray, cameras: np.ndarray) -> Cohort:
         """From the cohort's tracks that are in the gallery. A few people tell nothing about hubness."""

@@ -60,8 +60,8 @@ class Index:
         self._keys = np.zeros(64, np.int64)
         """Zero for a free row."""
         self._used, self._free = 0, list[int]()
-        self._slots = np.zeros((4, 64), np.int32)
-        self._starts = np.zeros((4, 64))
+        self._slots: np.ndarray = np.zeros((4, 64), np.int32)
+        self._starts: np.ndarray = np.zeros((4, 64))
         self._counts = np.zeros(4, np.int64)
         self._found = np.zeros(NEAREST + ALONG_ROUTES + CONTINUING, np.int64)
         self._costs = np.zeros(len(self._found))

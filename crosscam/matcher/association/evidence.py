@@ -8,7 +8,7 @@ import numpy as np
 from crosscam.matcher.association.appearance import Cohort
 from crosscam.matcher.association.calibration import Scales
 from crosscam.matcher.association.compiling import inner
-from crosscam.matcher.association.problem import Problem
+from crosscam.matcher.association.problem import NONE, Problem
 from crosscam.matcher.association.route_tables import Timing
 from crosscam.matcher.association.similarity import appearance_odds, describe, holds, similarity_of
 from crosscam.matcher.association.timing import chain_odds, continuity_odds, gap_between
@@ -45,7 +45,7 @@ def gather(label: int, labels: np.ndarray, problem: Problem, knowledge: Knowledg
             group.weight += track.reliability
             group.finalised |= track.finalised
     if group.head >= 0:
-        group.chain = chain_odds(group.head, np.int64(-1), problem, knowledge.timing)
+        group.chain = chain_odds(group.head, NONE, problem, knowledge.timing)
         describe(label, problem, knowledge.cohort)
 
 

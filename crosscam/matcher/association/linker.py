@@ -98,7 +98,10 @@ class Linker:
         self.evicts, self._boldness = True, boldness
         if links is not None:
             number = gallery.camera_number
-            stated = [StatedLink(*map(number, each.between), each.min_seconds, each.max_seconds) for each in links]
+            stated = [
+                StatedLink(number(each.between[0]), number(each.between[1]), each.min_seconds, each.max_seconds)
+                for each in links
+            ]
             if stated != learned.stated:
                 learned.stated, learned.cameras, self.unsaved = stated, len(gallery.cameras), {"site", "cameras"}
         self.tables = learned.tables(boldness)
@@ -218,7 +221,8 @@ class Linker:
         """Learns from the gallery's links, finalises the tracks that have grown old, and evicts what it can."""
         agenda, gallery, learned = self.agenda, self.gallery, self.learned
         overdue = agenda.clocks.take_overdue(gallery)
-        if afresh or len(gallery) < SMALL_GALLERY or agenda.appearance_news >= APPEARANCE_PATIENCE * _enough_news(len(gallery)):
+        due = agenda.appearance_news >= APPEARANCE_PATIENCE * _enough_news(len(gallery))
+        if afresh or len(gallery) < SMALL_GALLERY or due:
             learning.learn_appearance(gallery)
             agenda.appearance_news = 0
             self.unsaved.add("appearance")
@@ -248,12 +252,12 @@ class Linker:
     def odds_of_staying(self, track: Track, vector: np.ndarray, weight: float) -> float:
         """The log-odds, by appearance, that new crops of a track show the person of its earlier ones."""
         gallery, camera = self.gallery, self.gallery.camera_number(track.record.camera)
-        before, after = gallery.appearance.corrected(np.stack([gallery.vectors[track.slot], vector]), camera)
-        return self._appearance_odds(float(before @ after), reliability(track.record.weight), weight, WITHIN)
+        cosine = gallery.appearance.cosine(gallery.vectors[track.slot], vector, camera)
+        return self._appearance_odds(cosine, reliability(track.record.weight), weight, WITHIN)
 
     def _appearance_odds(self, cosine: float, first_weight: float, crops: float, kind: int) -> float:
         scales = self.tables.scales
-        expected = tuple(scales.distributions[kind])
+        expected = tuple(scales.distributions[kind].tolist())
         return appearance_odds(cosine, first_weight, reliability(crops), expected) + scales.boldness
 
     def take_queries(self) -> tuple[list[int], np.ndarray | None]:

@@ -1,6 +1,6 @@
 """Gives the parts of a regrouped identity their numbers, changing as few as it can."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from crosscam.matcher.association.gallery import Track
 
@@ -9,9 +9,17 @@ POOR_SECONDS = 5.0
 """How long someone must be seen to count as a visitor, with a clear crop and without."""
 
 
-def heir(parts: dict[int, list[Track]]) -> int:
-    """The label of the part that keeps the number: the one with the finalised tracks, or else with the most."""
-    return max(parts, key=lambda label: (any(track.notes.finalised for track in parts[label]), len(parts[label])))
+def heir(parts: dict[int, list[Track]], joining: Container[int]) -> int:
+    """The label of the part that takes the number along. `joining` holds the labels of those that join a candidate.
+
+    That is the part with the finalised tracks, or else the largest that will count as somebody.
+    """
+
+    def claim(label: int) -> tuple[bool, bool, int]:
+        tracks = parts[label]
+        return any(track.notes.finalised for track in tracks), label in joining or identifiable(tracks), len(tracks)
+
+    return max(parts, key=claim)
 
 
 def surviving_number(tracks: Sequence[Track]) -> int | None:

@@ -1,12 +1,14 @@
 """The working set of one revision: a few tracks in order of time, and the groups that they are in."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from crosscam.matcher.association.compiling import inner
 
 HUBNESS_NEIGHBOURS = 5
+NONE, FIRST = cast(int, np.int64(-1)), cast(int, np.int64(0))
+"""No track, and the first group. Given a literal number, numba would compile the called function a second time."""
 
 GROUP = np.dtype(
     [

@@ -10,7 +10,7 @@ import numpy as np
 
 from crosscam.matcher.association.compiling import entry, inner
 from crosscam.matcher.association.evidence import FORBIDDEN, LAYERS, Knowledge, add_pair, gather, link_odds
-from crosscam.matcher.association.problem import Problem, new_problem
+from crosscam.matcher.association.problem import FIRST, Problem, new_problem
 from crosscam.matcher.association.reasons import REASONS, SPARE_GROUPS, explain
 from crosscam.matcher.association.similarity import add_scaled, dot
 from crosscam.matcher.association.timing import LONGEST_GAP_SECONDS, gap_between
@@ -130,7 +130,7 @@ def _branches(sums: np.ndarray, labels: np.ndarray, problem: Problem, knowledge:
 @inner(allocates=True)
 def _best_move(parts: int, leaving: int, labels: np.ndarray, problem: Problem, knowledge: Knowledge) -> tuple[int, int]:
     """The branch that gains most by leaving the rest of its identity, or 0, and the label that it goes to."""
-    groups, rest = problem.groups, np.int64(0)
+    groups, rest = problem.groups, FIRST
     sums, between = np.zeros((parts, leaving, LAYERS)), np.empty((leaving, LAYERS))
     for place in range(len(labels)):
         for other in range(len(labels) if labels[place] < parts else 0):
@@ -175,4 +175,4 @@ def _odds_of_staying(sums: np.ndarray, leaving: int, rival: int, problem: Proble
     """For a branch and the rest of its identity, which is group 0. Even, if the branch is the whole."""
     if problem.groups[0].head < 0:
         return 0.0
-    return max(WORST_ODDS, link_odds(sums, leaving, np.int64(0), rival, problem, knowledge)[0])
+    return max(WORST_ODDS, link_odds(sums, leaving, FIRST, rival, problem, knowledge)[0])

@@ -34,7 +34,7 @@ def revise(
     finalised = gallery.column["finalised"][own]
     if finalised.any():
         own = own[np.argsort(~finalised, kind="stable")]
-    if not (loose := min(LOOSE_TRACKS, len(own) - np.count_nonzero(finalised))):
+    if not (loose := min(LOOSE_TRACKS, len(own) - int(np.count_nonzero(finalised)))):
         return Revision([], [])
     found = gallery.current_index().candidates(own, gallery.columns, tables.neighbours)
     keys = [key, *(each for each in found if -each not in waiting)]
@@ -50,9 +50,10 @@ def revise(
         parts[label].append(track)
     moves: list[tuple[Track, int | None]] = []
     if key < 0 or parts.keys() != {0}:
-        heir = numbering.heir(parts)
+        joining = range(1, len(keys))
+        heir = numbering.heir(parts, joining)
         for label, part in parts.items():
-            joined = gallery.members(keys[label]) if 0 < label < len(keys) else []
+            joined = gallery.members(keys[label]) if label in joining else []
             number = numbering.surviving_number([*joined, *part] if label == heir else joined)
             if not number and numbering.identifiable([*joined, *part]):
                 number = new_identity()

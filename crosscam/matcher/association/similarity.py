@@ -6,7 +6,7 @@ import numpy as np
 
 from crosscam.matcher.association.appearance import COHORT_SCALE, NEAREST_IN_COHORT, Cohort
 from crosscam.matcher.association.compiling import entry, inner
-from crosscam.matcher.association.problem import HUBNESS_NEIGHBOURS, Problem, new_problem
+from crosscam.matcher.association.problem import HUBNESS_NEIGHBOURS, NONE, Problem, new_problem
 
 USUAL_RELIABILITY = 0.85
 """That of the tracks that the calibration describes, which have two or three crops."""
@@ -121,7 +121,7 @@ def similarities(
     slots: np.ndarray, pairs: np.ndarray, columns: np.ndarray, embeddings: np.ndarray, cohort: Cohort
 ) -> tuple[np.ndarray, float]:
     """The similarity of each of the (2, n) pairs of places in `slots`, and the mean hubness of all those tracks."""
-    problem = new_problem(columns, embeddings, slots, len(slots), np.int64(0))
+    problem = new_problem(columns, embeddings, slots, len(slots), NONE)
     hubness, found = 0.0, np.empty(pairs.shape[1])
     for place in range(len(slots)):
         group, key = problem.groups[place], problem.tracks[place].group
