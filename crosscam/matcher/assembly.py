@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from crosscam.matcher import trajectories
+from crosscam.matcher.association.estimates import odds_of_staying
 from crosscam.matcher.association.gallery import Notes, Track
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.association.numbering import POOR_SECONDS
@@ -197,7 +198,7 @@ class Assembler:
         if segment.name is not None or not opened.crops or track.notes.finalised:
             return None
         new = segment.crops
-        odds = self._linker.odds_of_staying(track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)
+        odds = odds_of_staying(self._linker, track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)
         if odds >= CUT_AT_SWITCH:
             return None
         # A half-hidden crop may show the person in front, so it is no sign of when the track was still right.

@@ -6,11 +6,8 @@ The plan is made from the stores by whoever asks, since that takes a while. The 
 import itertools
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 
 import numpy as np
-from msgspec import Struct
-from scipy.cluster.hierarchy import DisjointSet
 
 from crosscam.errors import InputError
 from crosscam.matcher.assembly import notes_of
@@ -18,43 +15,23 @@ from crosscam.matcher.association.afresh import link_afresh
 from crosscam.matcher.association.ageing import KEPT_TRACKS, REVISION_SECONDS
 from crosscam.matcher.association.gallery import Notes, Track
 from crosscam.matcher.association.linker import Agenda, Linker
+from crosscam.matcher.association.reasons import NOTABLE_CHANGE
 from crosscam.matcher.association.routes import RouteCounts
 from crosscam.matcher.commanding import ANSWER_SECONDS, send
+from crosscam.matcher.relink_plan import Move, Plan
 from crosscam.matcher.saved_state import restore_linker
 from crosscam.messages import Command
 from crosscam.results import Relinked
 from crosscam.state import pack
 from crosscam.store.files import DamagedError
 from crosscam.store.history import History
-from crosscam.store.records import Reasons, Reply, TrackRecord
+from crosscam.store.records import Reasons, TrackRecord
 from crosscam.store.site_store import SiteStore
 
-MOST_TRACKS = 1_000_000
-"""Planning takes about 4 kB of memory for each."""
+MOST_TRACKS = 500_000
+"""Planning takes about 5 kB of memory for each, and all changes go into one Redis transaction."""
 KNOWN_ROUTES_WEIGHT = 0.5
 """The stored routes were counted on these same tracks, which will be counted again."""
-
-
-class Move(Struct, array_like=True):
-    """A track whose identity or reasons change. A negative identity stands for a new one."""
-
-    track: str
-    before: int | None
-    after: int | None
-    reasons: Reasons
-
-
-class Plan(Struct):
-    tracks: int
-    """How many were linked afresh."""
-    corrections: tuple[int, int]
-    """The state of the store's corrections when the plan was made."""
-    moves: list[Move] = []
-    sizes: dict[int, int] = {}
-    """The number of tracks that each identity had."""
-    cameras: list[str] = []
-    routes: RouteCounts | None = None
-    """Counted on the new identities, if the plan covers the whole store."""
 
 
 def make_plan(store: SiteStore, since: float, until: float) -> Plan:
@@ -80,19 +57,11 @@ def make_plan(store: SiteStore, since: float, until: float) -> Plan:
     tracks = [Track(record, _notes(store, record, finalised=own is fixed)) for own in (free, fixed) for record in own]
     linker = _with_same_knowledge(linker, len(free))
     linked = link_afresh(linker, tracks, [vectors.get(track.record.id) for track in tracks])
-    numbers = _kept_numbers(zip(free, linked, strict=False), {record.identity or 0 for record in fixed})
-    for old, track in zip(free, linked, strict=False):
-        new = track.record
-        new.identity, new.runner_up = numbers.get(new.identity or 0), numbers.get(new.runner_up or 0)
-        if new.identity != old.identity or abs((new.probability or 0) - (old.probability or 0)) > 0.03:
-            reasons = Reasons(**{name: getattr(new, name) for name in Reasons.__struct_fields__})
-            plan.moves.append(Move(old.id, old.identity, new.identity, reasons))
-    if len(records) == history.count_tracks() and not any(record.live for record in records):
-        rows = linker.gallery.rows_for([track.record for track in linked if track.record.identity])
-        plan.cameras, plan.routes = (
-            linker.gallery.cameras,
-            RouteCounts.of(rows, np.ones(len(rows), bool)) if len(rows) else None,
-        )
+    plan.moves = _moves(free, [track.record for track in linked[: len(free)]], {each.identity or 0 for each in fixed})
+    identified = [track.record for track in linked if track.record.identity]
+    if identified and len(records) == history.count_tracks() and not any(record.live for record in records):
+        plan.routes = RouteCounts.of(linker.gallery.rows_for(identified), np.ones(len(identified), bool))
+        plan.cameras = linker.gallery.cameras
     return plan
 
 
@@ -151,74 +120,21 @@ def _with_same_knowledge(stored: Linker, tracks: int) -> Linker:
     return linker
 
 
-def _kept_numbers(tracks: Iterable[tuple[TrackRecord, Track]], fixed: set[int]) -> dict[int, int]:
-    """For each new identity, its number. An old number follows most of its tracks, and the oldest of several stays."""
-    numbers, went, found = {each: each for each in fixed}, defaultdict[int, Counter[int]](Counter), set()
-    for old, new in tracks:
-        if identity := new.record.identity:
-            found.add(identity)
-            if old.identity and old.identity not in fixed:
-                went[old.identity][identity] += 1
+def _moves(before: list[TrackRecord], after: list[TrackRecord], fixed: set[int]) -> list[Move]:
+    """Numbers the new identities. An old number follows most of its tracks, and the oldest of several stays."""
+    numbers, went = {each: each for each in fixed}, defaultdict[int, Counter[int]](Counter)
+    for old, new in zip(before, after, strict=True):
+        if new.identity and old.identity and old.identity not in fixed:
+            went[old.identity][new.identity] += 1
     for number in sorted(went):
         numbers.setdefault(went[number].most_common(1)[0][0], number)
-    return {each: -each for each in found} | numbers
-
-
-def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
-    """Leaves out the identities that have changed since the plan was made, and all that exchange tracks with them."""
-    if plan.corrections != history.corrections_version():
-        raise InputError("a correction was made while relinking; run `crosscam relink` again")
-    gallery, stored = (
-        linker.gallery,
-        {record.id: record for record in history.tracks(move.track for move in plan.moves)},
-    )
-    involved = {each for move in plan.moves for each in (move.before, move.after) if each}
-    sizes, connected = history.count_tracks_of(involved & plan.sizes.keys()), DisjointSet(involved)
-    outdated = {each for each, size in sizes.items() if size != plan.sizes[each]}
-    for move in plan.moves:
-        if move.before and move.after:
-            connected.merge(move.before, move.after)
-        if move.track not in stored or stored[move.track].identity != move.before:
-            outdated.add(move.before or move.after or 0)
-    outdated = {connected[each] for each in outdated if each}
-    moves = [
-        move
-        for move in plan.moves
-        if (move.before or move.after) and connected[move.before or move.after] not in outdated
-    ]
-
-    numbers = {
-        each: linker.new_identity()
-        for each in sorted({move.after for move in moves if move.after and move.after < 0}, reverse=True)
-    }
-    went, changed, moved = defaultdict[int, Counter[int | None]](Counter), set(), 0
-    for move in moves:
-        track = gallery.get(move.track)
-        record, identity = track.record if track else stored[move.track], numbers.get(move.after, move.after)
-        record.take_reasons(move.reasons)
-        record.runner_up = numbers.get(record.runner_up, record.runner_up if (record.runner_up or 0) > 0 else None)
-        linker.changes.tracks[record.id] = record
-        if identity != move.before:
-            linker.assign(record, identity, is_new=identity != move.after and identity not in changed)
-            changed |= {move.before, identity}
-            moved += 1
-            went[move.before or 0][identity] += 1
-            sizes[identity or 0] = sizes.get(identity or 0, 0) + 1
-        if track:
-            gallery.update(track)
-    for identity, successors in sorted(went.items()):
-        if identity and sizes[identity] == successors.total():
-            linker.retire(identity, next((each for each, _ in successors.most_common() if each), None))
-    _bring_gallery_in_line(plan, linker, changed, whole=not outdated)
-    return Reply(tracks=plan.tracks, moved=moved)
-
-
-def _bring_gallery_in_line(plan: Plan, linker: Linker, changed: set[int | None], *, whole: bool) -> None:
-    """A changed identity may now have evicted tracks, so those in the gallery must not move without them."""
-    gallery = linker.gallery
-    same_site = whole and plan.cameras == gallery.cameras[: len(plan.cameras)]
-    for track in list(gallery.tracks.values()):
-        if track.record.identity and track.record.identity in changed:
-            linker.finalise(track)
-    if plan.routes and same_site:
-        linker.replace_routes(plan.routes)
+    numbers = {new.identity: -new.identity for new in after if new.identity} | numbers
+    moves = []
+    for old, new in zip(before, after, strict=True):
+        if old.identity and old.identity not in went and old.identity not in fixed:
+            continue  # None of its tracks was identified this time, and its number must not lead to nothing.
+        identity, new.runner_up = numbers.get(new.identity or 0), numbers.get(new.runner_up or 0)
+        if identity != old.identity or abs((new.probability or 0) - (old.probability or 0)) > NOTABLE_CHANGE:
+            reasons = Reasons(**{name: getattr(new, name) for name in Reasons.__struct_fields__})
+            moves.append(Move(old.id, old.identity, identity, reasons))
+    return moves

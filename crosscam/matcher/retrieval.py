@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from crosscam.errors import StoreError
 from crosscam.matcher.association.ageing import KEPT_TRACKS
+from crosscam.matcher.association.appearance import unit
+from crosscam.matcher.association.estimates import odds_of_return
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.long_term import LongTermGallery
 from crosscam.state import pack, unpack
@@ -105,10 +107,22 @@ class Retrieval:
         for identity, hits in zip(before.searchers, found, strict=True):
             if old := [track for track in hits if not gallery.get(track)]:
                 asked.hits[identity] = old
-        asked.searchers, asked.queries = linker.take_queries()
+        asked.searchers, asked.queries = self._take_queries()
         asked.up_to_serial = linker.counters.evicted_up_to
         asked.growing = [track.record.id for track in gallery.open_tracks(asked.up_to_serial)]
         self._ask(asked)
+
+    def _take_queries(self) -> tuple[list[int], np.ndarray | None]:
+        """The new identities that are due a search, and an embedding of each without its cameras' bias."""
+        gallery, due, identities, queries = self._linker.gallery, self._linker.agenda.unsearched, [], []
+        for identity in sorted(each for each in due if each in gallery.groups):
+            slots = gallery.groups[identity].slots
+            if not gallery.column["finalised"][slots].any():
+                centred = gallery.appearance.centred(gallery.vectors[slots], gallery.column["camera"][slots])
+                identities.append(identity)
+                queries.append(gallery.column["reliability"][slots] @ centred)
+        due.clear()
+        return identities, unit(np.array(queries)) if queries else None
 
     def _choose(self, hits: dict[int, list[str]], vectors: dict[str, np.ndarray]) -> dict[int, list[str]]:
         """For each identity, the tracks of the evicted identity that is likeliest to be the same person."""
@@ -118,7 +132,7 @@ class Retrieval:
         pairs = [(each, records[track]) for each, own in hits.items() for track in own if track in records]
         if not (pairs := [pair for pair in pairs if pair[0] in groups]):
             return {}
-        odds = linker.odds_of_return(pairs, np.array([vectors[record.id] for _, record in pairs]))
+        odds = odds_of_return(linker, pairs, np.array([vectors[record.id] for _, record in pairs]))
         best = {
             pairs[place][0]: pairs[place][1]
             for place in np.argsort(odds, kind="stable")

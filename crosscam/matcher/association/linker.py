@@ -10,16 +10,13 @@ from msgspec.structs import replace
 from crosscam.config import Link
 from crosscam.matcher.association import ageing, learning
 from crosscam.matcher.association.ageing import Clocks
-from crosscam.matcher.association.appearance import Appearance, reliability, unit
-from crosscam.matcher.association.calibration import ACROSS, WITHIN
+from crosscam.matcher.association.appearance import Appearance
 from crosscam.matcher.association.gallery import LIVE_CLOCK, Gallery, Notes, Track, clock_of
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.numbering import CLEAR_SECONDS
 from crosscam.matcher.association.revision import revise
 from crosscam.matcher.association.route_tables import StatedLink
 from crosscam.matcher.association.routes import RouteCounts
-from crosscam.matcher.association.similarity import appearance_odds
-from crosscam.matcher.association.timing import timing_odds
 from crosscam.store.records import Changes, Event, TrackRecord
 
 STEP_SECONDS = 0.5
@@ -248,43 +245,6 @@ class Linker:
                 self.finalise(track)
         self.learned.finalised_routes = routes
         self.learn(afresh=True)
-
-    def odds_of_staying(self, track: Track, vector: np.ndarray, weight: float) -> float:
-        """The log-odds, by appearance, that new crops of a track show the person of its earlier ones."""
-        gallery, camera = self.gallery, self.gallery.camera_number(track.record.camera)
-        cosine = gallery.appearance.cosine(gallery.vectors[track.slot], vector, camera)
-        return self._appearance_odds(cosine, reliability(track.record.weight), weight, WITHIN)
-
-    def _appearance_odds(self, cosine: float, first_weight: float, crops: float, kind: int) -> float:
-        scales = self.tables.scales
-        expected = tuple(scales.distributions[kind].tolist())
-        return appearance_odds(cosine, first_weight, reliability(crops), expected) + scales.boldness
-
-    def take_queries(self) -> tuple[list[int], np.ndarray | None]:
-        """The new identities that are due a search of the long-term gallery, and an embedding of each."""
-        gallery, identities, queries = self.gallery, [], []
-        for identity in sorted(self.agenda.unsearched & gallery.groups.keys()):
-            slots = gallery.groups[identity].slots
-            if not gallery.column["finalised"][slots].any():
-                centred = gallery.appearance.centred(gallery.vectors[slots], gallery.column["camera"][slots])
-                identities.append(identity)
-                queries.append(gallery.column["reliability"][slots] @ centred)
-        self.agenda.unsearched.clear()
-        return identities, unit(np.array(queries)) if queries else None
-
-    def odds_of_return(self, pairs: Sequence[tuple[int, TrackRecord]], vectors: np.ndarray) -> np.ndarray:
-        """Rough log-odds that each identity of the gallery is the person of an evicted track, which has this vector."""
-        gallery, old = self.gallery, self.gallery.rows_for([record for _, record in pairs])
-        groups = [gallery.groups[identity].slots for identity, _ in pairs]
-        gallery.normalise(np.concatenate(groups))
-        rows, places = np.append(old, gallery.columns[[slots[0] for slots in groups]]), np.arange(len(pairs))
-        odds = timing_odds(places, len(pairs) + places, rows, self.tables.timing)
-        for place, embedding in enumerate(gallery.appearance.corrected(vectors, old["camera"])):
-            weights = gallery.column["reliability"][groups[place]]
-            cosine = float(unit(np.sqrt(weights) @ gallery.embeddings[groups[place]]) @ embedding)
-            if (weight := float(weights.sum())) and (crops := pairs[place][1].weight):
-                odds[place] += self._appearance_odds(cosine, weight, crops, ACROSS)
-        return odds
 
     def admit(self, tracks: Sequence[tuple[TrackRecord, np.ndarray | None]], identities: Iterable[int]) -> None:
         """Brings evicted identities' tracks back into the gallery, and revises the identities that resemble them."""

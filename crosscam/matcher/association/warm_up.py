@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from crosscam.matcher.association.estimates import odds_of_return, odds_of_staying
 from crosscam.matcher.association.gallery import Notes, Track
 from crosscam.matcher.association.linker import Linker
 from crosscam.store.records import TrackRecord
@@ -18,5 +19,5 @@ def warm_up() -> None:
     linker.add(track, vector)
     linker.reconsider(track)
     linker.finish(live=False)
-    linker.odds_of_staying(track, vector, 1.0)
-    linker.odds_of_return([(track.group, track.record)], vector[None])
+    odds_of_staying(linker, track, vector, 1.0)
+    odds_of_return(linker, [(track.group, track.record)], vector[None])

@@ -1,0 +1,86 @@
+"""The changes that a relink has worked out, and how the matcher applies them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from msgspec import Struct
+from scipy.cluster.hierarchy import DisjointSet
+
+from crosscam.errors import InputError
+from crosscam.matcher.association.linker import Linker
+from crosscam.matcher.association.routes import RouteCounts
+from crosscam.store.history import History
+from crosscam.store.records import Reasons, Reply, TrackRecord
+
+
+class Move(Struct, array_like=True):
+    """A track whose identity or reasons change. A negative identity stands for a new one."""
+
+    track: str
+    before: int | None
+    after: int | None
+    reasons: Reasons
+
+
+class Plan(Struct):
+    tracks: int
+    """How many were linked afresh."""
+    corrections: tuple[int, int]
+    """The state of the store's corrections when the plan was made."""
+    moves: list[Move] = []
+    sizes: dict[int, int] = {}
+    """The number of tracks that each identity had."""
+    cameras: list[str] = []
+    routes: RouteCounts | None = None
+    """Counted on the new identities, if the plan covers the whole store."""
+
+
+def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
+    """The history must hold all of the linker's changes. A plan that is refused changes nothing."""
+    if plan.corrections != history.corrections_version():
+        raise InputError("a correction was made while relinking; run `crosscam relink` again")
+    gallery, stored = linker.gallery, {each.id: each for each in history.tracks(move.track for move in plan.moves)}
+    moves = _still_valid(plan, stored, history)
+    unnumbered = {move.after for move in moves if move.after and move.after < 0}
+    numbers = {each: linker.new_identity() for each in sorted(unnumbered, reverse=True)}
+
+    def numbered(identity: int | None) -> int | None:
+        return numbers.get(identity) if identity and identity < 0 else identity
+
+    left, joined = defaultdict[int | None, Counter[int | None]](Counter), set[int | None]()
+    for move in moves:
+        track, identity = gallery.get(move.track), numbered(move.after)
+        record = linker.changes.tracks[move.track] = track.record if track else stored[move.track]
+        record.take_reasons(move.reasons)
+        record.runner_up = numbered(record.runner_up)
+        if identity != move.before:
+            linker.assign(record, identity, is_new=move.after in unnumbered and identity not in joined)
+            left[move.before][identity] += 1
+            joined.add(identity)
+        if track:
+            gallery.update(track)
+    for number, successors in left.items():
+        if number and number not in joined and successors.total() == plan.sizes[number]:
+            linker.retire(number, next((each for each, _ in successors.most_common() if each), None))
+
+    # A changed identity may now have evicted tracks, so those in the gallery must not move without them.
+    for changed in sorted(filter(None, {*left, *joined})):
+        for member in gallery.members(changed) if changed in gallery.groups else ():
+            linker.finalise(member)
+    if plan.routes and len(moves) == len(plan.moves) and plan.cameras == gallery.cameras[: len(plan.cameras)]:
+        linker.replace_routes(plan.routes)
+    return Reply(tracks=plan.tracks, moved=sum(each.total() for each in left.values()))
+
+
+def _still_valid(plan: Plan, stored: Mapping[str, TrackRecord], history: History) -> list[Move]:
+    """Leaves out the identities that have changed since the plan was made, and all that exchange tracks with them."""
+    involved = {each for move in plan.moves for each in (move.before, move.after) if each}
+    sizes, connected = history.count_tracks_of(involved & plan.sizes.keys()), DisjointSet(involved)
+    changed: set[int | None] = {each for each, size in sizes.items() if size != plan.sizes[each]}
+    for move in plan.moves:
+        if move.before and move.after:
+            connected.merge(move.before, move.after)
+        if move.track not in stored or stored[move.track].identity != move.before:
+            changed.add(move.before or move.after)
+    outdated = {connected[each] for each in changed if each}
+    return [move for move in plan.moves if (each := move.before or move.after) and connected[each] not in outdated]
