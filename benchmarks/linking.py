@@ -1,14 +1,15 @@
 """What each part of the linker adds: IDF1 with that part switched off.
 
-    python -m benchmarks.linking SCENES_FOLDER CACHE_FOLDER NAME... [--reid NAME] [--without PART...]
+    python -m benchmarks.linking SCENES_FOLDER CACHE_FOLDER NAME... [--reid NAME | --embeddings FILE] [--without PART...]
 
 Detection and embedding run once for a scene and model, and are kept in the cache folder. Empty it after changing them.
 """
 
 import argparse
+import functools
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +17,7 @@ from unittest.mock import patch
 import msgspec
 from threadpoolctl import threadpool_limits
 
+import crosscam
 from benchmarks.scenes import accuracy, sources_of
 from crosscam.config import Site
 from crosscam.detect.stage import DetectStage
@@ -59,18 +61,25 @@ def embedded_batches(scene: Path, embedder: Embedder) -> Iterator[TrackBatch]:
         yield from reid.handle(list(detect.handle(message)) if isinstance(message, VideoChunk) else [message])
 
 
-def link(scene: Path, batches: list[TrackBatch], models: SiteModels, part: str) -> dict[str, float]:
-    with ExitStack() as stack:
-        for name, value in SWITCHES[part].items():
-            stack.enter_context(patch(f"crosscam.matcher.{name}", value))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
-        store = stack.enter_context(SiteStore(folder, Site()))
-        writer = stack.enter_context(Writer(store.history))
+def feed(batches: list[TrackBatch], models: SiteModels, folder: Path) -> None:
+    with SiteStore(folder, Site()) as store, Writer(store.history) as writer, threadpool_limits(1):
         matcher = start_matcher(store, writer, models, Site(), live=False)
         for batch in batches:
             matcher.handle(batch)
         matcher.commit()
-        return accuracy(scene, folder)
+
+
+def runner(scene: Path, cache: Path, reid: str, embeddings: Path | None) -> Callable[[Path], object]:
+    """A function that links the scene into a new store."""
+    if embeddings:
+        return lambda folder: crosscam.run(scene / "crops.csv", folder, embeddings=scene / embeddings)
+    models = SiteModels(reid)
+    embedder = models.load(models.chosen)
+    cached = cache / f"{scene.name}-{embedder.card.name}"
+    if not cached.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(msgspec.msgpack.encode(list(embedded_batches(scene, embedder))))
+    return functools.partial(feed, msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch]), models)
 
 
 def main() -> None:
@@ -79,19 +88,18 @@ def main() -> None:
     parser.add_argument("cache", type=Path)
     parser.add_argument("names", nargs="+")
     parser.add_argument("--reid", default=DEFAULT_EMBEDDER)
+    parser.add_argument("--embeddings", type=Path, metavar="FILE", help="a .npy file, relative to each scene's folder")
     parser.add_argument("--without", nargs="+", choices=SWITCHES, default=SWITCHES)
     arguments = parser.parse_args()
-    models = SiteModels(arguments.reid)
-    embedder = models.load(models.chosen)
-    arguments.cache.mkdir(parents=True, exist_ok=True)
-    for name in arguments.names:
-        scene, cached = arguments.folder / name, arguments.cache / f"{name}-{embedder.card.name}"
-        if not cached.exists():
-            cached.write_bytes(msgspec.msgpack.encode(list(embedded_batches(scene, embedder))))
-        batches = msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch])
+    for scene in (arguments.folder / name for name in arguments.names):
+        run = runner(scene, arguments.cache, arguments.reid, arguments.embeddings)
         for part in arguments.without:
-            with threadpool_limits(1):
-                print(f"{name} without {part}: {link(scene, batches, models, part)}", flush=True)
+            with ExitStack() as stack:
+                for name, value in SWITCHES[part].items():
+                    stack.enter_context(patch(f"crosscam.matcher.{name}", value))
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
+                run(folder)
+                print(f"{scene.name} without {part}: {accuracy(scene, folder)}", flush=True)
 
 
 if __name__ == "__main__":

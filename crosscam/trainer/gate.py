@@ -88,9 +88,8 @@ class _AcrossCameras:
 
     def __init__(self, tracks: Sequence[StoredTrack], others: Sequence[StoredTrack]) -> None:
         people = {track.record.identity for track in tracks}
-        gallery = sorted(others, key=lambda track: (track.record.identity not in people, -track.record.serial))[
-            :GALLERY_TRACKS
-        ]
+        wanted = sorted(others, key=lambda track: (track.record.identity not in people, -track.record.serial))
+        gallery = wanted[:GALLERY_TRACKS]
         known = {(track.record.identity, track.record.camera) for track in gallery}
         queries = [
             track

@@ -20,6 +20,7 @@ CALIBRATION_TRACKS = 3000
 """The latest this many are the sample."""
 LINKED_STEPS = (1, 2, 3, 5)
 STRANGER_STEPS = (1, 2, 3, 5, 8, 13)
+"""The tracks are put in some order, and each is paired with those this many places on."""
 
 
 class Tables(NamedTuple):
@@ -109,11 +110,10 @@ def calibrate(gallery: Gallery) -> Calibration:
     swapped = [np.stack([first, np.roll(by_camera, step)[np.argsort(by_camera)[second]]]) for step in (-11, 11)]
     orders = (np.random.default_rng(0).permutation(len(slots)), by_camera)
     first, second = np.hstack([*swapped, *(_pairs_along(order, STRANGER_STEPS) for order in orders)])
-    codes = np.sort(
-        (np.minimum(first, second) * len(slots) + np.maximum(first, second))[people[first] != people[second]]
-    )
-    codes = codes[np.diff(codes, prepend=-1) > 0]
-    first, second = codes // max(1, len(slots)), codes % max(1, len(slots))
+    # Each pair counts once, with its older track first.
+    codes = np.minimum(first, second) * CALIBRATION_TRACKS + np.maximum(first, second)
+    codes = np.sort(codes[people[first] != people[second]])
+    first, second = np.divmod(codes[np.diff(codes, prepend=-1) > 0], CALIBRATION_TRACKS)
     together = (tracks["view"][first] == tracks["view"][second]) & (tracks["start"][second] <= tracks["end"][first])
     strangers = sample(first, second, np.where(together, 1, calibration.PRESUMED_WEIGHT))
     return Calibration.fit(_within_tracks(gallery, slots), linked, strangers)

@@ -21,19 +21,20 @@ from crosscam.store.records import Changes, Event, TrackRecord
 
 STEP_SECONDS = 0.5
 REVISE_SECONDS = 5.0
+"""New tracks are placed at every step, and identities that have changed are revised this often."""
 SWEEP_PER_TRACK = 0.5
 """Each new track pays for this many revisions of other identities, which take turns."""
-LEARN_AFTER_NEWS, SETTLED_LEARN_AFTER_NEWS = 0.4, 1.2
+LEARN_AFTER_NEWS, LARGE_LEARN_AFTER_NEWS = 0.4, 1.2
 """The site is learned again after this much news for each track in the gallery, so the cost for a track is constant."""
-SETTLED_FROM_TRACKS = 1500
+LARGE_FROM_TRACKS = 1500
 """Tracks beyond this number count at the second rate, since they change what has been learned less."""
 APPEARANCE_PATIENCE = 2.0
 """Learning appearance makes every embedding stale, so it waits this many times as long."""
 SMALL_GALLERY = 200
 """Up to this size, appearance is learned each time that the routes are."""
 LEARN_WITHIN_SECONDS = 900.0
-FINAL_ROUNDS = 2
-SETTLING_ROUNDS = 6
+FINAL_ROUNDS, FOLLOW_UP_ROUNDS = 2, 6
+"""At the end of a run: rounds of learning, and then of revising what the round before has changed."""
 SEARCH_AT_TRACKS = (1, 3)
 """An identity is looked for in the long-term gallery when it has this many tracks."""
 
@@ -57,6 +58,7 @@ class Agenda(Struct):
     changed: set[int] = set()
     """The identities that have."""
     unsearched: set[int] = set()
+    """The identities that are due a search of the long-term gallery."""
     sweep_credit: float = 0.0
     swept_to: int = 0
     news: float = 0.0
@@ -68,8 +70,8 @@ class Agenda(Struct):
 
 
 def _enough_news(tracks: int) -> float:
-    first = min(tracks, SETTLED_FROM_TRACKS)
-    return max(1.0, LEARN_AFTER_NEWS * first + SETTLED_LEARN_AFTER_NEWS * (tracks - first))
+    first = min(tracks, LARGE_FROM_TRACKS)
+    return max(1.0, LEARN_AFTER_NEWS * first + LARGE_LEARN_AFTER_NEWS * (tracks - first))
 
 
 class Linker:
@@ -210,7 +212,7 @@ class Linker:
             self._revise_changed()
             self.learn(afresh=True)
             agenda.changed.update(self.gallery.revisable_groups(clocks))
-        for _ in range(SETTLING_ROUNDS):
+        for _ in range(FOLLOW_UP_ROUNDS):
             self._revise_changed()
         agenda.unfinished -= clocks
 
