@@ -1,6 +1,6 @@
 """What each part of the linker adds: IDF1 with that part switched off.
 
-    python -m benchmarks.linking SCENES_FOLDER CACHE_FOLDER NAME... [--reid NAME | --embeddings FILE] [--without PART...]
+    python -m benchmarks.linking SCENES CACHE NAME... [--reid NAME | --embeddings FILE] [--without PART...]
 
 Detection and embedding run once for a scene and model, and are kept in the cache folder. Empty it after changing them.
 """

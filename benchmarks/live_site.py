@@ -32,6 +32,7 @@ from crosscam.config import Site
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import BATCH_SECONDS, TrackBatch
 from crosscam.services.crew import Duty
+from crosscam.services.garbage import fewer_collections
 from crosscam.services.matcher import BATCHES_PER_READ, READ_SECONDS, MatcherService
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
@@ -188,7 +189,8 @@ def measure(cameras: int, seconds: int, kafka: str | None, *, pace: bool, transp
         if broker:
             feed_through_kafka(footage, matcher, history, broker)
         else:
-            feed_directly(footage, matcher, pace=pace)
+            with fewer_collections():
+                feed_directly(footage, matcher, pace=pace)
         took, cpu = time.monotonic() - began, time.process_time() - cpu
         peak_kilobytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 

@@ -9,7 +9,7 @@ import pytest
 import crosscam
 from crosscam.errors import NotFoundError
 from crosscam.scoring import read_csv
-from tests.fixtures import unpack_store
+from tests.fixtures import STORE_2, unpack_store
 
 JOURNEYS = {number: [first, "park"] for number, first in enumerate(("lobby", "street", "street", "lobby", "street"), 1)}
 
@@ -73,6 +73,16 @@ def test_search_finds_its_people(models, old):
 def test_its_routes_are_learned_again_and_a_relink_keeps_its_people(old):
     assert ("street", "park") in [(route.origin, route.destination) for route in old.learned().routes]
     assert (old.relink().moved, journeys(old)) == (0, JOURNEYS)
+
+
+def test_a_store_of_format_2_opens_and_carries_on(models, videos, tmp_path):
+    folder = unpack_store(tmp_path, STORE_2)
+    with crosscam.open_store(folder) as store:
+        before = journeys(store)
+        assert sorted(before.values()) == sorted(JOURNEYS.values())
+        assert [each.reason for holds in store.holds().values() for each in holds] == ["kept for the tests"]
+        crosscam.run(videos, folder)
+        assert before.items() < journeys(store).items()
 
 
 def test_a_run_adds_to_it(models, videos, folder, old):

@@ -39,6 +39,8 @@ SILENT_SECONDS = 60.0
 """A live camera that sends nothing for so long has its open tracks closed."""
 COMMIT_SECONDS = 1.0
 NEWS_COMMIT_SECONDS = 0.1
+WORK_BETWEEN_COMMITS = 4
+"""A busy site commits less often, so that waiting for the disk takes a bounded share of its time."""
 CHORE_SECONDS = 5.0
 FOLLOW_SECONDS = 1.0
 
@@ -81,7 +83,7 @@ class MatcherStage:
         """By camera and kind, the committed progress of its latest source, which spares each batch a read."""
         self._started = self._committed = self._chores_done = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
-        self._live_news = False
+        self._live_news, self._commit_seconds = False, 0.0
         self._snapshots: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
 
@@ -154,7 +156,8 @@ class MatcherStage:
             # With more to expire, the next page follows at the next tick.
             self._chores_done = self._chores_done if self.expire() else now
         announced = self._heard and self._linker.changes.events
-        return now - self._committed >= (NEWS_COMMIT_SECONDS if announced else COMMIT_SECONDS)
+        soonest = min(COMMIT_SECONDS, max(NEWS_COMMIT_SECONDS, WORK_BETWEEN_COMMITS * self._commit_seconds))
+        return now - self._committed >= (soonest if announced else COMMIT_SECONDS)
 
     def follow_promotions(self, *, wait: bool = False) -> None:
         """Works towards the promoted model, and changes to it once that has every track's vector."""
@@ -224,7 +227,7 @@ class MatcherStage:
 
     def commit(self, offsets: Mapping[str, int] | None = None) -> None:
         """Files first, because the history names them. Vectors last, because the history keeps them until indexed."""
-        changes = take_changes(self._linker)
+        began, changes = time.monotonic(), take_changes(self._linker)
         if changes.open_segments or changes.closed_segments:
             self._check_room(changes)
         changes.offsets = dict(offsets or {})
@@ -237,6 +240,7 @@ class MatcherStage:
             self._changeover.indexing.closed += changes.closed_segments
         self._progress |= {(each.source.camera, each.source.kind): each for each in changes.progress.values()}
         self._committed = time.monotonic()
+        self._commit_seconds = self._committed - began
         metrics.IDENTITIES.set(self._linker.counters.people)
 
     def _check_room(self, changes: Changes) -> None:
