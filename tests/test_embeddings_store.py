@@ -35,7 +35,7 @@ def bare(tmp_path_factory):
     no_models = os.environ | {"CROSSCAM_MODELS": str(folder / "none"), "XDG_CACHE_HOME": str(folder / "cache")}
     ran = cli("run", table, "--embeddings", embeddings, "--store", folder / "store", "--json", env=no_models)
     assert (ran.returncode, ran.stderr, json.loads(ran.stdout)["model"]) == (0, "", "supplied-64")
-    assert not (folder / "cache").exists()
+    assert [each.name for each in (folder / "cache" / "crosscam").iterdir()] == ["numba"]
     with SiteStore(folder / "store") as opened:
         opened.start_milvus()
         yield folder / "store"

@@ -131,6 +131,7 @@ def test_someone_in_view_is_erased_by_the_running_matcher_and_stays_so(store):
             matcher.handle(batch)
             matcher.tick()
         matcher.commit()
+        matcher.long_term.drain()
         identity = store.history.track(batches[0].segments[0].track).identity
         gone = traces(store, identity) + [batch.segments[0].crops[0].image for batch in batches]
         asking = threading.Thread(target=Store(store).forget, args=[identity])

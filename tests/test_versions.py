@@ -142,6 +142,7 @@ def test_a_matcher_that_dies_during_the_change_is_followed_by_one_that_finishes_
         feed(matcher, batches[: -len(later)])
         await_model(matcher, NEW)
         feed(matcher, later)
+        matcher.long_term.drain()
         assert_whole(store, matcher._models.current())
 
 

@@ -37,16 +37,17 @@ def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
 
 def notes_of(record: TrackRecord, segments: list[Segment], *, finalised: bool = False) -> Notes:
     """The notes that a stored track had when it closed."""
-    ends = (_entry(segments), _exit(segments)) if segments and segments[0].trail else ((), ())
-    return Notes(record.end, "", *ends, finalised)
+    return Notes(record.end, "", _entry(segments), _exit(segments), finalised)
 
 
 def _entry(segments: list[Segment]) -> tuple[float, ...]:
-    return motion_at(rows_of(segments[:END_SEGMENTS]), first=True)
+    rows = rows_of(segments[:END_SEGMENTS])
+    return motion_at(rows, first=True) if len(rows) else ()
 
 
 def _exit(segments: list[Segment]) -> tuple[float, ...]:
-    return motion_at(rows_of(segments[-END_SEGMENTS:]), first=False)
+    rows = rows_of(segments[-END_SEGMENTS:])
+    return motion_at(rows, first=False) if len(rows) else ()
 
 
 @dataclass(slots=True)

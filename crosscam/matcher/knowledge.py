@@ -8,7 +8,8 @@ from crosscam.matcher.saved_state import restore_linker
 from crosscam.results import Route, SiteKnowledge
 from crosscam.store.history import History
 
-FEWEST_PAIRS = 3
+FEWEST_PAIRS = 2
+"""Of transitions, each weighed by how sure it is."""
 CLOSE_SECONDS = 60.0
 """Bins are widened by this when they are compared, or a few quick walks would outweigh many ordinary ones."""
 

@@ -75,6 +75,8 @@ def _instant(time: float) -> tuple[float, float]:
 @entry()
 def are_doubles(ended: np.ndarray, other: np.ndarray) -> bool:
     """Whether two trajectories that overlap in time may be two boxes on one body, or one handing over to the other."""
+    if not (len(ended) and len(other)):
+        return False
     frames, apart, since, place = 0, 0, np.inf, 0
     for row in ended:
         if row.time < other[0].time:

@@ -7,7 +7,6 @@ from crosscam.config import Site
 from crosscam.extras import extra
 from crosscam.ingest import plan
 from crosscam.ingest.editions import without_stored_rows
-from crosscam.matcher.association.warm_up import warm_up
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run
 from crosscam.pipeline import run_embedded
@@ -40,7 +39,6 @@ def read(
     with ThreadPoolExecutor(2, "loading") as beside:
         loading = beside.submit(embedders.preload, store)
         building = [beside.submit(build_engines, detector, size) for size in sizes] if detector else []
-        beside.submit(warm_up)
         _ = store.vectors  # Its client takes as long to import as a model to load.
         loading.result()
         matcher = start_matcher(store, writer, embedders, site, live=False)

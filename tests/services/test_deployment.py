@@ -6,6 +6,7 @@ import signal
 import time
 from contextlib import closing, suppress
 
+import numpy as np
 import pytest
 import redis
 from kafka import KafkaConsumer, TopicPartition
@@ -150,11 +151,14 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
     chunk = VideoChunk(LIVE_RUN, source, 0, now, Codec("no such codec", 0.1), [Packet(b"?", now)], True, arrived=now)
     segment = crowd.filmed("bad", 0, 0, 1, 0, crops=[Crop(0, b"not a picture")])
     batch = TrackBatch(LIVE_RUN, source, 1, now, now, [segment])
-    model, crop = "person-reidentification-retail-0277", Crop(0, b"", True, bytes(4 * 256))
-    trail_stops = [replace(segment, crops=[]), *[replace(segment, trail=b"", crops=[crop], name="bad")] * 5]
+    model, (one, other) = "person-reidentification-retail-0277", np.eye(2, 256, dtype=np.float32)
+    cut_with_no_boxes = [
+        replace(segment, trail=b"", crops=[Crop(moment, b"", True, embedding.tobytes())], doubts=[(0.5, 1.0)])
+        for moment, embedding in ((0, one), (1, other))
+    ]
     with closing(Sender(broker)) as sender:
         # This one passes the matcher's checks, and then breaks it halfway through.
-        sender.send(lane.embeddings, replace(batch, segments=trail_stops, model=model))
+        sender.send(lane.embeddings, replace(batch, segments=cut_with_no_boxes, model=model))
         services[-1].wait_until(lambda: services[-1].metric("dead_letters_total"), "the matcher to recover")
         for topic in (lane.video, lane.tracks, lane.embeddings):
             sender.send_bytes(topic, b"bad", b"\x01 rubbish")

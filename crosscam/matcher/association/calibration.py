@@ -21,14 +21,17 @@ CROPS_TO_TRACKS = (0.75, 0.65)
 """How far two tracks of a person get, from strangers towards two crops of one track: within a camera, and across."""
 PRIOR_PAIRS, SAME_PRIOR_PAIRS, CAMERA_PRIOR_PAIRS = 3.0, 20.0, 30.0
 """How many pairs an expectation counts for: at least, at most, and for a pair of cameras."""
+MOST_EXCUSED, TRUSTED_PAIRS = 0.85, 4
+"""Until about this many links have shown how low one person can score, most of a poor score is excused."""
 PRESUMED_WEIGHT = 0.3
 """What a pair counts for when only the linker's own judgement says what it is."""
 MISSED_FROM = 0.55
 """Presumed strangers who get this far towards two crops of one track may be a missed link, and are left out."""
-SMALLEST_SPREAD = 0.06
+STRANGER_SPREADS = (0.06, 0.2)
+"""The bounds of the strangers' spread. A few identical people seen together must not rule out every link."""
 SPREAD_RATIOS = (1.2, 1.3)
 """The bounds of one person's spread, in strangers' spreads. Links understate it, and wrong links inflate it."""
-SEPARATION = 3.5
+SEPARATION = 3.3
 """One person is expected this many spreads above strangers at least, so that a weak model links little, not wrongly."""
 LEAST_SHARE = 0.4
 """A cosine that is not this far from strangers towards one person makes no link by appearance."""
@@ -53,12 +56,16 @@ class Scales(NamedTuple):
     distributions: np.ndarray
     least: float
     boldness: float
+    excused: float
+    """The share of a poor score that does not count against a continued trajectory."""
 
 
 class Calibration(Struct):
     distributions: np.ndarray = field(default_factory=lambda: np.array([[0.75, 0.15, 0.35, 0.13]] * 2))
     pairs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
     """The pairs of cameras that the further rows are for."""
+    linked: int = 0
+    """The number of linked pairs that it rests on."""
 
     @classmethod
     def fit(cls, within_tracks: np.ndarray, linked: Pairs, strangers: Pairs) -> "Calibration":
@@ -83,11 +90,11 @@ class Calibration(Struct):
         own_apart = _updated(strangers, _places(codes, strangers), apart[kinds], 10 * CAMERA_PRIOR_PAIRS)
 
         table = np.block([[same, apart], [own_same, own_apart]])
-        spreads = table[:, STRANGER_SPREAD] = np.maximum(table[:, STRANGER_SPREAD], SMALLEST_SPREAD)
+        spreads = table[:, STRANGER_SPREAD] = table[:, STRANGER_SPREAD].clip(*STRANGER_SPREADS)
         table[:, SAME_SPREAD] = table[:, SAME_SPREAD].clip(*(ratio * spreads for ratio in SPREAD_RATIOS))
         table[:, SAME] -= _selection_bias(linked, table[ACROSS, SAME_SPREAD])
-        table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * spreads)
-        return cls(table, codes)
+        table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * spreads).clip(max=1)
+        return cls(table, codes, len(linked.weights))
 
     def scales(self, cameras: int, boldness: float) -> Scales:
         rows = np.full((cameras + 1, cameras + 1), ACROSS, np.int32)
@@ -96,7 +103,13 @@ class Calibration(Struct):
         rows[first, second] = rows[second, first] = 2 + np.arange(len(self.pairs))
         same, _, strangers, _ = self.distributions[:2].T
         least = float((strangers + LEAST_SHARE * (same - strangers)).min())
-        return Scales(rows, self.distributions, least, BOLDNESS + boldness)
+        return Scales(
+            rows,
+            self.distributions,
+            least,
+            BOLDNESS + boldness,
+            MOST_EXCUSED * TRUSTED_PAIRS / (self.linked + TRUSTED_PAIRS),
+        )
 
 
 def _selection_bias(linked: Pairs, spread: float) -> float:

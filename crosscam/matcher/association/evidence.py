@@ -21,7 +21,7 @@ HOPELESS = -5.0
 """With appearance this far against a link, its timing is not worked out."""
 MOST_DOUBT = 7.0
 """A lone crop may show someone in front, so it speaks against a link by at most this times its reliability squared."""
-NEVER = -700.0
+NEVER = -600.0
 
 
 class Knowledge(NamedTuple):
@@ -88,5 +88,6 @@ def link_odds(
     appearance, timing = max(appearance, -MOST_DOUBT * min(one.weight, other.weight) ** 2), NEVER
     if appearance > HOPELESS:
         timing = chain_odds(one.head, other.head, problem, knowledge.timing) - one.chain - other.chain
-    prior = math.exp(max(NEVER, min(timing, -NEVER))) + sums[CONTINUITY]
+    excuse = max(0.0, -appearance) * knowledge.scales.excused
+    prior = math.exp(max(NEVER, min(timing, -NEVER))) + sums[CONTINUITY] * math.exp(min(excuse, -NEVER))
     return appearance + math.log(prior), appearance, similarity

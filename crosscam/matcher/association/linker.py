@@ -22,7 +22,7 @@ from crosscam.store.records import Changes, Event, TrackRecord
 STEP_SECONDS = 0.5
 REVISE_SECONDS = 5.0
 """New tracks are placed at every step, and identities that have changed are revised this often."""
-SWEEP_PER_TRACK = 0.5
+SWEEP_PER_TRACK = 0.7
 """Each new track pays for this many revisions of other identities, which take turns."""
 LEARN_AFTER_NEWS, LARGE_LEARN_AFTER_NEWS = 0.4, 1.2
 """The site is learned again after this much news for each track in the gallery, so the cost for a track is constant."""

@@ -19,7 +19,7 @@ DESTINATION_PRIOR = 4.0
 REVERSE_WEIGHT = 0.5
 DISCOUNT = 1.3
 """Taken off each count, so that a link cannot vouch for itself."""
-LEAST_GOING_ON = 0.5
+LEAST_GOING_ON = 0.3
 """The least chance that someone is seen again. Without it, a site with no links yet could never make one."""
 SITE_NEW_WEIGHT = 0.3
 """How much a camera's share of newcomers leans on the site's, which keeps it from reaching zero."""
