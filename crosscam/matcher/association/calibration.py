@@ -31,6 +31,8 @@ STRANGER_SPREADS = (0.06, 0.2)
 """The bounds of the strangers' spread. A few identical people seen together must not rule out every link."""
 SPREAD_RATIOS = (1.2, 1.3)
 """The bounds of one person's spread, in strangers' spreads. Links understate it, and wrong links inflate it."""
+SHORTFALL = 0.23
+"""Its least share of the lead over strangers, since a poor view costs a strong model more than a weak one."""
 SEPARATION = 3.3
 """One person is expected this many spreads above strangers at least, so that a weak model links little, not wrongly."""
 LEAST_SHARE = 0.4
@@ -94,6 +96,7 @@ class Calibration(Struct):
         table[:, SAME_SPREAD] = table[:, SAME_SPREAD].clip(*(ratio * spreads for ratio in SPREAD_RATIOS))
         table[:, SAME] -= _selection_bias(linked, table[ACROSS, SAME_SPREAD])
         table[:, SAME] = np.maximum(table[:, SAME], table[:, STRANGERS] + SEPARATION * spreads).clip(max=1)
+        table[:, SAME_SPREAD] = np.maximum(table[:, SAME_SPREAD], SHORTFALL * (table[:, SAME] - table[:, STRANGERS]))
         return cls(table, codes, len(linked.weights))
 
     def scales(self, cameras: int, boldness: float) -> Scales:
