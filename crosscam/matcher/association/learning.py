@@ -17,7 +17,7 @@ from crosscam.matcher.association.similarity import USUAL_RELIABILITY, similarit
 ROUTE_HALF_LIFE_TRACKS = 10_000
 """For each camera."""
 CALIBRATION_TRACKS = 3000
-"""The latest this many are the sample."""
+"""The size of the sample. It takes the latest identities whole, since a large site's latest tracks hold no links."""
 LINKED_STEPS = (1, 2, 3, 5)
 STRANGER_STEPS = (1, 2, 3, 5, 8, 13)
 """The tracks are put in some order, and each is paired with those this many places on."""
@@ -93,7 +93,9 @@ def _compare(gallery: Gallery, slots: np.ndarray, pairs: np.ndarray) -> tuple[np
 
 def calibrate(gallery: Gallery) -> Calibration:
     """From the linker's own links and non-links, and from the people who were seen together."""
-    slots = _clear_slots(gallery)[-CALIBRATION_TRACKS:]
+    slots = _clear_slots(gallery)
+    _, newest, person = np.unique(gallery.columns["group"][slots][::-1], return_index=True, return_inverse=True)
+    slots = slots[np.sort(np.argsort(-newest[person][::-1], kind="stable")[-CALIBRATION_TRACKS:])]
     tracks = gallery.columns[slots]
     people, cameras = tracks["group"], tracks["camera"]
 
