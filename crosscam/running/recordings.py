@@ -46,8 +46,13 @@ def read(
             each.result()
     for job in (job for jobs in cameras for job in jobs):
         matcher.relocate(job.source)
-    if not embedders.current().card.supplied:
-        embedders.device.announce()
+
+    def begin() -> None:
+        """Comes after all that can fail at the start, so that an error is the only line."""
+        if not embedders.current().card.supplied:
+            embedders.device.announce()
+        meter.begin(cameras)
+
     if pending and servers:
         with extra("kafka"):
             from crosscam.services.replay import OwnPace, Replay, full_speed
@@ -56,14 +61,14 @@ def read(
         detector = detector or Detector(site.detector, embedders.device, lazy=True)
         with private_topics(site, servers, live=False) as broker, Crew() as crew:
             start_stages(crew, broker, history, (detector, embedders), matcher)
-            meter.begin(cameras)
+            begin()
             Replay(broker, history, pending, meter.count).send(crew.duty("ingest"), OwnPace() if pace else full_speed)
             meter.end()
         for ended in list(matcher.runs):
             matcher.end_run(ended)
         matcher.commit()
         return
-    meter.begin(cameras)
+    begin()
     if pending:
         with fewer_collections():
             run = Run(uuid.uuid4().hex, len(pending))
