@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NEED_AN_EXTRA = {
     "hub": ("runtime.hub_networks",),
-    "kafka": ("bus.kafka", "services."),
+    "kafka": ("bus.kafka", "bus.merge", "services."),
     "metrics": ("services.monitoring",),
     "s3": ("store.s3",),
     "train": ("trainer.",),
