@@ -111,7 +111,7 @@ class Calibration(Struct):
             self.distributions,
             least,
             BOLDNESS + boldness,
-            MOST_EXCUSED * TRUSTED_PAIRS / (self.linked + TRUSTED_PAIRS),
+            MOST_EXCUSED / (1 + (self.linked / TRUSTED_PAIRS) ** 2),
         )
 
 
