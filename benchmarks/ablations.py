@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from crosscam.runtime.cache import Cache
+from crosscam.engines.cache import Cache
 from crosscam.trainer.datasets import read_dataset
 from crosscam.trainer.recipe import load_recipe
 from crosscam.trainer.training import Training, choose_device

@@ -15,12 +15,12 @@ import numpy as np
 from tabulate import tabulate
 
 import crosscam
-from benchmarks.scenes import accuracy
-from crosscam.pictures import read_crop
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.client.scoring import Row, read_csv
+from crosscam.media.pictures import read_crop
+from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.embedder import Embedder
-from crosscam.scoring import Row, read_csv
 from crosscam.trainer.gate import judge
+from tests.support.scenes import accuracy
 
 
 def write_half(scene: Path, half: int, folder: Path) -> list[Row]:

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from crosscam.matcher.pseudo_labels import label, timing_chances
-from crosscam.runtime.catalogue import embedder_card
+from crosscam.models.catalogue import embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore
 from crosscam.trainer.adaptation import Adaptation, Budget
-from crosscam.trainer.footage import Footage, StoredTrack, read_footage
 from crosscam.trainer.gate import Gate, judge
+from crosscam.trainer.site_crops import SiteCrops, StoredTrack, read_site_crops
 from crosscam.trainer.tuned import load_tunable, write_tuned
 
 CROPS = 3000
@@ -26,12 +26,12 @@ NOISE = 0.15
 """Added to the last stage's weights, as a share of their spread."""
 
 
-def shuffled(footage: Footage) -> Footage:
+def shuffled(footage: SiteCrops) -> SiteCrops:
     """Every track keeps its place, time and identity, and gets crops from anywhere."""
     crops = [crop for track in footage.train for crop in track.crops]
     order = iter(np.random.default_rng(0).permutation(len(crops)))
     train = [StoredTrack(track.record, [crops[next(order)] for _ in track.crops]) for track in footage.train]
-    return Footage(train, footage.held_out)
+    return SiteCrops(train, footage.held_out)
 
 
 def main() -> None:
@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=3)
     options = parser.parse_args()
     with SiteStore(options.store) as store, tempfile.TemporaryDirectory() as work:
-        footage, in_use = read_footage(store, CROPS, 0), SiteModels().follow(store)
+        footage, in_use = read_site_crops(store, CROPS, 0), SiteModels().follow(store)
         gate = Gate(footage.held_out, timing_chances(store.history, [track.record for track in footage.held_out]))
         before = gate.marks(in_use)
 

@@ -14,14 +14,14 @@ import torch
 
 from crosscam.body import FIXED_VIEWS, Fitter, Look
 from crosscam.body.batched import BatchRenderer
-from crosscam.networks.graph_module import GraphModule, read_graph
+from crosscam.engines.devices import open_device
+from crosscam.engines.engine import Device, Engine, NamedEngine
+from crosscam.engines.gpu.runner import LANES
+from crosscam.engines.graph_module import GraphModule, read_graph
+from crosscam.models import weights
+from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.models.samples import sample_pictures
 from crosscam.networks.graphs import write_network
-from crosscam.runtime import weights
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
-from crosscam.runtime.devices import open_device
-from crosscam.runtime.engine import Device, Engine, NamedEngine
-from crosscam.runtime.gpu.runner import LANES
-from crosscam.runtime.samples import sample_pictures
 from crosscam.trainer.recipe import load_recipe
 from crosscam.trainer.training import build_network
 

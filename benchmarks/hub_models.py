@@ -10,12 +10,12 @@ import av
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from crosscam.boxes import overlaps
-from crosscam.detect.look import SURE_SCORE
-from crosscam.runtime.catalogue import CATALOGUE, DEFAULT_DETECTOR, DEFAULT_EMBEDDER, HUB_DETECTOR, HUB_EMBEDDER
+from crosscam.client.scoring import MATCH_IOU, Row, _corners, read_csv
+from crosscam.detect.detections import SURE_SCORE
+from crosscam.media.boxes import overlaps
+from crosscam.models.catalogue import CATALOGUE, DEFAULT_DETECTOR, DEFAULT_EMBEDDER, HUB_DETECTOR, HUB_EMBEDDER
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
-from crosscam.scoring import MATCH_IOU, Row, _corners, read_csv
 from crosscam.trainer.datasets import read_dataset
 from crosscam.trainer.ranking import rank, squared_distances
 

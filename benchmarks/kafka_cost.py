@@ -18,8 +18,8 @@ import psutil
 from tabulate import tabulate
 
 import crosscam
-from benchmarks import servers
-from benchmarks.servers import Service
+from tests.support import servers
+from tests.support.servers import Service
 
 
 def cpu_of(*words: object) -> float:

@@ -18,7 +18,6 @@ import msgspec
 from threadpoolctl import threadpool_limits
 
 import crosscam
-from benchmarks.scenes import accuracy, sources_of
 from crosscam.config import Site
 from crosscam.detect.stage import DetectStage
 from crosscam.ingest import plan
@@ -27,13 +26,14 @@ from crosscam.ingest.stage import read_recordings
 from crosscam.matcher.association.calibration import Calibration
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Run, TrackBatch, VideoChunk
+from crosscam.models.catalogue import DEFAULT_EMBEDDER
 from crosscam.reid_worker.stage import ReidStage
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
+from tests.support.scenes import accuracy, sources_of
 
 SWITCHES = {
     "nothing": {},

@@ -22,11 +22,11 @@ import av
 import numpy as np
 from tabulate import tabulate
 
-from benchmarks import servers
-from benchmarks.servers import Service
-from crosscam import boxes
-from crosscam.scoring import read_csv
+from crosscam.client.scoring import read_csv
+from crosscam.media import boxes
 from crosscam.store.site_store import SiteStore
+from tests.support import servers
+from tests.support.servers import Service
 
 FPS, WIDTH = 25, 360
 CLEAR_FRAMES = 12

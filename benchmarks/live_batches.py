@@ -12,7 +12,7 @@ from crosscam.messages import (
     LIVE_RUN,
     LIVE_VIEW,
     SITE_TIMELINE,
-    TRAIL_ROW,
+    TRAJECTORY_ROW,
     Checkpoint,
     Crop,
     Segment,
@@ -99,7 +99,7 @@ def _segments(visit: Visit, source: Source, random: np.random.Generator) -> Iter
     frames = np.arange(visit.first, visit.end)
     feet = np.array([(20, random.uniform(120, HEIGHT)), (WIDTH - 20, random.uniform(120, HEIGHT))])
     path = np.linspace(*random.permutation(feet), len(frames)) + random.normal(size=(len(frames), 2))
-    rows = np.zeros(len(frames), TRAIL_ROW)
+    rows = np.zeros(len(frames), TRAJECTORY_ROW)
     rows["frame"], rows["time"] = frames + 1, source.start + frames / FPS
     rows["box"] = np.tile(path, 2) + np.array([-20, -100, 20, 0])
     appearance = np.random.default_rng([2, visit.person]).normal(size=DIMENSIONS)

@@ -23,7 +23,6 @@ from dataclasses import dataclass
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
-from benchmarks import servers
 from benchmarks.live_batches import DIMENSIONS, MODEL, Visit, make_batches, plan_visits
 from crosscam import messages
 from crosscam.bus.kafka import Broker, Sender
@@ -31,12 +30,13 @@ from crosscam.bus.topics import Topics
 from crosscam.config import Site
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import BATCH_SECONDS, TrackBatch
-from crosscam.services.crew import Duty
-from crosscam.services.garbage import fewer_collections
-from crosscam.services.matcher import BATCHES_PER_READ, READ_SECONDS, MatcherService
+from crosscam.pipeline.garbage import fewer_collections
+from crosscam.pipeline.matcher import BATCHES_PER_READ, READ_SECONDS, MatcherService
+from crosscam.pipeline.supervisor import Duty
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
+from tests.support import servers
 
 PARTITIONS = 32
 TEST_BROKER_BATCHES = 2000
@@ -47,7 +47,7 @@ PROCESSES = multiprocessing.get_context("spawn")
 
 
 @dataclass(frozen=True)
-class Footage:
+class BatchFile:
     """A file of encoded batches, which keeps them out of the matcher's memory."""
 
     path: Path
@@ -93,7 +93,7 @@ class IdleMatcher(MatcherStage):
         self._asked = time.monotonic()
 
 
-def feed_directly(footage: Footage, matcher: MatcherStage, *, pace: bool) -> None:
+def feed_directly(footage: BatchFile, matcher: MatcherStage, *, pace: bool) -> None:
     """Runs the live loop. At the cameras' pace, a read takes what has arrived in READ_SECONDS or since the last."""
     batches, began, done = footage.read(pace=False), time.monotonic(), 0
     while done < footage.batches:
@@ -110,7 +110,7 @@ def feed_directly(footage: Footage, matcher: MatcherStage, *, pace: bool) -> Non
     matcher.commit()
 
 
-def send(footage: Footage, broker: Broker, pace: bool, start: Barrier) -> None:
+def send(footage: BatchFile, broker: Broker, pace: bool, start: Barrier) -> None:
     """Stands in for the reid-workers. The matcher starts with the first batch if paced, or else after the last."""
     topic = broker.topics.lane(live=True).embeddings
     with closing(Sender(broker)) as sender:
@@ -125,7 +125,7 @@ def send(footage: Footage, broker: Broker, pace: bool, start: Barrier) -> None:
         start.wait()
 
 
-def fill_topic(stack: ExitStack, footage: Footage, address: str, *, pace: bool) -> Broker:
+def fill_topic(stack: ExitStack, footage: BatchFile, address: str, *, pace: bool) -> Broker:
     """Returns when the matcher should start."""
     partitions = PARTITIONS if address else max(PARTITIONS, footage.batches // TEST_BROKER_BATCHES)
     site = Site(name=f"benchmark_{uuid.uuid4().hex[:8]}", kafka={"partitions": partitions})
@@ -143,7 +143,7 @@ def fill_topic(stack: ExitStack, footage: Footage, address: str, *, pace: bool) 
     return broker
 
 
-def feed_through_kafka(footage: Footage, matcher: MatcherStage, history: History, broker: Broker) -> None:
+def feed_through_kafka(footage: BatchFile, matcher: MatcherStage, history: History, broker: Broker) -> None:
     duty, handled = Duty("matcher", threading.Event()), 0
 
     def count(_: TrackBatch) -> None:
@@ -175,7 +175,7 @@ def people_found(history: History, visits: list[Visit]) -> int:
 def measure(cameras: int, seconds: int, kafka: str | None, *, pace: bool, transport_only: bool) -> dict[str, str]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        footage = Footage(folder / "batches", cameras, seconds)
+        footage = BatchFile(folder / "batches", cameras, seconds)
         with PROCESSES.Pool(1) as pool:
             pool.apply(footage.write)
         store = stack.enter_context(SiteStore(folder / "store", Site()))

@@ -12,8 +12,8 @@ from pathlib import Path
 import torch
 from tabulate import tabulate
 
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.facts import Inputs, ViewInput
+from crosscam.engines.cache import Cache
+from crosscam.models.facts import Inputs, ViewInput
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.batches import Batches
 from crosscam.trainer.datasets import read_dataset

@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 
 from crosscam.config import Site
-from crosscam.messages import SITE_TIMELINE, Crop, Progress, Segment, Source, stable_id
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.messages import SITE_TIMELINE, Crop, Segment, Source, SourceProgress, stable_id
+from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import CameraState, Changes, Event, TrackRecord
 from crosscam.store.site_store import SiteStore
@@ -123,7 +123,7 @@ def _fill_history(store: SiteStore, writer: Writer, tracks: int, start: float) -
                 changes.events.append(Event(kind, track.start, track.identity, None, track.id, track.camera))
                 changes.cameras[track.camera] = CameraState(track.camera, "crops", track.end, time.time(), True)
             sources = (Source(name, "crops", name, "made-up.csv", SITE_TIMELINE, start, name) for name in CAMERAS)
-            changes.progress = {source.id: Progress(source, done=True) for source in sources}
+            changes.progress = {source.id: SourceProgress(source, done=True) for source in sources}
         writer.commit("", changes)
 
 

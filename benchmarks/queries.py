@@ -25,11 +25,12 @@ import psutil
 from tabulate import tabulate
 
 import crosscam
-from benchmarks import made_up, servers
+from benchmarks import made_up
+from crosscam.client.search import nearest_identities
 from crosscam.errors import StoreError
-from crosscam.search import nearest_identities
 from crosscam.store.site_store import SiteStore
 from crosscam.store.vectors import Vectors
+from tests.support import servers
 
 Row = tuple[str, str, str]
 

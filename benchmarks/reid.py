@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+from crosscam.engines.cache import Cache
+from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
 from crosscam.runtime.embedder import Embedder
 from crosscam.trainer.datasets import Dataset, read_dataset
 from crosscam.trainer.evaluation import evaluate

@@ -24,7 +24,7 @@ from crosscam.config import Site
 from crosscam.detect.stage import DetectStage
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import LIVE_RUN, LIVE_VIEW, SITE_TIMELINE, Codec, Packet, Source, TrackBatch, VideoChunk
-from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
+from crosscam.models.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.store.expiry import Expiry
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer

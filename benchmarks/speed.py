@@ -4,7 +4,8 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from benchmarks.scenes import VIDEO_SCENES, run_scene, sources_of
+from benchmarks.scenes import VIDEO_SCENES, run_scene
+from tests.support.scenes import sources_of
 
 RACED = ("terrace", "street", "pets")
 LINKING_IDF1 = {"terrace": 87.9, "relay": 88.3, "walk": 92.6, "street": 81.3, "pets": 62.1}

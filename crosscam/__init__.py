@@ -10,11 +10,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crosscam.adapting import adapt
-    from crosscam.api import Store, open_store
+    from crosscam.client import Store, open_store
     from crosscam.errors import CrosscamError
+    from crosscam.pipeline.adapting import adapt
+    from crosscam.pipeline.run import Summary, run
     from crosscam.results import Candidate, Identity, Link, Page, Sighting
-    from crosscam.running import Summary, run
 
 __all__ = [
     "Candidate",
@@ -31,12 +31,12 @@ __all__ = [
 ]
 
 _MODULES = {
-    "adapt": "adapting",
-    "Store": "api",
-    "open_store": "api",
+    "adapt": "pipeline.adapting",
+    "Store": "client",
+    "open_store": "client",
     "CrosscamError": "errors",
-    "Summary": "running",
-    "run": "running",
+    "Summary": "pipeline.run",
+    "run": "pipeline.run",
 }
 
 

@@ -100,13 +100,13 @@ class Camera(Section):
     masks: tuple[Polygon, ...] = Field(default=(), description="Areas to blank, as fractions of the width and height.")
 
 
-class Link(Section):
+class CameraLink(Section):
     between: tuple[CameraName, CameraName]
     min_seconds: float = Field(default=0, ge=0, description="Nobody gets from one to the other faster.")
     max_seconds: float | None = Field(default=None, gt=0, description="The walk usually takes no longer.")
 
     @model_validator(mode="after")
-    def _in_order(self) -> "Link":
+    def _in_order(self) -> "CameraLink":
         if self.between[0] == self.between[1]:
             raise ValueError("a link joins two different cameras")
         if self.max_seconds is not None and self.max_seconds <= self.min_seconds:
@@ -117,7 +117,7 @@ class Link(Section):
 class Stores(Section):
     redis: Secret | None = Field(default=None, description="redis:// or rediss:// address of an outside Redis.")
     milvus: Secret | None = Field(default=None, description="http:// or https:// address of an outside Milvus.")
-    s3: Secret | None = Field(default=None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for crops and trails.")
+    s3: Secret | None = Field(default=None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for the tracks' files.")
     s3_region: Text = "us-east-1"
     ca_file: Text | None = Field(default=None, description="The authority that signed these servers' certificates.")
 
@@ -189,7 +189,7 @@ class Site(Section):
     detector: str | None = Field(default=None, description="One that `crosscam models` lists.")
     device: Literal["cpu", "cuda", "tensorrt", "torch"] = Field(default="cpu", description="Where networks run.")
     cameras: dict[CameraName, Camera] = {}
-    links: tuple[Link, ...] = ()
+    links: tuple[CameraLink, ...] = ()
     stores: Stores = Stores()
     kafka: Kafka = Kafka()
     trainer: Trainer = Trainer()

@@ -11,7 +11,7 @@ from typing import Literal
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crosscam.errors import InputError
 
@@ -21,7 +21,7 @@ BATCH_SECONDS = 0.5
 LIVE_VIEW = "live:"
 """Starts the view of a live camera, which stays the same from one connection to the next."""
 
-TRAIL_ROW = np.dtype([("frame", "<u4"), ("time", "<f8"), ("box", "<f4", 4)])
+TRAJECTORY_ROW = np.dtype([("frame", "<u4"), ("time", "<f8"), ("box", "<f4", 4)])
 """A person in one frame. The box is left, top, right, bottom, in displayed pixels."""
 
 Mask = tuple[tuple[float, float], ...]
@@ -73,7 +73,7 @@ class Checkpoint(Struct, frozen=True):
     tracker: bytes
 
 
-class Progress(Struct, frozen=True):
+class SourceProgress(Struct, frozen=True):
     """How far the matcher has got through a source."""
 
     source: Source
@@ -162,9 +162,9 @@ class Segment(Struct, frozen=True, gc=False):
     """The track may yet turn out to last this long, so nobody who appears before then is this person."""
     closed: bool
     crops: list[Crop] = []
-    trail: bytes = b""
-    """Rows of TRAIL_ROW."""
-    doubts: list[tuple[float, float]] = []
+    trajectory: bytes = field(default=b"", name="trail")
+    """Rows of TRAJECTORY_ROW."""
+    switch_candidates: list[tuple[float, float]] = field(default_factory=list, name="doubts")
     """When the tracker could have jumped to another person, and how strong the doubt is."""
     name: str | None = None
     """The name that the user's own tracker gave. Such a track is never cut."""
@@ -172,10 +172,10 @@ class Segment(Struct, frozen=True, gc=False):
     """From when to when the detector missed the person, so that the trajectory is only filled in."""
 
     def rows(self) -> np.ndarray:
-        return np.frombuffer(self.trail, TRAIL_ROW)
+        return np.frombuffer(self.trajectory, TRAJECTORY_ROW)
 
 
-class Snapshot(Struct, frozen=True):
+class Preview(Struct, frozen=True):
     """A live camera's view, masks applied, for the console. It goes there through Redis, and is never stored."""
 
     time: float
@@ -183,7 +183,7 @@ class Snapshot(Struct, frozen=True):
     """A JPEG, which may be smaller than the frame."""
     width: int
     height: int
-    """Of the frame as displayed, which the trails' boxes refer to."""
+    """Of the frame as displayed, which the trajectories' boxes refer to."""
 
 
 class TrackBatch(Struct, frozen=True, gc=False, tag="tracks"):
@@ -205,7 +205,7 @@ class TrackBatch(Struct, frozen=True, gc=False, tag="tracks"):
     """That of the latest chunk that went into it."""
     sent: float = 0.0
     """Live only. When it left detect."""
-    snapshot_time: float | None = None
+    preview_time: float | None = field(default=None, name="snapshot_time")
     """Live only. The time of the picture that detect sent to the console, for which the matcher sends the boxes."""
 
 

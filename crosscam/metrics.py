@@ -1,48 +1,49 @@
-"""The numbers that the stages keep about themselves. Plain dictionaries, so that counting imports nothing."""
+"""The Prometheus metrics that the stages keep. docs/operations.md explains each one."""
 
-import threading
-from typing import Literal
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-ALL: list["Metric"] = []
+REGISTRY = CollectorRegistry()
+"""Crosscam's own, so that these names stay out of the metrics of a program that imports it."""
+ProcessCollector(registry=REGISTRY)
 
-_lock = threading.Lock()
-
-
-class Metric:
-    def __init__(self, kind: Literal["counter", "gauge"], name: str, description: str, *labels: str) -> None:
-        self.kind, self.name, self.description, self.labels = kind, f"crosscam_{name}", description, labels
-        self._values: dict[tuple[str, ...], float] = {}
-        ALL.append(self)
-
-    def add(self, amount: float, *labels: str) -> None:
-        with _lock:
-            self._values[labels] = self._values.get(labels, 0) + amount
-
-    def set(self, value: float, *labels: str) -> None:
-        with _lock:
-            self._values[labels] = value
-
-    def remove(self, *labels: str) -> None:
-        """For what has moved to another process, whose last value would otherwise stand for ever."""
-        with _lock:
-            self._values.pop(labels, None)
-
-    def values(self) -> dict[tuple[str, ...], float]:
-        with _lock:
-            return dict(self._values)
+DELAY_BUCKETS = (0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 30, 60, 300)
 
 
-CAMERA_UP = Metric("gauge", "camera_up", "Whether video is arriving.", "camera")
-RECONNECTIONS = Metric("counter", "reconnections", "Connections to a camera that failed or ended.", "camera")
-CLOCK_JUMPS = Metric("counter", "clock_jumps", "Times that a camera's timestamps jumped.", "camera")
-DELAY = Metric("gauge", "delay_seconds", "From the camera to this stage.", "camera", "stage")
-FRAMES = Metric("counter", "frames", "Frames decoded.", "camera")
-FRAMES_SKIPPED = Metric("counter", "frames_skipped", "Live frames passed over to keep up.", "camera", "reason")
-CROPS_SKIPPED = Metric("counter", "crops_skipped", "Live crops left unembedded to keep up.")
-SAMPLING = Metric("gauge", "sampling_ratio", "The share of the usual looks that live cameras get.")
-QUEUE_DEPTH = Metric("gauge", "queue_depth", "Messages that wait for this process.", "topic")
-DEAD_LETTERS = Metric("counter", "dead_letters", "Messages set aside as unusable.", "topic")
-RESTARTS = Metric("counter", "restarts", "Times that a stage went back to its last commit after a failure.", "stage")
-MATCHER_ACTIVE = Metric("gauge", "matcher_active", "1 for the matcher that writes, 0 for one that stands by.")
-IDENTITIES = Metric("gauge", "identities", "Identities in the history.")
-EXPIRED = Metric("counter", "expired_tracks", "Tracks erased by retention.")
+def _counter(name: str, description: str, *labels: str) -> Counter:
+    return Counter(name, description, labels, namespace="crosscam", registry=REGISTRY)
+
+
+def _gauge(name: str, description: str, *labels: str) -> Gauge:
+    return Gauge(name, description, labels, namespace="crosscam", registry=REGISTRY)
+
+
+CAMERA_UP = _gauge("camera_up", "Whether video is arriving from the camera.", "camera")
+RECONNECTIONS = _counter("reconnections", "Connections to a camera that failed or ended.", "camera")
+CLOCK_JUMPS = _counter("clock_jumps", "Times that a camera's timestamps jumped.", "camera")
+DELAY = _gauge("delay_seconds", "How long a camera's latest video took to reach a stage.", "camera", "stage")
+STAGE_DELAY = Histogram(
+    "crosscam_stage_delay_seconds",
+    "How long live video takes to reach a stage, over all cameras.",
+    ["stage"],
+    buckets=DELAY_BUCKETS,
+    registry=REGISTRY,
+)
+FRAMES = _counter("frames", "Frames decoded.", "camera")
+FRAMES_SKIPPED = _counter("frames_skipped", "Live frames skipped to keep up.", "camera", "reason")
+CROPS_SKIPPED = _counter("crops_skipped", "Live crops left unembedded to keep up.")
+SAMPLING = _gauge("sampling_ratio", "The share of the usual detection rate that live cameras get.")
+QUEUE_DEPTH = _gauge("queue_depth", "Messages that wait for this process.", "topic")
+DEAD_LETTERS = _counter("dead_letters", "Messages set aside as unusable.", "topic")
+RESTARTS = _counter("restarts", "Times that a stage went back to its last commit after a failure.", "stage")
+MATCHER_ACTIVE = _gauge("matcher_active", "1 in the matcher that writes the history, and 0 elsewhere.")
+IDENTITIES = _gauge("identities", "Identities in the history.")
+EXPIRED = _counter("expired_tracks", "Tracks erased by retention.")
+
+# A process without a detect stage thins nothing, and must not look overloaded.
+SAMPLING.set(1)
+
+
+def observe_delay(stage: str, camera: str, seconds: float) -> None:
+    """Records how long a live camera's video took to reach a stage."""
+    DELAY.labels(camera, stage).set(seconds)
+    STAGE_DELAY.labels(stage).observe(seconds)

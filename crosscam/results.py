@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, TrackRecord, Visit
+from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, TrackRecord, TrackSummary
 from crosscam.store.versions import Version
 
 Item = TypeVar("Item")
@@ -102,7 +102,7 @@ class Identity:
     """The id of the sighting with the best crops."""
 
     @classmethod
-    def of(cls, identity: int, visits: list[Visit]) -> "Identity":
+    def of(cls, identity: int, visits: list[TrackSummary]) -> "Identity":
         cameras, best = list(dict.fromkeys(each.camera for each in visits)), max(visits, key=lambda each: each.weight)
         start, end = round(visits[0].start, 3), round(max(each.end for each in visits), 3)
         return cls(identity, cameras, len(visits), start, end, best.id)

@@ -6,11 +6,11 @@ from hypothesis import HealthCheck, settings
 
 import crosscam
 from crosscam.config import Site
-from crosscam.runtime import catalogue, weights
+from crosscam.models import catalogue, weights
 from crosscam.store.site_store import SiteStore
-from tests import film
-from tests.stores import emptied
-from tests.weights import require
+from tests.support import film
+from tests.support.stores import emptied
+from tests.support.weights import require
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 if (SHARED / "models").is_dir():
@@ -21,7 +21,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOWEST_FIRST = ("services", "training", "gpu", "test_install.py", "console", "test_accuracy.py")
+pytest_plugins = ["tests.support.services", "tests.support.training"]
+
+SLOWEST_FIRST = ("pipeline", "trainer", "engines", "test_install.py", "console")
 
 
 @pytest.hookimpl(tryfirst=True)

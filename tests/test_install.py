@@ -17,14 +17,13 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from crosscam.scoring import read_csv
+from crosscam.client.scoring import read_csv
 
 ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NEED_AN_EXTRA = {
-    "hub": ("runtime.hub_networks",),
-    "kafka": ("bus.kafka", "bus.merge", "services."),
-    "metrics": ("services.monitoring",),
+    "hub": ("models.hub_networks",),
+    "kafka": ("bus.kafka", "bus.merge", "pipeline."),
     "s3": ("store.s3",),
     "train": ("trainer.",),
 }

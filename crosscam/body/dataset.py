@@ -13,14 +13,14 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
-from crosscam.body.files import picture_bytes, ply_bytes, write_whole
 from crosscam.body.fit import Fitter
 from crosscam.body.grouping import Grouper
 from crosscam.body.model import Body
 from crosscam.body.views import VIEWPOINTS, Figure, Look
+from crosscam.engines.engine import CORES, compute_pool
 from crosscam.errors import InputError
-from crosscam.pictures import PICTURE_SUFFIXES, read_picture
-from crosscam.runtime.engine import CORES, compute_pool
+from crosscam.media.files import picture_bytes, ply_bytes, write_whole
+from crosscam.media.pictures import PICTURE_SUFFIXES, read_picture
 
 log = logging.getLogger(__name__)
 

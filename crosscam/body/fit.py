@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crosscam.body.finder import MASK_HEIGHT, MASK_WIDTH, PersonFinder, Sighting
 from crosscam.body.model import Body, mannequin
 from crosscam.body.prior import CONFIDENT, pose_prior
 from crosscam.body.projection import PARAMETER_COUNT, SHAPE, project_keypoints
-from crosscam.body.sighting import MASK_HEIGHT, MASK_WIDTH, PersonFinder, Sighting
 from crosscam.body.skeleton import HIGHEST_ANGLES, KEYPOINTS, LOWEST_ANGLES, SHAPE_COUNT, place
 from crosscam.body.synthetic import walking
+from crosscam.engines.cache import Cache
+from crosscam.engines.engine import CPU, Device
 from crosscam.errors import InputError
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.engine import CPU, Device
 
 FIT_VERSION = 1
 """Raise it when a crop would get another fit, so that cached ones are made again."""

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from crosscam.body.dataset import Style
-from crosscam.body.files import picture_bytes, write_whole
 from crosscam.body.fit import Fit, Fitter
 from crosscam.body.grouping import Grouper, Grouping, view_labels, weight_bars
 from crosscam.body.model import Body
@@ -14,7 +13,8 @@ from crosscam.body.prior import CONFIDENT
 from crosscam.body.raster import interpolate, rasterise
 from crosscam.body.views import Figure, Look
 from crosscam.errors import InputError
-from crosscam.pictures import PICTURE_SUFFIXES, read_picture
+from crosscam.media.files import picture_bytes, write_whole
+from crosscam.media.pictures import PICTURE_SUFFIXES, read_picture
 
 HEIGHT = 256
 BODY_COLOUR = np.array([255, 215, 170])

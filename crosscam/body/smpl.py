@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from crosscam.body.files import write_whole
 from crosscam.body.model import Body
 from crosscam.body.skeleton import JOINT_COUNT, JOINT_PARENTS, JOINTS, KEYPOINTS, SHAPE_COUNT
 from crosscam.errors import ModelError, first_line
 from crosscam.extras import require
-from crosscam.runtime.catalogue import sha256_of
-from crosscam.runtime.weights import cache_folder
+from crosscam.media.files import write_whole
+from crosscam.models.catalogue import sha256_of
+from crosscam.models.weights import cache_folder
 
 VERTEX_COUNT = 6890
 CONVERSION_VERSION = 1

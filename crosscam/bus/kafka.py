@@ -312,7 +312,7 @@ class Reader:
             raise error  # A single run has somebody waiting, who can be told.
         facts = {"topic": place.topic, "partition": place.partition, "offset": offset, "error": first_line(error)[:500]}
         log.error("A message of %s was set aside: %s", place.topic, facts["error"], extra=facts)
-        metrics.DEAD_LETTERS.add(1, place.topic)
+        metrics.DEAD_LETTERS.labels(place.topic).inc()
         headers = [(name, str(fact).encode(errors="replace")) for name, fact in facts.items()]
         self._sender.send_bytes(self._sender.topics.dead, (key or b"")[:1000], data, headers)
 
@@ -347,5 +347,5 @@ class Reader:
         for place, end in ends.items():
             depths[place.topic] += max(0, end - self._read_until.get(place, end))
         for name, depth in depths.items():
-            metrics.QUEUE_DEPTH.set(depth, name)
+            metrics.QUEUE_DEPTH.labels(name).set(depth)
         self._measured = time.monotonic()

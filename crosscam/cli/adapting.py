@@ -24,13 +24,13 @@ def adapt(
 ) -> None:
     """Train the store's model on the store's own crops, without labels, and offer it if it is better."""
     if request:
-        from crosscam.services.trainer import request_adaptation
+        from crosscam.pipeline.trainer import request_adaptation
 
         request_adaptation(store)
         if json:
             return print_json({"requested": True})
         return say("Asked. If the model passes the gate, `crosscam versions` will list it.")
-    from crosscam import adapting
+    from crosscam.pipeline import adapting
 
     with progress_bar("Adapting") as show:
         result = adapting.adapt(store, minutes=minutes, views=views, output=output, device=device, on_progress=show)
@@ -52,8 +52,8 @@ def trainer(
     """Adapt the site's model on the site file's schedule, or on request."""
     from crosscam.cli.logs import log_as_json
     from crosscam.config import load_site
-    from crosscam.running import long_running
-    from crosscam.services.trainer import TrainerService
+    from crosscam.pipeline.run import long_running
+    from crosscam.pipeline.trainer import TrainerService
 
     settings = load_site(site)
     service = TrainerService(settings, store_for(settings, site, store), device)

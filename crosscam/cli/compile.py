@@ -6,7 +6,7 @@ import typer
 
 from crosscam.cli.printing import say
 from crosscam.cli.run import DEVICE_HELP
-from crosscam.runtime import DeviceName
+from crosscam.engines import DeviceName
 
 USUAL_PICTURE = (1080, 1920)
 
@@ -19,10 +19,10 @@ def compile(
     device: Annotated[DeviceName, typer.Option(help=DEVICE_HELP)] = "cuda",
 ) -> None:
     """Build the models' engines for this machine's GPU ahead of time, and check them against the CPU."""
-    from crosscam.body.sighting import body_engine
-    from crosscam.runtime import catalogue
+    from crosscam.body.finder import body_engine
+    from crosscam.engines.devices import open_device
+    from crosscam.models import catalogue
     from crosscam.runtime.detector import Detector
-    from crosscam.runtime.devices import open_device
     from crosscam.runtime.embedder import Embedder
 
     usual = (catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER, catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL)

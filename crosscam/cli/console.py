@@ -16,7 +16,7 @@ from crosscam.cli.services import store_for
 from crosscam.times import for_people
 
 if TYPE_CHECKING:
-    from crosscam.api import Store
+    from crosscam.client import Store
 
 PORT = 8420
 FIRST_CREDENTIAL = "owner"

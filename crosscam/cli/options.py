@@ -9,7 +9,7 @@ import crosscam
 from crosscam import store
 
 if TYPE_CHECKING:
-    from crosscam.api import Store
+    from crosscam.client import Store
 
 DEFAULT_STORE = Path(store.DEFAULT_STORE)
 

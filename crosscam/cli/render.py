@@ -31,7 +31,7 @@ def render(
     from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Look, load_smpl, mannequin
     from crosscam.body.dataset import DatasetRender, Outcome, Style
     from crosscam.body.sheet import write_sheet
-    from crosscam.runtime.catalogue import embedder_card
+    from crosscam.models.catalogue import embedder_card
     from crosscam.runtime.trained import grouper
 
     model = grouper(embedder_card(reid)) if reid else None

@@ -11,10 +11,10 @@ import typer
 import crosscam
 from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from crosscam.cli.printing import print_json, progress_bar, say
-from crosscam.runtime import DeviceName
+from crosscam.engines import DeviceName
 
 if TYPE_CHECKING:
-    from crosscam.running import Summary
+    from crosscam.pipeline.run import Summary
 
 log = logging.getLogger(__name__)
 

@@ -24,8 +24,8 @@ from crosscam.extras import extra
 
 if TYPE_CHECKING:
     from crosscam.config import Site
-    from crosscam.services.crew import Crew
-    from crosscam.services.serving import Deployment
+    from crosscam.pipeline.serving import Deployment
+    from crosscam.pipeline.supervisor import Crew
 
 SiteOption = Annotated[Path, typer.Option(metavar="FILE", help="The site file, the same for all of a site's services.")]
 
@@ -46,8 +46,8 @@ def ingest(
     json: JsonOption = False,
 ) -> None:
     """Send the site's live cameras to Kafka, or replay recordings into its running services."""
-    from crosscam.running.arguments import cameras_to_watch, check_options
-    from crosscam.running.replaying import replay
+    from crosscam.pipeline.arguments import cameras_to_watch, check_options
+    from crosscam.pipeline.replaying import replay
 
     settings = _settings(site)
     cameras = cameras_to_watch(sources or (), settings)
@@ -130,11 +130,11 @@ def service(
 ) -> Iterator[tuple["Deployment", "Crew"]]:
     """The block starts the service. It then runs until SIGTERM or Ctrl-C."""
     from crosscam.cli.logs import log_as_json
-    from crosscam.running.arguments import kafka_servers
-    from crosscam.running.process import long_running
+    from crosscam.pipeline.arguments import kafka_servers
+    from crosscam.pipeline.process import long_running
 
     with extra("kafka"):
-        from crosscam.services.serving import Deployment
+        from crosscam.pipeline.serving import Deployment
 
     deployment = Deployment(settings, store_for(settings, site, store), kafka_servers(kafka))
     log_as_json(name, settings.name)

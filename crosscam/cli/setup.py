@@ -33,7 +33,7 @@ def models(
     json: JsonOption = False,
 ) -> None:
     """List the models, their licences, and where their files are."""
-    from crosscam.runtime import catalogue, weights
+    from crosscam.models import catalogue, weights
 
     for name in fetch or ():
         weights.graph(catalogue.any_card(name))

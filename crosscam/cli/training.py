@@ -13,7 +13,7 @@ from crosscam.extras import require
 from crosscam.trainer import TRAINING_PACKAGES
 
 if TYPE_CHECKING:
-    from crosscam.runtime.cache import Cache
+    from crosscam.engines.cache import Cache
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Measure a model's mAP and CMC on a data set, by the standard single-query protocol."""
-    from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, embedder_card
+    from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
     from crosscam.runtime.embedder import Embedder
     from crosscam.trainer import evaluation
     from crosscam.trainer.datasets import read_dataset
@@ -117,7 +117,7 @@ def evaluate(
 
 
 def _open(path: Path | None) -> "Cache":
-    from crosscam.runtime.cache import Cache
-    from crosscam.runtime.weights import cache_folder
+    from crosscam.engines.cache import Cache
+    from crosscam.models.weights import cache_folder
 
     return Cache(path or cache_folder("results") / "results.sqlite")

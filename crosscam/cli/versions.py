@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def versions(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
     """List the store's models, with their lineage and scores."""
-    from crosscam.api import open_store
+    from crosscam.client import open_store
 
     with open_store(store) as opened:
         listed, zone = opened.versions(), opened.zone
@@ -40,7 +40,7 @@ def promote(
     json: JsonOption = False,
 ) -> None:
     """Make a model the store's own. Running services change over without a restart."""
-    from crosscam.api import open_store
+    from crosscam.client import open_store
 
     # A leading zero marks the catalogue's short names, such as 0277.
     numbered = version.isdecimal() and not version.startswith("0")
@@ -50,7 +50,7 @@ def promote(
 
 def rollback(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
     """Go back to the model before the latest promotion."""
-    from crosscam.api import open_store
+    from crosscam.client import open_store
 
     with open_store(store) as opened:
         _report(opened.roll_back(), json)

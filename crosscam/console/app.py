@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from crosscam.api import Store
+from crosscam.client import Store
 from crosscam.console.guard import OPENAPI_PATH, Guard
 from crosscam.console.refusals import DESCRIBED, EXPECTED, refusal
 from crosscam.console.routes import cameras, events, life_cycle, people, review, search, session, site

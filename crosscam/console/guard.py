@@ -14,7 +14,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from crosscam.api import Store
+from crosscam.client import Store
 from crosscam.console.refusals import refusal
 from crosscam.errors import CrosscamError
 

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 
-from crosscam.api.base import storable
+from crosscam.client.base import storable
 from crosscam.errors import CrosscamError, InputError, NotFoundError
 
 EXPECTED = (HTTPException, RequestValidationError, CrosscamError, ClientDisconnect)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from crosscam.api import Store
+from crosscam.client import Store
 from crosscam.console.app import make_app
 from crosscam.errors import CrosscamError, InputError
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crosscam import boxes
+from crosscam.client.exports.film import write_film
 from crosscam.demo.camera import HEIGHT, WIDTH, Camera, Walker
 from crosscam.demo.clothes import HAIRS, SKINS, Outfit
 from crosscam.demo.places import PLACES, Place
-from crosscam.exports.film import write_film
-from crosscam.runtime.engine import compute_pool
+from crosscam.engines.engine import compute_pool
+from crosscam.media import boxes
 
 SECONDS, FPS = 33, 12
 IN_REACH_METRES = 8

@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from crosscam.errors import ModelError
-from crosscam.runtime import catalogue, weights
+from crosscam.models import catalogue, weights
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,17 @@ import numpy as np
 
 from crosscam.body import mannequin
 from crosscam.body.dataset import Style
-from crosscam.body.files import picture_bytes, write_whole
 from crosscam.body.sheet import write_sheet
 from crosscam.body.views import FIXED_VIEWS, Look
 from crosscam.demo.camera import Camera, Walker
 from crosscam.demo.clothes import random_outfit
 from crosscam.demo.models import can_be_had
 from crosscam.demo.places import PLACES
-from crosscam.pictures import cut
-from crosscam.runtime import catalogue, trained
-from crosscam.runtime.cache import Cache
+from crosscam.engines.cache import Cache
+from crosscam.media.files import picture_bytes, write_whole
+from crosscam.media.pictures import cut
+from crosscam.models import catalogue
+from crosscam.runtime import trained
 from crosscam.trainer.datasets import read_folder
 
 log = logging.getLogger(__name__)

@@ -4,11 +4,11 @@ import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
-from crosscam.api import Store
+from crosscam.client import Store
+from crosscam.client.scoring import read_csv, score
 from crosscam.demo.film import TRUTH_FILE
 from crosscam.errors import InputError
 from crosscam.results import Sighting
-from crosscam.scoring import read_csv, score
 
 FILM_FOLDER, STORE_FOLDER = "film", "store"
 START = "2026-06-01T09:00:00"

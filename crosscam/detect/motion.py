@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from crosscam import boxes
+from crosscam.media import boxes
 
 # For centre x, centre y, width and height, in heights of the person.
 MEASUREMENT_SD = np.array([0.05, 0.03, 0.08, 0.04])

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from crosscam import boxes
-from crosscam.decoding import Frame
-from crosscam.detect import windows
-from crosscam.detect.look import Look, look_at
+from crosscam.detect import regions
+from crosscam.detect.detections import Look, look_at
+from crosscam.engines.engine import compute_pool
+from crosscam.media import boxes
+from crosscam.media.decoding import Frame
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.engine import compute_pool
 
 LOOKS_PER_SECOND = 5
 WHOLE_LOOK_SECONDS = 8.0
@@ -65,7 +65,7 @@ class Sampler:
         self._due = frame.time + 0.95 / self.looks_per_second / (CALM_SHARE if self._is_calm() else 1)
         return self._taken[-1].look
 
-    def _lay_out(self, frame: Frame, thumbnail: np.ndarray) -> list[windows.Sheet] | None:
+    def _lay_out(self, frame: Frame, thumbnail: np.ndarray) -> list[regions.Sheet] | None:
         """No sheets if there is nothing new to see, and None for the whole frame."""
         # Against the frames that were looked at, so that slow movement adds up.
         changed = [cv2.absdiff(thumbnail, each.thumbnail) > CHANGED_LEVELS for each in self._taken]
@@ -79,7 +79,7 @@ class Sampler:
         if frame.time >= self._whole_due:
             return None
         changes = _boxes_around(np.any(changed, axis=0), frame.size)
-        return windows.lay_out(frame.size, people, changes, self._detector, crowded=frame.time < self._crowded_until)
+        return regions.lay_out(frame.size, people, changes, self._detector, crowded=frame.time < self._crowded_until)
 
     def _is_calm(self) -> bool:
         """The picture keeps changing, as with leaves or rain, but nobody has come, gone or moved."""

@@ -11,16 +11,16 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from crosscam import metrics
-from crosscam.decoding import Decoder, Frame
-from crosscam.detect.look import Look
+from crosscam.detect.detections import Look
 from crosscam.detect.sampler import Sampler
 from crosscam.detect.throttle import Throttle
 from crosscam.detect.tracker import Stamp, Tracker
-from crosscam.messages import BATCH_SECONDS, Checkpoint, Snapshot, TrackBatch, VideoChunk
-from crosscam.pictures import encode_jpeg
+from crosscam.engines.engine import CORES
+from crosscam.media.decoding import Decoder, Frame
+from crosscam.media.pictures import encode_jpeg
+from crosscam.messages import BATCH_SECONDS, Checkpoint, Preview, TrackBatch, VideoChunk
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.engine import CORES
-from crosscam.state import pack, unpack
+from crosscam.store.packing import pack, unpack
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,8 @@ CHECKPOINT_SECONDS = 5.0
 REPEATED_SECONDS = 2 * CHECKPOINT_SECONDS
 """So much after a checkpoint may have been sent before a restart, and must come out the same again."""
 HANDOVER_SECONDS = 5.0
-SNAPSHOT_SECONDS = 2.0
-SNAPSHOT_SIDE, SNAPSHOT_QUALITY = 640, 75
+PREVIEW_SECONDS = 2.0
+PREVIEW_SIDE, PREVIEW_QUALITY = 640, 75
 
 
 class Audience(Protocol):
@@ -37,7 +37,7 @@ class Audience(Protocol):
 
     def watches(self, camera: str) -> bool: ...
 
-    def show(self, camera: str, snapshot: Snapshot) -> None: ...
+    def show(self, camera: str, snapshot: Preview) -> None: ...
 
 
 class DetectStage:
@@ -68,7 +68,7 @@ class DetectStage:
         """The chunk that a camera's tracker has reached, if it has one."""
         return self._cameras[key].chunk if key in self._cameras else None
 
-    def forget(self, key: tuple[str, str]) -> None:
+    def evict(self, key: tuple[str, str]) -> None:
         self._cameras.pop(key, None)
 
     def _handle_live(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
@@ -83,7 +83,7 @@ class DetectStage:
         if latest and not (admitted and same_source and chunk.number == latest.number + 1):
             yield from self._cameras.pop(key).interrupt()
         if not admitted or (key not in self._cameras and not chunk.keyframe):
-            metrics.FRAMES_SKIPPED.add(len(chunk.packets), camera, "late")
+            metrics.FRAMES_SKIPPED.labels(camera, "late").inc(len(chunk.packets))
             return
         if key not in self._cameras:
             feed = self._cameras[key] = CameraFeed(self._detector, self._audience)
@@ -118,14 +118,14 @@ class CameraFeed:
         self._pending: deque[Pending] = deque()
         self._decoder: Decoder | None = None
         self._full_rate = self._sampler.looks_per_second
-        self._snapshot_time: float | None = None
+        self._preview_time: float | None = None
         self._snapped_at = -math.inf
         self.unthinned_until = -math.inf
 
     def thin(self, share: float, seconds: float, camera: str) -> None:
         """Takes this share of the usual looks from now on."""
         self._sampler.looks_per_second = share * self._full_rate
-        metrics.FRAMES_SKIPPED.add((1 - share) * self._full_rate * seconds, camera, "thinned")
+        metrics.FRAMES_SKIPPED.labels(camera, "thinned").inc((1 - share) * self._full_rate * seconds)
 
     def interrupt(self) -> Iterator[TrackBatch]:
         """Ends the tracks where the video breaks off."""
@@ -136,7 +136,7 @@ class CameraFeed:
             self._open(chunk)
         assert self._decoder
         self.chunk = chunk
-        metrics.FRAMES.add(len(chunk.packets), chunk.source.camera)
+        metrics.FRAMES.labels(chunk.source.camera).inc(len(chunk.packets))
         for index, packet in enumerate(chunk.packets):
             self._queue(self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None))
             yield from self.track(looks_ahead)
@@ -168,13 +168,13 @@ class CameraFeed:
             self._pending.append(Pending(stamp, look, checkpoint, shown))
 
     def _show_if_due(self, frame: Frame) -> bool:
-        camera, due = frame.source.camera, not frame.repeats and frame.time - self._snapped_at >= SNAPSHOT_SECONDS
+        camera, due = frame.source.camera, not frame.repeats and frame.time - self._snapped_at >= PREVIEW_SECONDS
         if not (due and self._audience and self._audience.watches(camera)):
             return False
         self._snapped_at, picture = frame.time, frame.picture()
         height, width = picture.shape[:2]
-        image = encode_jpeg(picture, SNAPSHOT_SIDE, SNAPSHOT_QUALITY)
-        self._audience.show(camera, Snapshot(frame.time, image, width, height))
+        image = encode_jpeg(picture, PREVIEW_SIDE, PREVIEW_QUALITY)
+        self._audience.show(camera, Preview(frame.time, image, width, height))
         return True
 
     def track(self, looks_ahead: int) -> Iterator[TrackBatch]:
@@ -190,7 +190,7 @@ class CameraFeed:
                 self._sent_time = stamp.time
             self._tracker.update(stamp, look.result() if look else None)
             self._frames, self._time = stamp.number, stamp.time
-            self._snapshot_time = stamp.time if shown else self._snapshot_time
+            self._preview_time = stamp.time if shown else self._preview_time
 
     def _finish(self, chunk: VideoChunk) -> TrackBatch:
         assert self._decoder
@@ -211,6 +211,6 @@ class CameraFeed:
             checkpoint = Checkpoint(resume_in, resume_chunk, frames, self._time, pack(self._tracker))
         frames, self._sent_frames = self._frames - self._sent_frames, self._frames
         batch = TrackBatch(run, source, self._frames + last, self._time, watermark, segments, frames, last, checkpoint)
-        snapshot_time, self._snapshot_time = self._snapshot_time, None
+        preview_time, self._preview_time = self._preview_time, None
         sent = time.time() if source.kind == "live" else 0.0
-        return replace(batch, sequence=self.chunk.sequence, sent=sent, snapshot_time=snapshot_time)
+        return replace(batch, sequence=self.chunk.sequence, sent=sent, preview_time=preview_time)

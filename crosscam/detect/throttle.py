@@ -33,7 +33,7 @@ class Throttle:
         self._skipping: set[str] = set()
 
     def admits(self, camera: str, delay: float) -> bool:
-        metrics.DELAY.set(delay, camera, "detect")
+        metrics.observe_delay("detect", camera, delay)
         if delay > MOST_DELAY_SECONDS and camera not in self._skipping:
             log.warning("%s: %.0f s behind, so it skips to the present", camera, delay, extra={"camera": camera})
             self._skipping.add(camera)

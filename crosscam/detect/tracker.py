@@ -6,11 +6,11 @@ import numpy as np
 from msgspec import Struct
 from scipy.optimize import linear_sum_assignment
 
-from crosscam import boxes
-from crosscam.detect.look import SURE_SCORE, Look
+from crosscam.detect.detections import SURE_SCORE, Look
 from crosscam.detect.motion import Motion
-from crosscam.messages import TRAIL_ROW, Crop, Segment, stable_id
-from crosscam.pictures import cut, encode_crop
+from crosscam.media import boxes
+from crosscam.media.pictures import cut, encode_crop
+from crosscam.messages import TRAJECTORY_ROW, Crop, Segment, stable_id
 
 LOST_SECONDS = 1.0
 LONGEST_TRACK_SECONDS = 300
@@ -116,14 +116,14 @@ class Tracker(Struct):
         return segments
 
     def _segments(self, track: Track, source: str) -> list[Segment]:
-        """One segment, or one for each file where the trail runs from one into the next."""
+        """One segment, or one for each file where the trajectory runs from one into the next."""
         times, seen = (np.array(column) for column in zip(*track.sightings, strict=True))
         end = float(times[-1])
         stamps = [stamp for stamp in self.stamps if times[0] <= stamp.time <= end and stamp.time > track.sent_until]
         by_source = [(key, list(group)) for key, group in itertools.groupby(stamps, lambda stamp: stamp.source)]
         segments = []
         for key, own in by_source or [(source, [])]:
-            rows = np.zeros(len(own), TRAIL_ROW)
+            rows = np.zeros(len(own), TRAJECTORY_ROW)
             rows["frame"], rows["time"] = [stamp.number for stamp in own], [stamp.time for stamp in own]
             rows["box"] = (
                 boxes.interpolate(rows["time"], times, seen) * np.array([stamp.height for stamp in own])[:, None]
@@ -140,8 +140,8 @@ class Tracker(Struct):
                     held_until=end if closed else self.stamps[-1].time,
                     closed=closed,
                     crops=_take_crop(track) if last else [],
-                    trail=rows.tobytes(),
-                    doubts=track.doubts if last else [],
+                    trajectory=rows.tobytes(),
+                    switch_candidates=track.doubts if last else [],
                     gaps=track.gaps if last else [],
                 )
             )

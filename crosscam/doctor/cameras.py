@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from crosscam.config import Site
-from crosscam.decoding import Decoder, Frame
 from crosscam.doctor.findings import Check, Findings
 from crosscam.ingest.cameras import LiveCamera, is_address, live_cameras, retention_of
 from crosscam.ingest.discover import discover
 from crosscam.ingest.live import CameraReader, cause_of
+from crosscam.media.decoding import Decoder, Frame
 from crosscam.messages import VideoChunk
 
 AT_ONCE = 32

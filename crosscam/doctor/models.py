@@ -8,13 +8,13 @@ import numpy as np
 
 from crosscam.config import Site
 from crosscam.doctor.findings import Check, Findings
-from crosscam.runtime import catalogue, weights
-from crosscam.runtime.catalogue import CATALOGUE, ModelCard
+from crosscam.engines.devices import open_device
+from crosscam.models import catalogue, weights
+from crosscam.models.catalogue import CATALOGUE, ModelCard
+from crosscam.models.facts import read_facts
+from crosscam.models.samples import sample_pictures
 from crosscam.runtime.detector import Detector
-from crosscam.runtime.devices import open_device
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.facts import read_facts
-from crosscam.runtime.samples import sample_pictures
 
 EMBEDDER_MEND = "Restore its files, or run with another --reid."
 OTHERS = {

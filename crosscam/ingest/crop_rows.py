@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crosscam.ingest.embeddings import Embeddings
+from crosscam.media.pictures import read_crop
 from crosscam.messages import BATCH_SECONDS, Crop, Run, Segment, Source, TrackBatch, stable_id
-from crosscam.pictures import read_crop
 
 SAME_MOMENT_SECONDS = 1e-4
 MAX_CROPS_PER_TRACK = 32

@@ -20,7 +20,7 @@ from crosscam.errors import InputError
 from crosscam.ingest.crop_rows import Rows
 from crosscam.ingest.embeddings import Embeddings
 from crosscam.ingest.limits import MAX_CAMERAS, check_camera_count
-from crosscam.pictures import read_picture
+from crosscam.media.pictures import read_picture
 from crosscam.times import is_dated, parse_time
 
 COLUMNS = ("camera", "track", "time", "image")

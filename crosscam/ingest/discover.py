@@ -11,7 +11,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from crosscam import video
 from crosscam.config import Site, camera_name
 from crosscam.errors import InputError
 from crosscam.ingest import crops_csv
@@ -19,6 +18,7 @@ from crosscam.ingest.crop_rows import Rows
 from crosscam.ingest.embeddings import Embeddings
 from crosscam.ingest.file_pattern import FilePattern
 from crosscam.ingest.limits import check_camera_count
+from crosscam.media import video
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Recording:
     named: bool
     """The user or the recorder chose the camera. Otherwise it is only the file's name."""
     fingerprint: str = ""
-    footage: video.Footage | None = None
+    footage: video.VideoInfo | None = None
     fps: float | None = None
     clock: datetime | None = None
     """The start time in its name."""

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from crosscam.ingest.crop_rows import SAME_MOMENT_SECONDS, Rows, StoredPart
-from crosscam.ingest.plan import Job
+from crosscam.ingest.plan import PlannedRecording
 from crosscam.messages import Crop
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
@@ -21,11 +21,11 @@ Moments = list[tuple[float, int]]
 """A track's rows, as their times on the timeline and their places among the camera's rows."""
 
 
-def without_stored_rows(plan: list[list[Job]], store: SiteStore) -> list[list[Job]]:
+def without_stored_rows(plan: list[list[PlannedRecording]], store: SiteStore) -> list[list[PlannedRecording]]:
     """Such a file also joins its earlier edition's timeline, and takes the run's other new files along."""
     known = store.history.cameras()
 
-    def may_be_edition(job: Job) -> bool:
+    def may_be_edition(job: PlannedRecording) -> bool:
         return bool(job.recording.rows) and not job.done and job.source.camera in known
 
     marked = [[_marked(job, store) if may_be_edition(job) else job for job in jobs] for jobs in plan]
@@ -37,12 +37,12 @@ def without_stored_rows(plan: list[list[Job]], store: SiteStore) -> list[list[Jo
     return [[_on_timeline(job, moved.get(job.source.timeline)) for job in jobs] for jobs in marked]
 
 
-def _on_timeline(job: Job, timeline: str | None) -> Job:
+def _on_timeline(job: PlannedRecording, timeline: str | None) -> PlannedRecording:
     movable = timeline and not job.position
     return dataclasses.replace(job, source=replace(job.source, timeline=timeline)) if movable else job
 
 
-def _marked(job: Job, store: SiteStore) -> Job:
+def _marked(job: PlannedRecording, store: SiteStore) -> PlannedRecording:
     source, rows = job.source, job.recording.rows
     shift = source.start - rows.times[0]
     moments: dict[str, Moments] = defaultdict(list)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from crosscam.errors import InputError, first_line
-from crosscam.runtime.catalogue import MAX_DIMENSIONS, MIN_DIMENSIONS, supplied_card
+from crosscam.models.catalogue import MAX_DIMENSIONS, MIN_DIMENSIONS, supplied_card
 
 CHECKED_AT_ONCE = 1_000_000
 READ_AT_ONCE = 8192

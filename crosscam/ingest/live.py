@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import av
 
-from crosscam import metrics, video
+from crosscam import metrics
 from crosscam.ingest.cameras import LiveCamera
 from crosscam.ingest.clock import ArrivalClock
 from crosscam.ingest.limits import allow_open_files
 from crosscam.ingest.stage import group_packets
+from crosscam.media import video
 from crosscam.messages import LIVE_RUN, LIVE_VIEW, SITE_TIMELINE, Packet, Source, VideoChunk, stable_id
 
 log = logging.getLogger(__name__)
@@ -84,8 +85,8 @@ class CameraReader(threading.Thread):
 
     def run(self) -> None:
         name, pause, told = self._camera.name, FIRST_RETRY_SECONDS, None
-        metrics.CAMERA_UP.set(0, name)
-        metrics.RECONNECTIONS.add(0, name)
+        metrics.CAMERA_UP.labels(name).set(0)
+        metrics.RECONNECTIONS.labels(name).inc(0)
         while not self.stop.is_set():
             self._cause, self._up_since = "the stream ended", 0.0
             try:
@@ -94,8 +95,8 @@ class CameraReader(threading.Thread):
                 self._cause = cause_of(error)
             if self.stop.is_set():
                 break
-            metrics.CAMERA_UP.set(0, name)
-            metrics.RECONNECTIONS.add(1, name)
+            metrics.CAMERA_UP.labels(name).set(0)
+            metrics.RECONNECTIONS.labels(name).inc()
             if self._up_since and time.monotonic() - self._up_since > STEADY_SECONDS:
                 pause = FIRST_RETRY_SECONDS
             if self._up_since or self._cause != told:
@@ -127,7 +128,7 @@ class CameraReader(threading.Thread):
             )
             codec, sent = video.describe(stream), 0
             self._up_since = time.monotonic()
-            metrics.CAMERA_UP.set(1, camera.name)
+            metrics.CAMERA_UP.labels(camera.name).set(1)
             self._log.info("%s (%s): connected, %s", camera.name, camera.location, codec.name)
             groups = group_packets(source, codec, itertools.chain([first], packets), CHUNK_SECONDS)
             for number, (began, group, keyframe, following) in enumerate(groups):
@@ -138,7 +139,7 @@ class CameraReader(threading.Thread):
                     arrived=time.time(),
                 )
                 if not self._send(chunk):
-                    metrics.FRAMES_SKIPPED.add(len(group), camera.name, "queue_full")
+                    metrics.FRAMES_SKIPPED.labels(camera.name, "queue_full").inc(len(group))
                 sent += len(group)
 
     def _packets(
@@ -164,7 +165,7 @@ class CameraReader(threading.Thread):
                 timed = stamped and packet.pts is not None and packet.time_base
                 shown = clock.time_of(float(packet.pts * packet.time_base) if timed else None, now)  # type: ignore[operator]
                 if clock.jumps > jumps:
-                    metrics.CLOCK_JUMPS.add(1, self._camera.name)
+                    metrics.CLOCK_JUMPS.labels(self._camera.name).inc()
                 changed, previous = changed if data == previous else now, data
                 if now - changed > FROZEN_SECONDS:
                     raise _UnusableError("its picture is frozen")

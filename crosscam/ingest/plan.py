@@ -11,7 +11,7 @@ from crosscam.config import Site
 from crosscam.errors import InputError
 from crosscam.ingest.crop_rows import StoredPart
 from crosscam.ingest.discover import Recording
-from crosscam.messages import SITE_TIMELINE, Checkpoint, Progress, Source, stable_id
+from crosscam.messages import SITE_TIMELINE, Checkpoint, Source, SourceProgress, stable_id
 from crosscam.times import is_dated, parse_time, readings
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ SAVED_WITHIN_SECONDS = 900
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedRecording:
     """A recording with its place in time, and how far earlier runs got through it."""
 
     recording: Recording
@@ -34,7 +34,9 @@ class Job:
     """By name, the tracks of a crops.csv that an earlier edition of it had."""
 
 
-def place(cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]) -> list[list[Job]]:
+def place(
+    cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]
+) -> list[list[PlannedRecording]]:
     """Each camera's jobs in order. `starts` maps a camera, or None for all, to its start time."""
     for name in starts.keys() - cameras.keys() - {None}:
         raise InputError(f"a start time is given for {name}, but the cameras are {', '.join(cameras)}")
@@ -98,8 +100,8 @@ def _name_readings(recording: Recording, zone: tzinfo) -> list[float]:
     return [time for time in times if abs(saved - time) < SAVED_WITHIN_SECONDS] or times
 
 
-def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline: str) -> list[Job]:
-    jobs: list[Job] = []
+def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline: str) -> list[PlannedRecording]:
+    jobs: list[PlannedRecording] = []
     end = None
     for start, recording in timed:
         source_id = stable_id(recording.fingerprint, recording.camera, str(recording.clock))
@@ -119,12 +121,14 @@ def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline:
         )
         if source.masks and source.kind == "crops":
             raise InputError(f"{recording.path}: camera {source.camera} has masks, which cannot be applied to crops")
-        jobs.append(Job(recording, source))
+        jobs.append(PlannedRecording(recording, source))
         end = start + recording.seconds
     return jobs
 
 
-def resume(plan: list[list[Job]], progress_of: Callable[[str], Progress | None]) -> list[list[Job]]:
+def resume(
+    plan: list[list[PlannedRecording]], progress_of: Callable[[str], SourceProgress | None]
+) -> list[list[PlannedRecording]]:
     """Marks what is already stored. New undated files join the timeline of stored ones that come with them."""
     stored = {job.source.id: progress for jobs in plan for job in jobs if (progress := progress_of(job.source.id))}
     timelines = [each.source.timeline for each in stored.values() if each.source.timeline != SITE_TIMELINE]
@@ -138,18 +142,20 @@ def resume(plan: list[list[Job]], progress_of: Callable[[str], Progress | None])
                 _check_unchanged(source, progress.source)
                 source = replace(progress.source, location=source.location)
                 checkpoint = progress.checkpoint or handed_over
-                own.append(Job(job.recording, source, progress.position, checkpoint, progress.done, job.stored))
+                own.append(
+                    PlannedRecording(job.recording, source, progress.position, checkpoint, progress.done, job.stored)
+                )
             else:
                 if timelines and source.timeline != SITE_TIMELINE:
                     source = replace(source, timeline=timelines[0])
                 checkpoint = handed_over if handed_over and handed_over.source == source.id else None
-                own.append(Job(job.recording, source, checkpoint=checkpoint, stored=job.stored))
+                own.append(PlannedRecording(job.recording, source, checkpoint=checkpoint, stored=job.stored))
             handed_over = progress.checkpoint if progress and progress.done else None
         resumed.append(own)
     return resumed
 
 
-def unfinished(plan: list[list[Job]]) -> list[list[Job]]:
+def unfinished(plan: list[list[PlannedRecording]]) -> list[list[PlannedRecording]]:
     return [own for own in ([job for job in jobs if not job.done] for jobs in plan) if own]
 
 

@@ -4,10 +4,10 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator
 
-from crosscam import video
 from crosscam.ingest import crop_rows
 from crosscam.ingest.limits import allow_open_files
-from crosscam.ingest.plan import Job
+from crosscam.ingest.plan import PlannedRecording
+from crosscam.media import video
 from crosscam.messages import Codec, Packet, Run, Source, TrackBatch, VideoChunk
 
 CHUNK_SECONDS = 0.5
@@ -15,15 +15,13 @@ CHUNK_BYTES = 500_000
 PAUSE_SECONDS = 5.0
 
 
-def read_recordings(run: Run, cameras: list[list[Job]]) -> Iterator[VideoChunk | TrackBatch]:
+def read_recordings(run: Run, cameras: list[list[PlannedRecording]]) -> Iterator[VideoChunk | TrackBatch]:
     """In order of time, so that no camera runs ahead of the others and piles up in the matcher."""
     allow_open_files(sum(any(job.recording.footage for job in jobs) for jobs in cameras))
-    for first, *_ in cameras:
-        yield TrackBatch(run, first.source, 0, first.source.start, first.source.start)
     yield from heapq.merge(*(_read_camera(run, jobs) for jobs in cameras), key=lambda message: message.time)
 
 
-def _read_camera(run: Run, jobs: list[Job]) -> Iterator[VideoChunk | TrackBatch]:
+def _read_camera(run: Run, jobs: list[PlannedRecording]) -> Iterator[VideoChunk | TrackBatch]:
     for job, following in zip(jobs, [*jobs[1:], None], strict=True):
         then = following.source.start if following else math.inf
         if job.recording.footage is None:
@@ -33,7 +31,9 @@ def _read_camera(run: Run, jobs: list[Job]) -> Iterator[VideoChunk | TrackBatch]
             yield from _read_video(run, job, job.recording.footage.codec, continues_in, then)
 
 
-def _read_video(run: Run, job: Job, codec: Codec, continues_in: str | None, then: float) -> Iterator[VideoChunk]:
+def _read_video(
+    run: Run, job: PlannedRecording, codec: Codec, continues_in: str | None, then: float
+) -> Iterator[VideoChunk]:
     first = job.checkpoint.chunk if job.checkpoint else 0
     groups = group_packets(job.source, codec, video.read_packets(job.source))
     for number, (time, packets, keyframe, following) in enumerate(groups):

@@ -105,7 +105,7 @@ class Assembler:
     def close(self, track: Track) -> None:
         record, notes, linker, changes = track.record, track.notes, self._linker, self._linker.changes
         segments = self._open[record.view].pop(notes.origin).segments
-        if segments and segments[0].trail:
+        if segments and segments[0].trajectory:
             notes.entry, notes.exit = notes.entry or _entry(segments), _exit(segments)
             self._note_doubles(record, segments)
         changes.closed_segments[record.id] = [_as_stored(segment, record.id) for segment in segments]
@@ -123,7 +123,7 @@ class Assembler:
         serials, seconds = [], record.end - record.start
         for other in self._open[record.view].values():
             overlap = min(seconds, record.end - other.track.record.start)
-            if 0 <= overlap <= DOUBLE_SECONDS and other.segments and other.segments[0].trail:
+            if 0 <= overlap <= DOUBLE_SECONDS and other.segments and other.segments[0].trajectory:
                 recent = round(2 * DOUBLE_SECONDS / BATCH_SECONDS)
                 if trajectories.are_doubles(rows_of(segments[-recent:]), rows_of(other.segments[-recent:])):
                     serials.append(other.track.record.serial)
@@ -153,7 +153,7 @@ class Assembler:
         return opened
 
     def _extend(self, opened: OpenTrack, segment: Segment, source: Source) -> None:
-        if not (segment.trail or segment.crops):
+        if not (segment.trajectory or segment.crops):
             return
         added = [segment]
         if segment.crops and (cut := self._cut_period(opened, segment)):
@@ -178,7 +178,7 @@ class Assembler:
             self._embed(opened)
         elif not record.identity and lasted < POOR_SECONDS <= record.end - record.start:
             linker.reconsider(track, news=0)
-        if not track.notes.entry and segment.trail and record.end - record.start >= VELOCITY_SECONDS:
+        if not track.notes.entry and segment.trajectory and record.end - record.start >= VELOCITY_SECONDS:
             track.notes.entry = _entry(opened.segments)
             linker.note(track)
             if not record.identity:
@@ -229,9 +229,9 @@ def _within(segments: list[Segment], since: float, until: float) -> list[Segment
                     segment,
                     start=float(rows["time"][0]),
                     end=float(rows["time"][-1]),
-                    trail=rows.tobytes(),
+                    trajectory=rows.tobytes(),
                     crops=[crop for crop in segment.crops if since <= crop.time <= until],
-                    doubts=[doubt for doubt in segment.doubts if since < doubt[0] < until],
+                    switch_candidates=[doubt for doubt in segment.switch_candidates if since < doubt[0] < until],
                     gaps=[gap for gap in segment.gaps if since <= gap[0] and gap[1] <= until],
                 )
             )

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from crosscam.matcher.association.compiling import entry
-from crosscam.messages import TRAIL_ROW, Segment, TrackBatch
+from crosscam.messages import TRAJECTORY_ROW, Segment, TrackBatch
 from crosscam.times import LAST_SECOND
 
 TRACK_ID = re.compile(r"[0-9a-f]{16}")
@@ -33,12 +33,14 @@ def check(batch: TrackBatch, dimensions: int | None) -> str | None:
 def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
     if not (-LAST_SECOND < segment.start <= segment.end < LAST_SECOND and abs(segment.held_until) < LAST_SECOND):
         return "impossible times"
-    if segment.crops or segment.doubts or segment.gaps:
-        pairs = itertools.chain(*segment.doubts, *segment.gaps)
+    if segment.crops or segment.switch_candidates or segment.gaps:
+        pairs = itertools.chain(*segment.switch_candidates, *segment.gaps)
         if not _are_times(*(crop.time for crop in segment.crops), *pairs):
             return "impossible times"
-    if segment.trail and (len(segment.trail) % TRAIL_ROW.itemsize or not _is_sound(segment.rows(), LAST_SECOND)):
-        return "a damaged trail"
+    if segment.trajectory and (
+        len(segment.trajectory) % TRAJECTORY_ROW.itemsize or not _is_sound(segment.rows(), LAST_SECOND)
+    ):
+        return "a damaged trajectory"
     for crop in segment.crops if dimensions is not None else ():
         if len(crop.embedding) != 4 * (dimensions or 0) or not _is_tame(np.frombuffer(crop.embedding, np.float32)):
             return "a damaged embedding"

@@ -7,10 +7,10 @@ from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.erasing import Eraser
 from crosscam.messages import Command
-from crosscam.state import unpack
 from crosscam.store.audit import AuditEntry
 from crosscam.store.history import History
 from crosscam.store.holds import Holds
+from crosscam.store.packing import unpack
 from crosscam.store.records import Changes, Hold, Reply
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from crosscam.config import Link
+from crosscam.config import CameraLink
 from crosscam.matcher.association.appearance import Appearance
 from crosscam.matcher.association.gallery import Gallery, Notes, Track
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.linker import Agenda, Counters, Linker
 from crosscam.matcher.association.routes import RouteCounts
-from crosscam.state import unpack
 from crosscam.store.history import History
+from crosscam.store.packing import unpack
 from crosscam.store.records import STORE_FORMAT, TrackRecord
 
 
@@ -33,7 +33,7 @@ def is_needed(history: History) -> bool:
     return history.fact("format") == "1"
 
 
-def linker_of_format_1(history: History, links: Sequence[Link] | None) -> Linker:
+def linker_of_format_1(history: History, links: Sequence[CameraLink] | None) -> Linker:
     """A linker whose first commit completes the migration. It learns the site again from the stored identities."""
     names = ("last_identity", "last_serial", "people", "forgotten_up_to")
     counters = Counters(*(int(history.fact(name) or 0) for name in names))

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from crosscam.engines.engine import CORES
 from crosscam.matcher.assembly import weighted_mean
 from crosscam.messages import Segment
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import CORES
 from crosscam.store.expiry import Expiry
 from crosscam.store.files import DamagedError
 from crosscam.store.history import pages

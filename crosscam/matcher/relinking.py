@@ -22,9 +22,9 @@ from crosscam.matcher.relink_plan import Move, Plan
 from crosscam.matcher.saved_state import restore_linker
 from crosscam.messages import Command
 from crosscam.results import Relinked
-from crosscam.state import pack
 from crosscam.store.files import DamagedError
 from crosscam.store.history import History
+from crosscam.store.packing import pack
 from crosscam.store.records import Reasons, TrackRecord
 from crosscam.store.site_store import SiteStore
 

@@ -50,7 +50,7 @@ class Retention:
         if expired:
             self._store.files.delete(expired)  # The long-term gallery deletes their vectors.
             self._expiry.remove_tracks(expired)
-            metrics.EXPIRED.add(len(expired))
+            metrics.EXPIRED.inc(len(expired))
             self._uncompacted = True
         if not more:
             self._compact(max(FEWEST_COMPACTION_SECONDS, (time.time() - cutoff) / COMPACTIONS_PER_RETENTION))

@@ -14,8 +14,8 @@ from crosscam.matcher.association.appearance import unit
 from crosscam.matcher.association.estimates import odds_of_return
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.long_term import LongTermGallery
-from crosscam.state import pack, unpack
 from crosscam.store.history import History
+from crosscam.store.packing import pack, unpack
 
 ROUND_SECONDS = 60.0
 """Of footage. Recordings collect each answer a round later, however soon it came, so every run gives the same."""

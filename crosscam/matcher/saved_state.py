@@ -6,14 +6,14 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from crosscam.config import Link
+from crosscam.config import CameraLink
 from crosscam.matcher import migration
 from crosscam.matcher.association.appearance import Appearance
 from crosscam.matcher.association.gallery import Gallery, Notes, Track
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.linker import Agenda, Counters, Linker
-from crosscam.state import pack, unpack
 from crosscam.store.history import History
+from crosscam.store.packing import pack, unpack
 from crosscam.store.records import Changes
 
 
@@ -22,7 +22,7 @@ class _SavedTrack(Struct, array_like=True):
     vector: bytes
 
 
-def restore_linker(history: History, links: Sequence[Link] | None = None, *, tracks: bool = True) -> Linker:
+def restore_linker(history: History, links: Sequence[CameraLink] | None = None, *, tracks: bool = True) -> Linker:
     """The linker as of the last commit. `links` replaces the stated links, and `tracks` fills its gallery."""
     if migration.is_needed(history):
         return migration.linker_of_format_1(history, links)
@@ -48,7 +48,7 @@ def take_changes(linker: Linker) -> Changes:
     """All that the linker has changed since the last call."""
     changes, linker.changes, gallery = linker.changes, Changes(), linker.gallery
     for track_id, track in linker.noted.items():
-        changes.memory[track_id] = _packed(track, gallery.vector(track)) if track else None
+        changes.gallery[track_id] = _packed(track, gallery.vector(track)) if track else None
     parts = {"appearance": gallery.appearance, "site": linker.learned, "cameras": gallery.cameras}
     changes.learned |= {"agenda": pack(linker.agenda), **{name: pack(parts[name]) for name in linker.unsaved}}
     changes.counters |= msgspec.structs.asdict(linker.counters)

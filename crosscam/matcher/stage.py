@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from crosscam import metrics
-from crosscam.config import Link
+from crosscam.config import CameraLink
 from crosscam.errors import InputError
 from crosscam.matcher.assembly import Assembler
 from crosscam.matcher.association.gallery import LIVE_CLOCK
@@ -22,8 +22,8 @@ from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
 from crosscam.matcher.retrieval import Retrieval
 from crosscam.matcher.saved_state import restore_linker, take_changes
-from crosscam.messages import Progress, Source, TrackBatch
-from crosscam.store import views
+from crosscam.messages import Source, SourceProgress, TrackBatch
+from crosscam.store import previews
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import CameraState, Changes, RunState
 from crosscam.store.scrubbing import Scrubber
@@ -63,7 +63,7 @@ class MatcherStage:
         self,
         store: SiteStore,
         writer: Writer,
-        links: Sequence[Link] | None = None,
+        links: Sequence[CameraLink] | None = None,
         models: "SiteModels | None" = None,
         *,
         live: bool = False,
@@ -79,12 +79,12 @@ class MatcherStage:
         self.runs = {run: RunOrder(state) for run, state in store.history.runs().items()}
         self.applying: TrackBatch | None = None
         """After an error, the batch that it came with."""
-        self._progress: dict[tuple[str, str], Progress] = {}
+        self._progress: dict[tuple[str, str], SourceProgress] = {}
         """By camera and kind, the committed progress of its latest source, which spares each batch a read."""
         self._started = self._committed = self._chores_done = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
         self._live_news, self._commit_seconds = False, 0.0
-        self._snapshots: dict[str, tuple[str, float]] = {}
+        self._previews: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
 
     def _restore(self) -> None:
@@ -107,7 +107,7 @@ class MatcherStage:
         if batch.source.kind == "live":
             self._heard[batch.source.view], self._live_news = time.monotonic(), True
             self._apply(batch)
-            metrics.DELAY.set(time.time() - batch.time, batch.source.camera, "matcher")
+            metrics.observe_delay("matcher", batch.source.camera, time.time() - batch.time)
             return
         if not (order := self.runs.get(batch.run.id)):
             order = self.runs[batch.run.id] = RunOrder(RunState(batch.run.cameras))
@@ -189,15 +189,15 @@ class MatcherStage:
     def _show(self) -> None:
         """Publishes the boxes of the console's pictures. It comes after linking, so that they have their identities."""
         overlays = []
-        while self._snapshots:
-            view, (camera, moment) = self._snapshots.popitem()
+        while self._previews:
+            view, (camera, moment) = self._previews.popitem()
             boxes = [
                 (each.track.record.id, each.track.record.identity, box)
                 for each in self._assembler.in_view(view)
                 if (box := each.box_at(moment))
             ]
-            overlays.append(views.Overlay(camera, moment, boxes))
-        views.publish(self._store.history, overlays)
+            overlays.append(previews.Overlay(camera, moment, boxes))
+        previews.publish(self._store.history, overlays)
 
     def close_silent(self, seconds: float, before: float = math.inf) -> None:
         """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
@@ -289,7 +289,7 @@ class MatcherStage:
         source, linker = batch.source, self._linker
         progress = linker.changes.progress.get(source.id) or self._progress.get((source.camera, source.kind))
         if not progress or progress.source.id != source.id:
-            progress = self._store.history.progress(source.id) or Progress(source)
+            progress = self._store.history.progress(source.id) or SourceProgress(source)
         if batch.position <= progress.position:
             return
         if source.kind != "live":
@@ -306,10 +306,10 @@ class MatcherStage:
         self._assembler.apply(batch)
         self.applying = None
         checkpoint = batch.checkpoint if batch.last else batch.checkpoint or progress.checkpoint
-        linker.changes.progress[source.id] = Progress(source, batch.position, batch.time, batch.last, checkpoint)
+        linker.changes.progress[source.id] = SourceProgress(source, batch.position, batch.time, batch.last, checkpoint)
         linker.changes.cameras[source.camera] = CameraState(source.id, source.kind, batch.time, time.time(), batch.last)
-        if batch.snapshot_time is not None and source.kind == "live":
-            self._snapshots[source.view] = source.camera, batch.snapshot_time
+        if batch.preview_time is not None and source.kind == "live":
+            self._previews[source.view] = source.camera, batch.preview_time
 
 
 def expire_all(store: SiteStore, writer: Writer, *, live: bool = False) -> None:

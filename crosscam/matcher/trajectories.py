@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crosscam import boxes
 from crosscam.matcher.association.compiling import entry
-from crosscam.messages import TRAIL_ROW, Segment
+from crosscam.media import boxes
+from crosscam.messages import TRAJECTORY_ROW, Segment
 
 VELOCITY_SECONDS = 0.8
 TURN_SECONDS = 0.3
@@ -22,7 +22,7 @@ DOUBLE_SECONDS = 3.0
 
 
 def rows_of(segments: Sequence[Segment]) -> np.ndarray:
-    return np.frombuffer(b"".join([segment.trail for segment in segments]), TRAIL_ROW)
+    return np.frombuffer(b"".join([segment.trajectory for segment in segments]), TRAJECTORY_ROW)
 
 
 @entry()
@@ -49,7 +49,9 @@ def likeliest_switch(segments: Sequence[Segment], since: float, until: float) ->
     """
     gaps = [gap for segment in segments for gap in segment.gaps if since <= gap[0] and gap[1] <= until]
     strengths = {gap: GAP_STRENGTH * (gap[1] - gap[0]) for gap in gaps}
-    for time, strength in (each for segment in segments for each in segment.doubts if since < each[0] < until):
+    for time, strength in (
+        each for segment in segments for each in segment.switch_candidates if since < each[0] < until
+    ):
         period = next((gap for gap in gaps if gap[0] < time < gap[1]), _instant(time))
         strengths[period] = strengths.get(period, 0) + strength
     return max(strengths, key=strengths.__getitem__, default=None)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from crosscam.body.files import write_whole
+from crosscam.media.files import write_whole
 from crosscam.networks.assembly import ReidNetwork
 
 GROUPING_OUTPUTS = ("view_scores", "view_groups", "group_weights")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from crosscam.errors import InputError, ModelError, first_line
-from crosscam.runtime.catalogue import IMAGENET, Pixels
+from crosscam.models.catalogue import IMAGENET, Pixels
 
 
 class Head(NamedTuple):

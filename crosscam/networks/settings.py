@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from crosscam.config import Section
-from crosscam.runtime.facts import ViewLook
+from crosscam.models.facts import ViewLook
 
 SMALL = "small"
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]

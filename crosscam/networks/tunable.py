@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from crosscam.engines.graph_module import GraphModule, read_graph
 from crosscam.errors import ModelError
-from crosscam.networks.graph_module import GraphModule, read_graph
+from crosscam.models import weights
+from crosscam.models.catalogue import CATALOGUE, ModelCard
+from crosscam.models.osnet import OSNet
 from crosscam.networks.layers import Scale, conv_norm
-from crosscam.networks.osnet import OSNet
-from crosscam.runtime import weights
-from crosscam.runtime.catalogue import CATALOGUE, ModelCard
 
 SURE_LOGIT = 3.0
 COVERED_FROM, COVERED_BY = 0.15, 0.25

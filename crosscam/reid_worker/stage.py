@@ -30,5 +30,5 @@ def _lightened(batch: TrackBatch) -> TrackBatch:
     if not batch.sent or waited < LATE_SECONDS:
         return batch
     kept = START_SEGMENTS if waited < HOPELESS_SECONDS else 0
-    metrics.CROPS_SKIPPED.add(sum(len(each.crops) for each in batch.segments if each.number >= kept))
+    metrics.CROPS_SKIPPED.inc(sum(len(each.crops) for each in batch.segments if each.number >= kept))
     return replace(batch, segments=[each if each.number < kept else replace(each, crops=[]) for each in batch.segments])

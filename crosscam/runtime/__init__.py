@@ -1,12 +1,1 @@
-"""The model catalogue, and the engines that run its models."""
-
-import os
-import sys
-from typing import Literal
-
-DeviceName = Literal["cpu", "cuda", "tensorrt", "torch"]
-
-# OpenVINO reports to its makers as soon as it is imported, unless this module cannot be found.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false", ULTRALYTICS_SAFE_LOAD="1")
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+"""The detector and the embedders as the stages call them: pictures in, boxes or embeddings out."""

@@ -8,14 +8,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from crosscam.runtime import weights
-from crosscam.runtime.catalogue import DEFAULT_DETECTOR, detector_card
-from crosscam.runtime.engine import CPU, Device, Engine
+from crosscam.engines.engine import CPU, Device, Engine
+from crosscam.media.pictures import PADDING_GREY
+from crosscam.models import weights
+from crosscam.models.catalogue import DEFAULT_DETECTOR, detector_card
 
 STRIDE = 32
 LOWEST_SCORE = 0.1
 SAME_BOX_IOU = 0.7
-PADDING_GREY = 114
 
 
 class Detector:

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from crosscam.engines.cache import Cache
+from crosscam.engines.engine import CPU, Device, Engine, compute_pool
 from crosscam.errors import InputError, ModelError
 from crosscam.messages import Crop, Segment, TrackBatch
-from crosscam.runtime import weights
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.catalogue import ModelCard
-from crosscam.runtime.engine import CPU, Device, Engine, compute_pool
+from crosscam.models import weights
+from crosscam.models.catalogue import ModelCard
 
 
 def _no_network(_: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import redis
 
+from crosscam.engines.engine import CPU, Device
 from crosscam.errors import ModelError
-from crosscam.runtime.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card, store_model_card
+from crosscam.models.catalogue import DEFAULT_EMBEDDER, ModelCard, embedder_card, store_model_card
+from crosscam.models.weights import cache_folder
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import CPU, Device
 from crosscam.runtime.supplied import check_model_change
-from crosscam.runtime.weights import cache_folder
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
 

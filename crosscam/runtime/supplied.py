@@ -1,7 +1,7 @@
 """What a store can no longer do once it holds embeddings that the user supplied. Each refusal is one line."""
 
 from crosscam.errors import InputError
-from crosscam.runtime.catalogue import ModelCard, is_supplied
+from crosscam.models.catalogue import ModelCard, is_supplied
 from crosscam.store.history import History
 
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from crosscam.body import FIXED_VIEWS, Figure, Fitter, Look, load_smpl
 from crosscam.body.grouping import Grouper, Grouping
+from crosscam.engines.cache import Cache
+from crosscam.engines.engine import CPU, Device, NamedEngine
+from crosscam.engines.gpu import gpu_errors
 from crosscam.errors import ModelError
-from crosscam.runtime import weights
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.catalogue import CATALOGUE, ModelCard, embedder_card
+from crosscam.models import weights
+from crosscam.models.catalogue import CATALOGUE, ModelCard, embedder_card
+from crosscam.models.facts import Inputs, read_facts
+from crosscam.models.samples import sample_pictures
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import CPU, Device, NamedEngine
-from crosscam.runtime.facts import Inputs, read_facts
-from crosscam.runtime.gpu import gpu_errors
-from crosscam.runtime.samples import sample_pictures
 
 
 class Preparation:

@@ -1,3 +1,3 @@
-"""Where results are kept: history in Redis, vectors in Milvus, crops and box trails in files."""
+"""Where results are kept: history in Redis, vectors in Milvus, crops and trajectories in files."""
 
 DEFAULT_STORE = "crosscam-store"

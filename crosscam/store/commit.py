@@ -86,9 +86,9 @@ class Commit:
 
     def _write_matcher_state(self, model: str) -> None:
         transaction, changes = self._transaction, self._changes
-        notes = {track: data for track, data in changes.memory.items() if data is not None}
+        notes = {track: data for track, data in changes.gallery.items() if data is not None}
         transaction.set_fields(self._key("model", model, "memory"), notes)
-        transaction.add_all(("HDEL", self._key("model", model, "memory")), changes.memory.keys() - notes.keys())
+        transaction.add_all(("HDEL", self._key("model", model, "memory")), changes.gallery.keys() - notes.keys())
         transaction.set_fields(self._key("model", model, "learned"), changes.learned)
         transaction.set_fields(self._key("site"), changes.counters)
 

@@ -1,4 +1,4 @@
-"""One file for each closed track, with its crops exactly as they were embedded, and its box trail."""
+"""One file for each closed track, with its crops exactly as they were embedded, and its trajectory."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -13,8 +13,16 @@ from msgspec import Struct
 
 from crosscam import messages
 from crosscam.errors import InputError, NotFoundError, StoreError
-from crosscam.messages import Command, Progress, Segment, Source
-from crosscam.store.records import STORE_FORMAT, CameraState, CorrectionRecord, Reply, RunState, TrackRecord, Visit
+from crosscam.messages import Command, Segment, Source, SourceProgress
+from crosscam.store.records import (
+    STORE_FORMAT,
+    CameraState,
+    CorrectionRecord,
+    Reply,
+    RunState,
+    TrackRecord,
+    TrackSummary,
+)
 
 Item = TypeVar("Item")
 Place = tuple[float, str]
@@ -95,13 +103,13 @@ class History:
         value = self.redis.hget(self.key("site"), name)
         return None if value is None else value.decode()
 
-    def progress(self, source: str) -> Progress | None:
+    def progress(self, source: str) -> SourceProgress | None:
         data = self.redis.hget(self.key("sources"), source)
-        return msgspec.msgpack.decode(data, type=Progress) if data else None
+        return msgspec.msgpack.decode(data, type=SourceProgress) if data else None
 
-    def all_progress(self) -> Iterator[Progress]:
+    def all_progress(self) -> Iterator[SourceProgress]:
         stored = self.redis.hscan_iter(self.key("sources"), count=PAGE)
-        return (msgspec.msgpack.decode(data, type=Progress) for _, data in stored)
+        return (msgspec.msgpack.decode(data, type=SourceProgress) for _, data in stored)
 
     def sources(self) -> list[Source]:
         stored = {progress.source for progress in self.all_progress()}  # A scan may give one twice.
@@ -174,14 +182,14 @@ class History:
             raise NotFoundError(f"there is no track {track[:40]!r}; `crosscam history --json` lists an identity's")
         return record
 
-    def visits(self, identities: Iterable[int]) -> Iterator[list[Visit]]:
+    def visits(self, identities: Iterable[int]) -> Iterator[list[TrackSummary]]:
         """For each identity, in order of time."""
         return self.visits_between((identity, -math.inf, math.inf) for identity in identities)
 
-    def visits_between(self, spans: Iterable[tuple[int, float, float]]) -> Iterator[list[Visit]]:
+    def visits_between(self, spans: Iterable[tuple[int, float, float]]) -> Iterator[list[TrackSummary]]:
         for page in pages(spans):
             text = self._visits(args=[self.prefix, *itertools.chain.from_iterable(page)])
-            yield from msgspec.json.decode(text, type=list[list[Visit]], strict=False)
+            yield from msgspec.json.decode(text, type=list[list[TrackSummary]], strict=False)
 
     def tracks_of(self, identity: int, latest: int = 0) -> list[TrackRecord]:
         """In order of time. `latest` keeps only so many."""

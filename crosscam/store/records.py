@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from crosscam.messages import LIVE_VIEW, Command, Progress, Segment
+from crosscam.messages import LIVE_VIEW, Command, Segment, SourceProgress
 
 if TYPE_CHECKING:
     from crosscam.store.audit import AuditEntry
@@ -77,7 +77,7 @@ class TrackRecord(Reasons):
             setattr(self, name, getattr(reasons, name, None))
 
 
-class Visit(Struct, array_like=True):
+class TrackSummary(Struct, array_like=True):
     """The little of a track that lists and counts need."""
 
     id: str
@@ -88,7 +88,7 @@ class Visit(Struct, array_like=True):
     weight: float = 0.0
 
     @classmethod
-    def of(cls, track: TrackRecord) -> "Visit":
+    def of(cls, track: TrackRecord) -> "TrackSummary":
         return cls(track.id, track.camera, track.start, track.end, track.timeline, track.weight)
 
 
@@ -207,12 +207,12 @@ class Changes:
     successors: dict[int, int | None] = field(default_factory=dict)
     """Identities left without tracks, and where most of them went."""
     events: list[Event] = field(default_factory=list)
-    progress: dict[str, Progress] = field(default_factory=dict)
+    progress: dict[str, SourceProgress] = field(default_factory=dict)
     open_segments: dict[str, list[Segment]] = field(default_factory=lambda: defaultdict(list))
     """To append to open tracks. A track gets its file only when it closes."""
     closed_segments: dict[str, list[Segment]] = field(default_factory=dict)
     vectors: dict[str, bytes] = field(default_factory=dict)
-    memory: dict[str, bytes | None] = field(default_factory=dict)
+    gallery: dict[str, bytes | None] = field(default_factory=dict)
     """The matcher's own notes on recent tracks. None removes one."""
     learned: dict[str, bytes] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)

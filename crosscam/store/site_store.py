@@ -23,8 +23,8 @@ from crosscam.store.durability import sync
 from crosscam.store.embedded import START_SECONDS, EmbeddedServer
 from crosscam.store.files import TrackFiles
 from crosscam.store.history import History, check_format
+from crosscam.store.previews import Viewer
 from crosscam.store.records import STORE_FORMAT
-from crosscam.store.views import Viewer
 
 if TYPE_CHECKING:
     from crosscam.config import Site

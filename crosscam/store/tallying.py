@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from crosscam.store.records import TrackRecord, Visit
+from crosscam.store.records import TrackRecord, TrackSummary
 from crosscam.times import as_datetime, is_dated
 
 Tally = dict[tuple[str, int, str], int]
@@ -54,14 +54,14 @@ class Journey:
 
     __slots__ = ("_stops", "_zone", "since", "until")
 
-    def __init__(self, visits: Iterable[Visit], since: float, until: float, zone: ZoneInfo) -> None:
+    def __init__(self, visits: Iterable[TrackSummary], since: float, until: float, zone: ZoneInfo) -> None:
         self.since, self.until, self._zone = since, until, zone
         self._stops = sorted(map(self._stop, visits))
 
-    def _stop(self, track: Visit | TrackRecord) -> _Stop:
+    def _stop(self, track: TrackSummary | TrackRecord) -> _Stop:
         return _Stop(track.start, track.id, track.camera, track.timeline, *periods_of(track.start, self._zone))
 
-    def join(self, track: Visit | TrackRecord, tally: Tally) -> None:
+    def join(self, track: TrackSummary | TrackRecord, tally: Tally) -> None:
         stop = self._stop(track)
         place = bisect.bisect_left(self._stops, stop)
         self._count(stop, place, tally, 1)

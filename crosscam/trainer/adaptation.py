@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from msgspec.structs import replace
 
+from crosscam.engines.cache import Cache
 from crosscam.messages import Crop
+from crosscam.models.catalogue import ModelCard
 from crosscam.networks.tunable import Tunable
-from crosscam.runtime.cache import Cache
-from crosscam.runtime.catalogue import ModelCard
 from crosscam.store.records import TrackRecord
 from crosscam.trainer.cover_learning import NEW_CROPS, CoverObjective
-from crosscam.trainer.footage import Footage
 from crosscam.trainer.loop import Loop, Progress, Task
 from crosscam.trainer.recipe import load_recipe
+from crosscam.trainer.site_crops import SiteCrops
 from crosscam.trainer.site_learning import SiteObjective
 from crosscam.trainer.training import Training
 from crosscam.trainer.trunk import Trunk, sized
@@ -55,7 +55,7 @@ class Budget:
 class Adaptation:
     """`report` is called every second or so, and may stop it by raising."""
 
-    def __init__(self, footage: Footage, relink: Relink, device: torch.device, report: Callable[[], None]) -> None:
+    def __init__(self, footage: SiteCrops, relink: Relink, device: torch.device, report: Callable[[], None]) -> None:
         self._tracks, self._relink, self._device, self._report = footage.train, relink, device, report
         self._crops, self._places = footage.crops()
         self._people = np.array([track.record.identity or 0 for track in footage.train])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from crosscam.body import FIXED_VIEWS, random_views
-from crosscam.runtime.engine import compute_pool
+from crosscam.engines.engine import compute_pool
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.recipe import Data, Recipe
 from crosscam.trainer.splitting import Crops

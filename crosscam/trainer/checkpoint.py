@@ -8,8 +8,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from crosscam.body.files import write_whole
 from crosscam.errors import InputError
+from crosscam.media.files import write_whole
 
 
 class Standing(msgspec.Struct):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crosscam.errors import InputError
-from crosscam.pictures import PICTURE_SUFFIXES, decode_picture, read_picture
+from crosscam.media.pictures import PICTURE_SUFFIXES, decode_picture, read_picture
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from crosscam.engines.engine import CORES, compute_pool
 from crosscam.errors import InputError
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import CORES, compute_pool
 from crosscam.trainer.datasets import Dataset, Sample
 from crosscam.trainer.ranking import Ranking, check_protocol, rank, squared_distances
 from crosscam.trainer.reranking import reranked_distances

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
-from crosscam.body.files import write_whole
 from crosscam.errors import InputError
-from crosscam.runtime import weights
-from crosscam.runtime.catalogue import ModelCard, sha256_of
-from crosscam.runtime.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, WEIGHTS_FILE, Facts, read_facts
+from crosscam.media.files import write_whole
+from crosscam.models import weights
+from crosscam.models.catalogue import ModelCard, sha256_of
+from crosscam.models.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, WEIGHTS_FILE, Facts, read_facts
 
 UNFINISHED = "unfinished"
 CURVES_FILE = "curves.svg"

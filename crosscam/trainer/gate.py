@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crosscam.engines.engine import compute_pool
 from crosscam.runtime.embedder import Embedder
-from crosscam.runtime.engine import compute_pool
-from crosscam.trainer.footage import StoredTrack
 from crosscam.trainer.occlusion import occlude
+from crosscam.trainer.site_crops import StoredTrack
 
 CONFIDENT = 0.9
 FEWEST_QUERIES = 15

@@ -8,8 +8,8 @@ import cv2
 import jinja2
 import numpy as np
 
-from crosscam.body.files import picture_bytes, write_whole
-from crosscam.pictures import read_picture
+from crosscam.media.files import picture_bytes, write_whole
+from crosscam.media.pictures import read_picture
 from crosscam.trainer.charts import cmc_chart
 from crosscam.trainer.ranking import Ranking
 

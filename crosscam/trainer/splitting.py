@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from crosscam.engines.cache import fingerprint
 from crosscam.errors import InputError
-from crosscam.runtime.cache import fingerprint
 from crosscam.trainer.datasets import Sample
 from crosscam.trainer.occlusion import occlude
 

@@ -8,15 +8,11 @@ from pathlib import Path
 
 import torch
 
-from crosscam.body.files import write_whole
+from crosscam.engines.cache import Cache, fingerprint
 from crosscam.errors import InputError
-from crosscam.networks.assembly import Adapter, ReidNetwork
-from crosscam.networks.graphs import write_network
-from crosscam.networks.multi_attention import MultiAttention
-from crosscam.networks.settings import Frozen
-from crosscam.runtime.cache import Cache, fingerprint
-from crosscam.runtime.catalogue import embedder_card
-from crosscam.runtime.facts import (
+from crosscam.media.files import write_whole
+from crosscam.models.catalogue import embedder_card
+from crosscam.models.facts import (
     ENCODER_FOLDER,
     FACTS_FILE,
     NETWORK_FILE,
@@ -26,6 +22,10 @@ from crosscam.runtime.facts import (
     ViewInput,
     read_facts,
 )
+from crosscam.networks.assembly import Adapter, ReidNetwork
+from crosscam.networks.graphs import write_network
+from crosscam.networks.multi_attention import MultiAttention
+from crosscam.networks.settings import Frozen
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer import MOST_CROPS, folder
 from crosscam.trainer.batches import Batches, stack

@@ -11,8 +11,8 @@ import openvino as ov
 import torch
 from torch import Tensor
 
+from crosscam.engines.engine import NamedEngine, compute_pool
 from crosscam.networks.tunable import Tunable
-from crosscam.runtime.engine import NamedEngine, compute_pool
 from crosscam.trainer.splitting import Crops
 
 AT_ONCE = 32

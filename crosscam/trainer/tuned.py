@@ -5,11 +5,11 @@ from typing import Any
 
 from safetensors.torch import load_file
 
-from crosscam.body.files import write_whole
+from crosscam.media.files import write_whole
+from crosscam.models.catalogue import CATALOGUE, ModelCard, embedder_card
+from crosscam.models.facts import NETWORK_FILE, WEIGHTS_FILE, Facts, Inputs, read_facts
 from crosscam.networks.graphs import write_embedder
 from crosscam.networks.tunable import Tunable, can_be_tuned
-from crosscam.runtime.catalogue import CATALOGUE, ModelCard, embedder_card
-from crosscam.runtime.facts import NETWORK_FILE, WEIGHTS_FILE, Facts, Inputs, read_facts
 from crosscam.trainer import folder
 from crosscam.trainer.checkpoint import weights_bytes
 

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from crosscam.engines.engine import compute_pool
 from crosscam.errors import InputError
 from crosscam.networks.assembly import ReidNetwork
-from crosscam.runtime.engine import compute_pool
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.batches import stack
 from crosscam.trainer.datasets import first_sightings

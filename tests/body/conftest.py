@@ -2,7 +2,7 @@ import pytest
 
 from crosscam.body import Fitter
 from crosscam.errors import ModelError
-from crosscam.pictures import read_picture
+from crosscam.media.pictures import read_picture
 
 
 @pytest.fixture(scope="session")

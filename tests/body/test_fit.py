@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from benchmarks.body import behind_occluders, detected_keypoints, joint_error, pixel_error
 from crosscam.body import Figure, Fit, mannequin, synthetic
 from crosscam.body.fit import fit_keypoints
 from crosscam.body.projection import ANGLES, SHAPE
 from crosscam.body.skeleton import ANGLE, HIGHEST_ANGLES, JOINTS, KEYPOINTS, LOWEST_ANGLES
 from crosscam.errors import InputError
+from tests.support.bodies import behind_occluders, detected_keypoints, joint_error, pixel_error
 
 ANKLES = [JOINTS.index("left_ankle"), JOINTS.index("right_ankle")]
 

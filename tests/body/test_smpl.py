@@ -8,8 +8,8 @@ import scipy.sparse
 from scipy.spatial.transform import Rotation
 
 from crosscam.body import Figure, Fit, load_smpl, mannequin, smpl, synthetic
+from crosscam.body.finder import Sighting
 from crosscam.body.fit import fit_keypoints, reprojection_errors
-from crosscam.body.sighting import Sighting
 from crosscam.body.skeleton import JOINT_PARENTS
 from crosscam.errors import InputError, ModelError
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Figure, Fit, Look, mannequin, random_views, synthetic
+from crosscam.body.finder import Sighting
 from crosscam.body.fit import STANDING_CAMERA
-from crosscam.body.sighting import Sighting
 from crosscam.body.skeleton import ANGLE
 
 FRONT, BACK = np.array([0]), np.array([6])

@@ -10,8 +10,8 @@ import crosscam
 from crosscam.console.server import listen, serving
 from crosscam.store.records import Changes
 from crosscam.store.writer import Writer
-from tests import crowd
-from tests.stores import emptied, feed
+from tests.support import crowd
+from tests.support.stores import emptied, feed
 
 AWKWARD_NAMES = ["<b>x</b>", "=1+1", "a:b", "../x"]
 
@@ -53,7 +53,7 @@ def console(shared_console, servers):
     changes = Changes()
     for track in servers.history.all_tracks():
         track.probability = track.probability and 0.99
-        changes.tracks[track.id], changes.memory[track.id] = track, None
+        changes.tracks[track.id], changes.gallery[track.id] = track, None
     last = changes.tracks[servers.history.tracks_of(1)[-1].id]
     last.probability, last.runner_up, last.runner_up_probability = 0.6, 2, 0.3
     with Writer(servers.history) as writer:

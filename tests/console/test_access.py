@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from crosscam.errors import InputError, NotFoundError
-from tests import film
+from tests.support import film
 
 BEYOND_VIEWING = {
     "correct": {"confirm", "merge", "split", "undo"},

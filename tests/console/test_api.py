@@ -9,14 +9,14 @@ from urllib.parse import urlsplit
 import pytest
 from PIL import Image
 
-from benchmarks.servers import wait_for
 from crosscam.console import guard, server
 from crosscam.store import events
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import Changes, Event
 from crosscam.store.writer import Writer
-from tests import crowd
 from tests.console.conftest import AWKWARD_NAMES, served
+from tests.support import crowd
+from tests.support.servers import wait_for
 
 
 def messages(reply):

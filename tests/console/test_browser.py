@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import crosscam
-from tests import film, tables
 from tests.console.conftest import AWKWARD_NAMES, served
+from tests.support import film, tables
 
 PATIENCE_MILLISECONDS = 90_000
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Path, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
 
-from crosscam.api import Store
-from crosscam.api.base import LARGEST_PAGE, PAGE_SIZE
+from crosscam.client import Store
+from crosscam.client.base import LARGEST_PAGE, PAGE_SIZE
 from crosscam.results import Marked, Picture
 from crosscam.store.credentials import Role
 

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 
-from crosscam.api.base import LARGEST_PAGE, PAGE_SIZE
+from crosscam.client.base import LARGEST_PAGE, PAGE_SIZE
 from crosscam.console.routes.common import Limit, Viewing
 from crosscam.errors import StoreError
 from crosscam.results import Events

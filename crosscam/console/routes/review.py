@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import Field
 
-from crosscam.api.base import LARGEST_PAGE
+from crosscam.client.base import LARGEST_PAGE
 from crosscam.console.routes.common import LARGEST_NUMBER, Correcting, Number, Paging, Viewing
 from crosscam.results import Corrected, Correction, Doubt, Page
 

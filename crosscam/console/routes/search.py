@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request
 
 from crosscam.console.routes.common import Filters, Limit, Turn, Viewing
 from crosscam.errors import InputError
-from crosscam.pictures import decode_picture
+from crosscam.media.pictures import decode_picture
 from crosscam.results import Candidate, Rectangle
 
 router = APIRouter(tags=["Search"])

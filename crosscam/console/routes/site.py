@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fastapi import APIRouter, Response
 
-from crosscam.api.base import LARGEST_PAGE
+from crosscam.client.base import LARGEST_PAGE
+from crosscam.client.exports.tables import as_text
 from crosscam.console.routes.common import Between, Paging, Viewing, sends
-from crosscam.exports.tables import as_text
 from crosscam.results import Flow, Page, Period, Route
 from crosscam.store.counts import Unit
 from crosscam.times import for_programs

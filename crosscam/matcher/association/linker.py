@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from crosscam.config import Link
+from crosscam.config import CameraLink
 from crosscam.matcher.association import ageing, learning
 from crosscam.matcher.association.ageing import Clocks
 from crosscam.matcher.association.appearance import Appearance
@@ -86,7 +86,7 @@ class Linker:
         counters: Counters,
         learned: Learned,
         agenda: Agenda,
-        links: Sequence[Link] | None = None,
+        links: Sequence[CameraLink] | None = None,
         boldness: float = 0.0,
     ) -> None:
         self.gallery, self.counters, self.learned, self.agenda = gallery, counters, learned, agenda
@@ -106,7 +106,7 @@ class Linker:
         self.tables = learned.tables(boldness)
 
     @classmethod
-    def empty(cls, dimensions: int, links: Sequence[Link] = (), boldness: float = 0.0) -> "Linker":
+    def empty(cls, dimensions: int, links: Sequence[CameraLink] = (), boldness: float = 0.0) -> "Linker":
         return cls(Gallery(Appearance.unknown(dimensions), []), Counters(), Learned(), Agenda(), links, boldness)
 
     def emptied(self, appearance: Appearance, agenda: Agenda) -> "Linker":

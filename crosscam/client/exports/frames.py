@@ -1,0 +1,59 @@
+"""A source's boxes in order of frame, holding only the tracks in view."""
+
+import heapq
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from crosscam.media import trajectories
+from crosscam.messages import Source
+from crosscam.store.records import TrackRecord
+from crosscam.store.site_store import SiteStore
+
+
+class Box(NamedTuple):
+    frame: int
+    time: float
+    corners: list[float]
+    track: TrackRecord
+
+
+def filmed_sources(store: SiteStore) -> list[Source]:
+    return [source for source in store.history.sources() if source.kind != "crops"]
+
+
+def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:
+    waiting: list[tuple[int, int, Box]] = []
+    order = itertools.count()
+    latest: dict[int, np.ndarray] = {}
+    progress = store.history.progress(source.id)
+    assert progress
+    for track in store.history.tracks_in(source.camera, source.start, progress.time):
+        if track.view != source.view:
+            continue
+        # A later track can still fill in the gap before it.
+        settled_until = track.start - trajectories.LONGEST_FILL_SECONDS
+        while waiting and waiting[0][-1].time < settled_until:
+            yield heapq.heappop(waiting)[-1]
+        latest = {identity: end for identity, end in latest.items() if end["time"][0] >= settled_until}
+        parts = [
+            segment.rows() for segment in store.segments(track.id) if segment.source == source.id and segment.trajectory
+        ]
+        if not parts:
+            continue
+        rows = trajectories.smoothed(np.concatenate(parts))
+        if track.identity:
+            if track.identity in latest:
+                # Where two of a person's tracks overlap, they are two boxes on one body, and the first is kept.
+                if not len(rows := rows[rows["frame"] > latest[track.identity]["frame"][0]]):
+                    continue
+                rows = np.concatenate([trajectories.bridge(latest[track.identity], rows), rows])
+            latest[track.identity] = rows[-1:]
+        for frame, time, corners in zip(
+            rows["frame"].tolist(), rows["time"].tolist(), rows["box"].tolist(), strict=True
+        ):
+            heapq.heappush(waiting, (frame, next(order), Box(frame, time, corners, track)))
+    while waiting:
+        yield heapq.heappop(waiting)[-1]

@@ -1,0 +1,74 @@
+"""The CSV exports."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from crosscam.client.exports.frames import Box, boxes_of, filmed_sources
+from crosscam.client.exports.output import Outputs, file_for_each
+from crosscam.messages import Source
+from crosscam.store.site_store import SiteStore
+from crosscam.times import for_programs
+
+
+def as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. Plain numbers are left alone."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", cell) else cell
+
+
+def _write(outputs: Outputs, path: Path, header: str, rows: Iterable[Sequence[object]]) -> Path:
+    with outputs.replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerows([header.split(",")] if header else [])
+        writer.writerows(rows)
+    return path
+
+
+def _position_and_size(box: Box) -> list[str]:
+    left, top, right, bottom = box.corners
+    return [f"{number:.1f}" for number in (max(left, 0), max(top, 0), right - max(left, 0), bottom - max(top, 0))]
+
+
+def write_tracks(store: SiteStore, output: Path) -> list[Path]:
+    rows = (
+        (
+            as_text(track.camera),
+            as_text(track.label),
+            track.identity,
+            *(for_programs(time, store.zone) for time in (track.start, track.end)),
+        )
+        for track in store.history.all_tracks()
+    )
+    return [_write(Outputs(store), output, "camera,track,identity,start,end", rows)]
+
+
+def write_boxes(store: SiteStore, output: Path) -> list[Path]:
+    def rows() -> Iterator[Sequence[object]]:
+        for source in filmed_sources(store):
+            names = as_text(source.camera), as_text(source.location)
+            for box in boxes_of(store, source):
+                time = for_programs(box.time, store.zone)
+                yield (*names, box.frame, time, box.track.label, box.track.identity, *_position_and_size(box))
+
+    return [_write(Outputs(store), output, "camera,source,frame,time,track,identity,x,y,w,h", rows())]
+
+
+def write_mot(store: SiteStore, output: Path) -> list[Path]:
+    """MOTChallenge's format needs a number for every box, so unidentified tracks get ones above all identities."""
+    last_identity = int(store.history.fact("last_identity") or 0)
+
+    def rows(source: Source) -> Iterator[Sequence[object]]:
+        for box in boxes_of(store, source):
+            yield (
+                box.frame,
+                box.track.identity or last_identity + box.track.serial,
+                *_position_and_size(box),
+                1,
+                -1,
+                -1,
+                -1,
+            )
+
+    files, outputs = file_for_each(filmed_sources(store), output, ".txt"), Outputs(store)
+    return [_write(outputs, path, "", rows(source)) for source, path in files]

@@ -1,0 +1,94 @@
+"""Finds the stored identities that look like the person in a picture."""
+
+import os
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from crosscam.errors import InputError
+from crosscam.media import boxes
+from crosscam.media.pictures import cut, read_picture
+from crosscam.results import Rectangle, as_rectangle
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.site_models import SiteModels
+from crosscam.store.records import TrackRecord
+from crosscam.store.site_store import SiteStore
+
+CROP_ASPECT = 1.5
+CROP_PIXELS = 640
+"""A picture this much taller than wide, and no larger, is taken to be a crop already."""
+PERSON_SCORE = 0.35
+HITS_PER_IDENTITY = 10
+
+
+def pixels_of(image: str | os.PathLike[str] | np.ndarray) -> np.ndarray:
+    if not isinstance(image, np.ndarray):
+        return read_picture(Path(image))
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8 or not image.size:
+        raise InputError(f"a picture is BGR bytes of shape (height, width, 3), not {image.dtype} of {image.shape}")
+    return image
+
+
+class Searcher:
+    """Any thread may call it. It follows the store's changes of model."""
+
+    def __init__(self, store: SiteStore) -> None:
+        store.start_milvus()
+        self._store, self._models = store, SiteModels()
+        self._detector: Detector | None = None
+        self._networks = threading.Lock()
+
+    def people_in(self, picture: np.ndarray) -> list[Rectangle]:
+        """Largest first. A crop is its own box."""
+        height, width = picture.shape[:2]
+        whole = [(0, 0, width, height)]
+        if height >= CROP_ASPECT * width and height <= CROP_PIXELS:
+            return whole
+        with self._networks:
+            self._detector = self._detector or Detector(self._store.history.fact("detector"))
+            found = self._detector.detect(picture)
+        found = found[found[:, 4] >= PERSON_SCORE, :4]
+        # Detectors miss people who fill the picture, so a small upright one is still taken as a crop.
+        if not len(found) and width < height <= CROP_PIXELS:
+            return whole
+        return [as_rectangle(box) for box in found[np.argsort(-boxes.areas(found), kind="stable")].tolist()]
+
+    def choose(self, picture: np.ndarray, person: int | Rectangle, name: object) -> Rectangle:
+        if not isinstance(person, int):
+            (x, y, width, height), (bottom, right) = person, picture.shape[:2]
+            if not (width > 0 and height > 0 and -width < x < right and -height < y < bottom):
+                raise InputError(f"{name}: has no pixels in the box {width}x{height} at {x},{y}")
+            return person
+        if not (people := self.people_in(picture)):
+            raise InputError(f"{name}: shows nobody")
+        if not 1 <= person <= len(people):
+            raise InputError(f"{name}: shows {len(people)} people, so there is no person {person}")
+        return people[person - 1]
+
+    def nearest(
+        self, picture: np.ndarray, box: Rectangle, limit: int, cameras: Sequence[str], period: tuple[float, float]
+    ) -> list[tuple[TrackRecord, float]]:
+        """The most alike track of each of the most alike identities, with its cosine."""
+        x, y, width, height = box
+        with self._networks:
+            embedder = self._models.follow(self._store)
+            query = embedder.embed(cut(picture, (x, y, x + width, y + height)))
+        return nearest_identities(self._store, embedder.card.name, query, limit, cameras, period)
+
+
+def nearest_identities(
+    store: SiteStore, model: str, query: np.ndarray, limit: int, cameras: Sequence[str], period: tuple[float, float]
+) -> list[tuple[TrackRecord, float]]:
+    wanted = HITS_PER_IDENTITY * limit
+    while True:
+        (hits,) = store.vectors.search(model, query[None], wanted, cameras=cameras, period=period, hasty=True)
+        cosines = {hit.track: hit.cosine for hit in hits}
+        best: dict[int, TrackRecord] = {}
+        for record in store.history.tracks(cosines):
+            if record.identity:
+                best.setdefault(record.identity, record)
+        if len(best) >= limit or len(hits) < wanted:
+            return [(record, cosines[record.id]) for record in best.values()][:limit]
+        wanted *= 4

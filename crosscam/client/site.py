@@ -1,0 +1,89 @@
+"""The cameras, how people move between them, and what is happening now."""
+
+import time
+
+from crosscam.client.base import PAGE_SIZE, Base, Time, check_cursor, check_limit, check_stream_cursor, guarded
+from crosscam.client.pictures import LONGEST_WAIT_SECONDS
+from crosscam.errors import InputError
+from crosscam.results import CameraStatus, Events, Flow, Health, Page, Period, SiteKnowledge
+from crosscam.store.counts import Counts, Unit
+from crosscam.store.events import EventStream
+from crosscam.store.records import CameraState
+
+QUIET_SECONDS = 10.0
+"""A camera that works sends a batch every half second, also of an empty scene."""
+
+
+def _health(state: CameraState) -> Health:
+    recent = not state.done and time.time() - state.applied < QUIET_SECONDS
+    if state.kind == "live":
+        return "live" if recent else "silent"
+    return "recorded" if state.done else "reading" if recent else "unfinished"
+
+
+def _flows(moves: dict[tuple[str, str], int]) -> list[Flow]:
+    return [Flow(origin, destination, count) for (origin, destination), count in sorted(moves.items())]
+
+
+class SiteQueries(Base):
+    @guarded
+    def cameras(self) -> list[str]:
+        return list(self._history.cameras())
+
+    @guarded
+    def camera_statuses(self) -> list[CameraStatus]:
+        found = []
+        for name, state in sorted(self._history.camera_states().items()):
+            health = _health(state)
+            recent = self._history.tracks_in(name, state.time - QUIET_SECONDS) if health == "live" else ()
+            delay = round(max(0, state.applied - state.time), 2) if health == "live" else None
+            counts = self._history.count_tracks(name), sum(track.open for track in recent)
+            found.append(CameraStatus(name, health, delay, round(state.time, 3), *counts))
+        return found
+
+    @guarded
+    def learned(self) -> SiteKnowledge:
+        from crosscam.matcher.knowledge import site_knowledge
+
+        return site_knowledge(self._history)
+
+    @guarded
+    def flows(self, *, since: Time = None, until: Time = None) -> list[Flow]:
+        """Moves from camera to camera, in the hours that overlap the two times."""
+        return _flows(Counts(self._history).moves(*self._period(since, until)))
+
+    @guarded
+    def traffic(
+        self,
+        by: Unit = "hour",
+        *,
+        since: Time = None,
+        until: Time = None,
+        after: str | None = None,
+        limit: int = PAGE_SIZE,
+    ) -> Page[Period]:
+        """Visitors and flows for each hour or day in which somebody was seen, newest first."""
+        check_limit(limit)
+        if by not in ("hour", "day"):
+            raise InputError(f"visitors are counted by hour or by day, not by {by}")
+        low, high = self._period(since, until)
+        if after is not None:
+            high = min(high, int(check_cursor(after, r"-?\d{1,11}")) - 1)
+        periods = [
+            Period(start, counted.visitors.pop("", 0), counted.visitors, _flows(counted.moves))
+            for start, counted in Counts(self._history).periods(by, low, high, limit + 1).items()
+        ]
+        return Page(periods[:limit], str(periods[limit - 1].start) if len(periods) > limit else None)
+
+    @guarded
+    def events(self, after: str | None = None, *, wait: float = 0, limit: int = PAGE_SIZE) -> Events:
+        """The changes after an event's id, waiting for the first. "0" is the beginning, and None is now."""
+        check_limit(limit)
+        stream = EventStream(self._history)
+        position = stream.latest() if after is None else check_stream_cursor(after)
+        # Once the gap has been told, the cursor must lie beyond it.
+        missed, end = stream.lost_after(position), stream.latest()
+        found = stream.after(position, limit, 0 if missed else min(max(wait, 0), LONGEST_WAIT_SECONDS))
+        if found:
+            return Events(dict(found), found[-1][0], stream.lost_after(position))
+        return Events({}, end if missed else position, missed)

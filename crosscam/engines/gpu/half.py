@@ -1,0 +1,112 @@
+"""A graph as a torch module in half precision wherever that is safe, and that module as ONNX."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import openvino as ov
+import torch
+from torch import Tensor
+
+from crosscam.engines.engine import Row
+from crosscam.engines.gpu.runner import input_buffers
+from crosscam.engines.graph_module import GraphModule, Step, folded
+from crosscam.engines.graph_operations import Operation
+
+PRODUCTS = {"Convolution", "ConvolutionBackpropData", "GroupConvolution", "MatMul", "ScaledDotProductAttention"}
+"""Nearly all of a network's work, and what half precision speeds up."""
+DELICATE = {"BatchNormInference", "Convert", "Divide", "MVN", "Power", "ReduceL2", "ReduceMean", "ReduceSum", "Sqrt"}
+"""They sum many values or divide by small ones."""
+LARGEST_HALF = 1000.0
+"""Half precision ends at 65,504, so other pictures may give values 65 times those of the samples."""
+OPSET = 17
+"""The first with LayerNormalization."""
+
+
+def half_module(model: ov.Model, samples: Sequence[Row]) -> GraphModule:
+    """Products are in half precision, with what lies between them. Preprocessing and the head stay in single."""
+    module = GraphModule(folded(model.clone())).requires_grad_(False)
+    peaks, feeding = _peaks(module, samples), _feeding_products(module.steps)
+    halved: set[str] = set()
+    for index, step in enumerate(module.steps):
+        follows = step.name in feeding and step.kind not in DELICATE and not halved.isdisjoint(_makers(step))
+        if (step.kind in PRODUCTS or follows) and peaks[step.name] < LARGEST_HALF:
+            halved.add(step.name)
+        precision = torch.float16 if step.name in halved else torch.float32
+        for number in (each for each in step.inputs if isinstance(each, int)):
+            module.weights[number].data = module.weights[number].to(precision)
+        module.steps[index] = step._replace(operation=partial(_in_precision, precision, step.operation))
+    return module
+
+
+def single_outputs(module: GraphModule, *inputs: Tensor) -> list[Tensor]:
+    outputs = module(*inputs)
+    return [each.float() for each in ([outputs] if torch.is_tensor(outputs) else outputs)]
+
+
+def _in_precision(precision: torch.dtype, operation: Operation, *inputs: Tensor) -> Any:
+    return operation(*(each if each.dtype == precision else each.to(precision) for each in inputs))
+
+
+def _makers(step: Step) -> list[str]:
+    return [each[0] for each in step.inputs if isinstance(each, tuple)]
+
+
+def _feeding_products(steps: Sequence[Step]) -> set[str]:
+    feeding: set[str] = set()
+    for step in reversed(steps):
+        if step.kind in PRODUCTS or step.name in feeding:
+            feeding.update(_makers(step))
+    return feeding
+
+
+def _peaks(module: GraphModule, samples: Sequence[Row]) -> dict[str, float]:
+    """The largest value that goes into or comes out of each step."""
+    steps, peaks = module.steps, {step.name: 0.0 for step in module.steps}
+
+    def watched(step: Step, *inputs: Tensor) -> Any:
+        made = _in_precision(torch.float32, step.operation, *inputs)
+        ranges = (each.aminmax() for each in (*inputs, *([made] if torch.is_tensor(made) else made)))
+        peaks[step.name] = max(peaks[step.name], *(abs(float(end)) for ends in ranges for end in ends))
+        return made
+
+    module.steps = [step._replace(operation=partial(watched, step)) for step in steps]
+    for row in samples:
+        module(*(torch.from_numpy(np.array(each[None])) for each in row))
+    module.steps = steps
+    return peaks
+
+
+class _Exported(torch.nn.Module):
+    def __init__(self, module: GraphModule) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        return single_outputs(self.module, *inputs)
+
+
+def port_names(model: ov.Model) -> tuple[list[str], list[str]]:
+    """Of the ONNX graph's inputs and outputs."""
+    return [f"input{n}" for n in range(len(model.inputs))], [f"output{n}" for n in range(len(model.outputs))]
+
+
+def half_onnx(model: ov.Model, samples: Sequence[Row]) -> bytes:
+    """For batches of any size. TensorRT takes each step's precision from the graph."""
+    (inputs, outputs), file = port_names(model), io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The tracing exporter, since the other takes many times as long over hundreds of small steps.
+        torch.onnx.export(
+            _Exported(half_module(model, samples)),
+            tuple(input_buffers(model, 1)),
+            file,  # type: ignore[arg-type]
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_axes={name: {0: "batch"} for name in inputs + outputs},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return file.getvalue()

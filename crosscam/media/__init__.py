@@ -1,0 +1,1 @@
+"""Video, pictures, boxes and trajectories, with no model and no store."""

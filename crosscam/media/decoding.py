@@ -1,0 +1,242 @@
+"""Packets to numbered and timed frames, as a player shows them."""
+
+import math
+from dataclasses import dataclass
+
+import av
+import cv2
+import numpy as np
+
+from crosscam.errors import InputError
+from crosscam.media.pictures import blank, decode_picture
+from crosscam.messages import Codec, Packet, Source
+
+PICTURE_CODEC = "picture"
+"""Each packet is a picture file."""
+MAX_FRAME_PIXELS = 8192 * 4320
+MAX_STRETCH = 3
+TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+REMEMBERED_PACKETS = 256
+
+SKIPPED_RUN_SECONDS = 0.21
+"""A sparse decoder passes over no frames where that could leave more than this between the others."""
+SKIPPED_FROM_PIXELS = 300_000
+"""Smaller frames cost too little to be worth the coarser timing of the looks."""
+SETTLING_PACKETS = 5
+"""So many after a keyframe, even a decoder that began there knows whether the video is interlaced."""
+INTRA_GAP_SECONDS = 0.095
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Two threads must not read one frame's pixels at once."""
+
+    number: int
+    time: float
+    source: Source
+    codec: Codec
+    raw: av.VideoFrame
+    width_unturned: int
+    """With square pixels."""
+    repeats: bool
+    """It was skipped or is damaged, so `raw` is that of an earlier frame."""
+    opens_chunk: int | None
+    """Set where decoding could begin with this frame."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Height and width, as displayed."""
+        height, width = self.raw.height, self.width_unturned
+        return (width, height) if self.codec.rotation % 180 else (height, width)
+
+    @property
+    def height(self) -> int:
+        return self.size[0]
+
+    def picture(self) -> np.ndarray:
+        """BGR, as displayed, with the masks blanked. Nothing else reads a frame's colours."""
+        pixels = self.raw.to_ndarray(format="bgr24", threads=1)
+        if self.raw.interlaced_frame:
+            pixels = pixels[::2]  # One field, since the other shows a walker a moment later.
+        if pixels.shape[:2] != (self.raw.height, self.width_unturned):
+            pixels = cv2.resize(pixels, (self.width_unturned, self.raw.height))
+        return self._finish(pixels)
+
+    def thumbnail(self, longest_side: int) -> np.ndarray:
+        """The same, small and grey."""
+        height, width = (
+            max(1, longest_side * side // max(self.size)) for side in (self.raw.height, self.width_unturned)
+        )
+        return self._finish(
+            self.raw.to_ndarray(width=width, height=height, format="gray", interpolation="AREA", threads=1)
+        )
+
+    def _finish(self, pixels: np.ndarray) -> np.ndarray:
+        if self.codec.rotation:
+            pixels = cv2.rotate(pixels, TURNS[self.codec.rotation])
+        if self.codec.mirrored:
+            pixels = cv2.flip(pixels, 1)
+        # A copy, because these may be the very pixels that the decoder still predicts from.
+        return blank(pixels.copy(), self.source.masks) if self.source.masks else pixels
+
+
+class Decoder:
+    """Packets of one source to frames with rising times.
+
+    A sparse one gives the same numbers and times, but saves work by letting some frames repeat the one before.
+    Which ones depends only on the packets since the last keyframe.
+    """
+
+    def __init__(
+        self, source: Source, codec: Codec, frames: int = 0, time: float | None = None, *, sparse: bool = False
+    ) -> None:
+        self.source, self.codec, self.frames, self.time = source, codec, frames, time
+        self.undecodable = 0
+        self._sparse = sparse
+        self._context = None if codec.name == PICTURE_CODEC else _open_context(codec)
+        # FFmpeg knows a rare kind of PNG video with frames that depend on others, so it must be told that these do not.
+        self._all_keyframes = not self._context or self._context.codec.intra_only or codec.name == "png"
+        self._shown: tuple[av.VideoFrame, int] | None = None
+        self._decoded_at = -math.inf
+        self._sent = 0
+        self._in_flight: dict[int, tuple[float | None, int | None]] = {}
+        self._optional: dict[int, float] = {}
+        """The times of the packets in flight that count as frames even if nothing comes of them."""
+        self._begin()
+
+    def _begin(self) -> None:
+        self._opening_time: float | None = None
+        self._opened = False
+        self._since_keyframe = 0
+        self._anchors = (-math.inf, -math.inf)
+        """The times of the last two packets that were later than all before. B-frames lie between them."""
+
+    def decode(self, packet: Packet, opens_chunk: int | None = None) -> list[Frame]:
+        if self._all_keyframes or not self._context:
+            return self._decode_alone(packet, opens_chunk)
+        self._sent += 1
+        self._in_flight[self._sent] = (packet.time, opens_chunk)
+        self._in_flight.pop(self._sent - REMEMBERED_PACKETS, None)
+        self._optional.pop(self._sent - REMEMBERED_PACKETS, None)
+        self._since_keyframe = 0 if opens_chunk is not None else self._since_keyframe + 1
+        if not self._opened and self._opening_time is None:
+            self._opening_time = packet.time
+        skippable = packet.time is not None and self._note_order(packet.time)
+        self._context.skip_frame = "NONREF" if skippable else "DEFAULT"
+        return self._in_order(self._decompress(packet.data))
+
+    def drain(self) -> list[Frame]:
+        """The frames still held for reordering. The next packet must be a keyframe."""
+        if not self._context or not self._context.is_open:
+            return []
+        frames = self._in_order(self._decompress(None)) + self._left_out_before(math.inf)
+        self._context.flush_buffers()
+        self._begin()
+        return frames
+
+    def _note_order(self, time: float) -> bool:
+        """Whether this packet can be passed over if no other frame is predicted from it."""
+        before, latest = self._anchors
+        if time >= latest:
+            self._anchors = (latest, time)
+            return False
+        # An interlaced frame can take two packets. In HEVC, a higher layer may predict from a "non-reference" frame.
+        if self.codec.name != "h264" or not self._shown or self._shown[0].interlaced_frame or time < self.source.start:
+            return False
+        self._optional[self._sent] = time
+        brief = latest - before <= SKIPPED_RUN_SECONDS and not self.source.fps
+        return brief and self._since_keyframe >= SETTLING_PACKETS and self._may_skip()
+
+    def _may_skip(self) -> bool:
+        return bool(
+            self._sparse and self._shown and self._shown[0].width * self._shown[0].height >= SKIPPED_FROM_PIXELS
+        )
+
+    def _decompress(self, data: bytes | None) -> list[av.VideoFrame]:
+        assert self._context
+        compressed = None
+        if data:
+            compressed = av.Packet(len(data))  # Only a packet of its own making has the padding that FFmpeg reads.
+            compressed.update(data)
+            compressed.is_keyframe = self._all_keyframes
+            compressed.pts = self._sent  # A serial number, to know each frame again after reordering.
+        elif data is not None:
+            return []  # FFmpeg would take it for the end of the stream.
+        try:
+            return self._context.decode(compressed)
+        except av.FFmpegError:
+            self.undecodable += 1
+            return []
+
+    def _in_order(self, decoded: list[av.VideoFrame]) -> list[Frame]:
+        frames = []
+        for raw in decoded:
+            time, opens_chunk = self._in_flight.pop(raw.pts or 0, (None, None))
+            self._optional.pop(raw.pts or 0, None)
+            if time is not None:
+                # Frames shown before the keyframe that decoding began with belong to what came before it.
+                if time < self.source.start or (self._opening_time is not None and time < self._opening_time):
+                    continue
+                frames += self._left_out_before(time)
+            self._opened, self._opening_time = True, None
+            frames += self._next_frame(raw, self._time_of_next(time), opens_chunk)
+        return frames
+
+    def _left_out_before(self, time: float) -> list[Frame]:
+        frames = []
+        for shown, serial in sorted((shown, serial) for serial, shown in self._optional.items() if shown < time):
+            del self._optional[serial]
+            self._in_flight[serial] = (-math.inf, None)  # If its time was wrong and it does come, it is dropped.
+            frames += self._next_frame(None, self._time_of_next(shown), None)
+        return frames
+
+    def _decode_alone(self, packet: Packet, opens_chunk: int | None) -> list[Frame]:
+        """For codecs whose frames do not depend on each other."""
+        if packet.time is not None and packet.time < self.source.start:
+            return []
+        time = self._time_of_next(packet.time)
+        if self._may_skip() and opens_chunk is None and time - self._decoded_at < INTRA_GAP_SECONDS:
+            return self._next_frame(None, time, None)
+        decoded = self._decompress(packet.data) if self._context else self._read_picture(packet.data)
+        self._decoded_at = time if decoded else self._decoded_at
+        return self._next_frame(decoded[0] if decoded else None, time, opens_chunk)
+
+    def _read_picture(self, data: bytes) -> list[av.VideoFrame]:
+        try:
+            return [av.VideoFrame.from_numpy_buffer(decode_picture(data, self.source.location), "bgr24")]
+        except InputError:
+            self.undecodable += 1
+            return []
+
+    def _time_of_next(self, stated: float | None) -> float:
+        if self.source.fps or not self._context:
+            return self.source.start + self.frames / (self.source.fps or 1 / self.codec.interval)
+        if self.time is None:
+            return self.source.start if stated is None else stated
+        return self.time + self.codec.interval if stated is None else max(stated, self.time + 1e-3)
+
+    def _next_frame(self, raw: av.VideoFrame | None, time: float, opens_chunk: int | None) -> list[Frame]:
+        self.frames, self.time = self.frames + 1, time
+        if raw:
+            self._shown = (raw, max(1, round(raw.width * self._stretch())))
+        if not self._shown:
+            return []
+        return [Frame(self.frames, time, self.source, self.codec, *self._shown, not raw, opens_chunk if raw else None)]
+
+    def _stretch(self) -> float:
+        """The width of a pixel, in heights."""
+        stated = self.codec.pixel_aspect or (self._context and self._context.sample_aspect_ratio)
+        return float(stated) if stated and 1 / MAX_STRETCH <= stated <= MAX_STRETCH else 1.0
+
+
+def _open_context(codec: Codec) -> av.VideoCodecContext:
+    context = av.CodecContext.create(codec.name, "r")
+    assert isinstance(context, av.VideoCodecContext)
+    context.extradata = codec.extradata or None
+    context.width, context.height = codec.width, codec.height
+    if codec.pixel_format:
+        context.pix_fmt = codec.pixel_format
+    context.codec_tag, context.bits_per_coded_sample, context.thread_count = codec.tag, codec.bits, 1
+    # A stream can grow past the limit part-way. FFmpeg counts a frame's padding too.
+    context.options = {"max_pixels": str(MAX_FRAME_PIXELS * 51 // 50)}
+    return context

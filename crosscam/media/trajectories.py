@@ -1,0 +1,39 @@
+"""Box trajectories as they are exported: smoothed, and filled in where someone was briefly hidden."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from crosscam.media import boxes
+from crosscam.messages import TRAJECTORY_ROW
+
+LONGEST_FILL_SECONDS = 3.5
+FILL_REACH = 1.5
+"""In heights of the person. Further apart, they left and came back."""
+CENTRE_SMOOTHING_SECONDS = 0.15
+SIZE_SMOOTHING_SECONDS = 0.5
+
+
+def smoothed(rows: np.ndarray) -> np.ndarray:
+    """A detector's boxes jitter, and shrink when someone is partly hidden."""
+    if len(rows) < 3:
+        return rows
+    interval = (rows["time"][-1] - rows["time"][0]) / (len(rows) - 1)
+    centred = boxes.centre_and_size(rows["box"])
+    for part, seconds in ((centred[:, :2], CENTRE_SMOOTHING_SECONDS), (centred[:, 2:], SIZE_SMOOTHING_SECONDS)):
+        part[:] = gaussian_filter1d(part, seconds / interval, axis=0, mode="nearest")
+    rows = rows.copy()
+    rows["box"] = boxes.corners(centred)
+    return rows
+
+
+def bridge(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Rows for the frames between two trajectories of one person in one source. None if they were really gone."""
+    ends = np.concatenate([before[-1:], after[:1]])
+    centred = boxes.centre_and_size(ends["box"])
+    near = np.linalg.norm(centred[1, :2] - centred[0, :2]) <= FILL_REACH * centred[:, 3].mean()
+    brief = ends["time"][1] - ends["time"][0] <= LONGEST_FILL_SECONDS
+    frames = np.arange(ends["frame"][0] + 1, ends["frame"][1]) if near and brief else np.zeros(0)
+    rows = np.zeros(len(frames), TRAJECTORY_ROW)
+    rows["frame"], rows["time"] = frames, np.interp(frames, ends["frame"], ends["time"])
+    rows["box"] = boxes.interpolate(frames, ends["frame"], ends["box"])
+    return rows

@@ -1,0 +1,299 @@
+"""Video files and folders of frames: proving that one can be read, and reading it as packets."""
+
+import contextlib
+import hashlib
+import itertools
+import logging
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from crosscam.errors import InputError
+from crosscam.media.decoding import MAX_FRAME_PIXELS, PICTURE_CODEC, Decoder, Frame
+from crosscam.media.pictures import PICTURE_SUFFIXES, picture_size, read_picture
+from crosscam.messages import Codec, Packet, Source, stable_id
+
+log = logging.getLogger(__name__)
+
+USUAL_FPS = 25
+CLOCK_JUMP_SECONDS = 0.5
+WRAP_SECONDS = 2**32 / 90_000
+"""An MPEG clock wraps after twice this, and FFmpeg takes one that is set back to have wrapped."""
+FINGERPRINT_BLOCKS, FINGERPRINT_BLOCK_BYTES = 64, 65536
+MAX_READ_ERRORS = 50_000
+"""In a row. After so many, the rest of a file is given up."""
+MISSING_END_SECONDS = 1.0
+PROBING = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
+"""Opening a video decodes its first frames. This bounds that, yet lets a refusal name most sizes."""
+
+
+def natural_order(path: Path) -> list[str | int]:
+    """Sorts `2.jpg` before `10.jpg`."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(path).lower()))]
+
+
+def frame_files(folder: Path) -> list[Path]:
+    numbered = (path for path in folder.glob("[!.]*") if re.search(r"\d", path.stem))
+    pictures = (path for path in numbered if path.suffix.lower() in PICTURE_SUFFIXES and path.is_file())
+    return sorted(pictures, key=natural_order)
+
+
+def fingerprint(path: Path) -> str:
+    """From the size and 4 MB spread over the file, so that a day of footage need not be read twice."""
+    if path.is_dir():
+        files = frame_files(path)
+        return stable_id(
+            [(file.name, file.stat().st_size) for file in files], [fingerprint(file) for file in files[:1]]
+        )
+    size = path.stat().st_size
+    digest = hashlib.blake2b(str(size).encode(), digest_size=16)
+    with path.open("rb") as file:
+        for offset in range(0, size, max(FINGERPRINT_BLOCK_BYTES, size // FINGERPRINT_BLOCKS)):
+            file.seek(offset)
+            digest.update(file.read(FINGERPRINT_BLOCK_BYTES))
+    return digest.hexdigest()
+
+
+def open_video(path: Path) -> av.container.InputContainer:
+    # A file that is really a playlist must not make FFmpeg reach the network.
+    return av.open(f"file:{path}", options={"protocol_whitelist": "file", **PROBING}, metadata_errors="ignore")
+
+
+def video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
+    return next(
+        (each for each in container.streams.video if not each.disposition & each.disposition.attached_pic), None
+    )
+
+
+def describe(stream: av.VideoStream, first: av.VideoFrame | None = None) -> Codec:
+    """PyAV tells how a video is to be turned only through a decoded frame."""
+    context = stream.codec_context
+    interval = 1 / float(stream.guessed_rate or stream.average_rate or USUAL_FPS)
+    rotation, mirrored = _orientation(first)
+    stated = stream.sample_aspect_ratio
+    return Codec(
+        name=context.name,
+        interval=interval,
+        extradata=context.extradata or b"",
+        width=context.width,
+        height=context.height,
+        pixel_format=context.format.name if context.format else "",
+        rotation=rotation,
+        mirrored=mirrored,
+        pixel_aspect=float(stated) if stated and stated != context.sample_aspect_ratio else 0.0,
+        tag=context.codec_tag,
+        bits=context.bits_per_coded_sample,
+    )
+
+
+def _orientation(frame: av.VideoFrame | None) -> tuple[int, bool]:
+    """The degrees anticlockwise that turn it upright, and whether it is then shown mirrored."""
+    matrix = frame and frame.side_data.get("DISPLAYMATRIX")
+    if not matrix:
+        return 0, False
+    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+    mirrored = a * d < b * c
+    return round(math.degrees(math.atan2(-b, -a if mirrored else a)) / 90) * 90 % 360, mirrored
+
+
+def oversize(width: int, height: int) -> str | None:
+    """Why frames of this size are refused, if they are."""
+    return f"{width}x{height} is over the limit of 8192x4320 for a frame" if width * height > MAX_FRAME_PIXELS else None
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    """What a look at the start of a recording tells."""
+
+    codec: Codec
+    seconds: float
+    size: tuple[int, int]
+    """Height and width, as displayed."""
+
+
+def probe(path: Path) -> VideoInfo:
+    """Proves that a video file or a folder of frames can be read, or says why not."""
+    try:
+        if path.is_dir():
+            return _probe_frames(path)
+        if path.stat().st_size == 0:
+            raise InputError(f"{path}: the file is empty")
+        with open_video(path) as container:
+            codec, seconds = _probe_video(path, container)
+        return VideoInfo(codec, seconds, _first_frame(path, codec).size)
+    except (av.InvalidDataError, av.EOFError) as error:
+        with path.open("rb") as file:
+            unfinished = file.read(8)[4:] == b"ftyp"
+        cause = "its index is missing, as when a recording or a copy is cut short" if unfinished else "not a video"
+        raise InputError(f"{path}: cannot be read; {cause}") from error
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _probe_frames(folder: Path) -> VideoInfo:
+    files = frame_files(folder)
+    for file in files:
+        if cause := oversize(*picture_size(file) or (0, 0)):
+            raise InputError(f"{file}: {cause}")
+    height, width = read_picture(files[0]).shape[:2]
+    return VideoInfo(Codec(PICTURE_CODEC, 1 / USUAL_FPS), len(files) / USUAL_FPS, (height, width))
+
+
+def _probe_video(path: Path, container: av.container.InputContainer) -> tuple[Codec, float]:
+    stream = video_stream(container)
+    if stream is None or container.format.name == "tty":
+        raise InputError(f"{path}: has no video{', only audio' if container.streams.audio else ''}")
+    if container.format.name == "image2" or (container.format.name.endswith("_pipe") and _is_picture(path)):
+        raise InputError(f"{path}: a picture, not a video; to read numbered frames, name their folder")
+    if stream.codec_context is None:
+        raise InputError(f"{path}: its video codec is not one that FFmpeg decodes")
+    if cause := oversize(stream.width, stream.height):
+        raise InputError(f"{path}: {cause}")
+    stream.codec_context.options = dict(PROBING)
+    stream.codec_context.thread_count = 1
+    packets, first, count = _Demuxer(container).of(stream), None, 0
+    for packet in itertools.chain(packets, [None]):
+        count += packet is not None
+        with contextlib.suppress(av.FFmpegError):
+            if first := next(iter(stream.decode(packet)), None):
+                break
+    if first is None:
+        raise InputError(f"{path}: no frame of its video can be decoded; it is damaged, or over 8192x4320")
+    if cause := oversize(first.width, first.height):
+        raise InputError(f"{path}: {cause}")
+    codec = describe(stream, first)
+    if stream.duration and stream.time_base:
+        seconds = float(stream.duration * stream.time_base)
+    else:
+        seconds = (container.duration or 0) / av.time_base
+    if 0 < seconds < _longest_step(container):
+        return codec, seconds
+    return codec, (count + sum(1 for _ in packets)) * codec.interval
+
+
+def _longest_step(container: av.container.InputContainer) -> float:
+    return WRAP_SECONDS if container.format.name in ("mpeg", "mpegts") else math.inf
+
+
+def _is_picture(path: Path) -> bool:
+    """FFmpeg opens one JPEG and a camera's run of them alike."""
+    with open_video(path) as container:
+        return sum(1 for _ in itertools.islice(_Demuxer(container).of(container.streams.video[0]), 3)) < 3
+
+
+def _first_frame(path: Path, codec: Codec) -> Frame:
+    """Decoded as detect will, from the packets and `codec` alone."""
+    source = Source("", "video", "", str(path), "", 0, "")
+    with open_video(path) as container:
+        packets = _timed(_Demuxer(container), source)
+        if frame := next(_decoded(Decoder(source, codec), packets), None):
+            return frame
+    raise InputError(f"{path}: its {codec.name} video cannot be decoded from a keyframe; convert it to H.264")
+
+
+class _Demuxer:
+    """Reads on past damage, and notes what was lost."""
+
+    def __init__(self, container: av.container.InputContainer) -> None:
+        self.container = container
+        self._errors = self.leading = self.damaged = 0
+        self._reached = 0.0
+
+    def of(self, stream: av.VideoStream) -> Iterator[av.Packet]:
+        in_a_row = 0
+        while in_a_row < MAX_READ_ERRORS:
+            try:
+                for packet in self.container.demux():
+                    in_a_row = 0
+                    if packet.pts is not None and packet.time_base:
+                        end = (packet.pts + (packet.duration or 0)) * packet.time_base
+                        self._reached = max(self._reached, float(end))
+                    if packet.stream.index == stream.index and packet.size:
+                        yield packet
+                return
+            except IndexError:  # PyAV can fail at the very end of a file in which a stream began late.
+                return
+            except av.FFmpegError as error:
+                # EAGAIN is no fault of the disk: a transport stream has skipped some bytes that it cannot read.
+                if isinstance(error, OSError) and not isinstance(error, BlockingIOError):
+                    raise
+                self._errors, in_a_row = self._errors + 1, in_a_row + 1
+
+    def losses(self, path: Path) -> Iterator[str]:
+        if self.leading:
+            yield f"starts between keyframes, so its first {self.leading} frames cannot be decoded"
+        if self.damaged:
+            yield f"{self.damaged} frames are damaged or cut short"
+        if self._errors:
+            yield "is damaged part-way; what could be read was used"
+        if self._is_cut_short(path):
+            yield "is cut short; it was used as far as it goes"
+
+    def _is_cut_short(self, path: Path) -> bool:
+        formats = self.container.format.name.split(",")
+        if "mpegts" in formats:  # It states no length, but a whole one is made of whole packets.
+            return all(path.stat().st_size % size for size in (188, 192, 204))
+        stated = (self.container.duration or 0) / av.time_base if {"matroska", "mp4", "flv"} & set(formats) else 0
+        return self._reached < stated - MISSING_END_SECONDS
+
+
+def read_packets(source: Source) -> Iterator[tuple[Packet, bool]]:
+    """A recording's packets from its first keyframe on, each with whether it is a keyframe."""
+    path = Path(source.location)
+    try:
+        if source.kind == "frames":
+            yield from ((Packet(file.read_bytes(), None), True) for file in frame_files(path))
+            return
+        with open_video(path) as container:
+            demuxer = _Demuxer(container)
+            yield from _timed(demuxer, source)
+            for loss in demuxer.losses(path):
+                log.warning("%s: %s", path, loss)
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{error.filename if source.kind == 'frames' else path}: {error.strerror}") from error
+
+
+def _timed(demuxer: _Demuxer, source: Source) -> Iterator[tuple[Packet, bool]]:
+    """Counts time from the first frame shown, and carries on evenly where the clock jumps back."""
+    stream = video_stream(demuxer.container)
+    assert stream
+    # AVI has no times for reordered frames, and those that FFmpeg makes up are out of order.
+    stamped = not (demuxer.container.format.name == "avi" and stream.codec_context.has_b_frames)
+    started, origin, previous, step, longest = False, None, None, 0.0, _longest_step(demuxer.container)
+    for packet in demuxer.of(stream):
+        started = started or packet.is_keyframe
+        demuxer.leading += not started
+        demuxer.damaged += packet.is_corrupt
+        if not started or not packet.time_base:
+            continue
+        if packet.dts is not None:
+            clock = float(packet.dts * packet.time_base)
+            if previous is not None and origin is not None and not -CLOCK_JUMP_SECONDS < clock - previous < longest:
+                origin += clock - previous - step
+            elif previous is not None and (clock - previous < CLOCK_JUMP_SECONDS or not step):
+                step = clock - previous
+            previous = clock
+        time = None
+        if packet.is_discard:
+            time = source.start - 1  # Trimmed away by the file's edit list: decoded, but never shown.
+        elif packet.pts is not None and stamped:
+            shown = float(packet.pts * packet.time_base)
+            origin = shown if origin is None else origin
+            time = source.start + round(shown - origin, 6)
+        yield Packet(bytes(packet), time), packet.is_keyframe
+
+
+def _decoded(decoder: Decoder, packets: Iterator[tuple[Packet, bool]]) -> Iterator[Frame]:
+    for packet, _ in packets:
+        yield from decoder.decode(packet)
+    yield from decoder.drain()
+
+
+def read_frames(source: Source) -> Iterator[Frame]:
+    """Every frame of a recording, numbered and timed as detect saw it."""
+    return _decoded(Decoder(source, probe(Path(source.location)).codec), read_packets(source))

@@ -1,0 +1,255 @@
+"""Every model's facts: files, addresses, digests, licence and preprocessing."""
+
+import difflib
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from crosscam.errors import ModelError
+from crosscam.models.facts import FACTS_FILE, read_facts
+
+DEFAULT_DETECTOR = "yolo26n"
+DEFAULT_EMBEDDER = "person-reidentification-retail-0277"
+KEYPOINT_MODEL = "yolo11n-pose"
+MASK_MODEL = "yolo26n-seg"
+HUB_DETECTOR, HUB_EMBEDDER = "detr-resnet-50", "dinov2-small"
+INTEL_PREFIX = "person-reidentification-retail-"
+SUPPLIED_NAME = re.compile(r"supplied-([0-9]{1,4})")
+MIN_DIMENSIONS, MAX_DIMENSIONS = 2, 4096
+"""Of supplied embeddings."""
+
+Task = Literal["detect", "embed", "keypoints", "masks"]
+
+
+class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order.
+
+    For a detector, the size is the most that it is given.
+    """
+
+    channels: Literal["rgb", "bgr"] = "rgb"
+    mean: tuple[float, float, float] = (123.675, 116.28, 103.53)
+    std: tuple[float, float, float] = (58.395, 57.12, 57.375)
+    height: int = 256
+    width: int = 128
+
+
+IMAGENET = Pixels()
+RAW_BGR = Pixels("bgr", (0, 0, 0), (1, 1, 1))
+UNIT_RGB = Pixels("rgb", (0, 0, 0), (255, 255, 255), 640, 640)
+
+
+@dataclass(frozen=True)
+class WeightsFile:
+    name: str
+    sha256: str
+    address: str
+    downloadable: bool = True
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    name: str
+    task: Task
+    format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained", "supplied"]
+    """OpenVINO reads `graph` as it is, and `trained` is a folder of such. `supplied` has no network at all. The others
+    are exported from torch once.
+    """
+    files: tuple[WeightsFile, ...]
+    licence: str
+    pixels: Pixels
+    path: Path | None = None
+    """Set for a user's own file, and for a trained model's folder."""
+    repository: str = ""
+    revision: str = ""
+    """Both set for a model on Hugging Face."""
+    dimensions: int = 0
+    """Set for a supplied model, which has no network to ask."""
+
+    @property
+    def supplied(self) -> bool:
+        return self.format == "supplied"
+
+    @property
+    def folder(self) -> str:
+        """Its files' place within a folder of models. Hugging Face's models all use the same file names."""
+        return self.name if self.repository else ""
+
+    @property
+    def needs_export(self) -> bool:
+        return self.format not in ("graph", "trained", "supplied")
+
+    @property
+    def reference(self) -> str:
+        """What `--reid` takes to load this model again."""
+        return str(self.path or self.name)
+
+
+def _intel(number: str, xml_sha256: str, bin_sha256: str) -> ModelCard:
+    name = INTEL_PREFIX + number
+    folder = f"https://storage.openvinotoolkit.org/repositories/open_model_zoo/2023.0/models_bin/1/{name}/FP16"
+    files = tuple(
+        WeightsFile(name + suffix, sha256, f"{folder}/{name}{suffix}")
+        for suffix, sha256 in ((".xml", xml_sha256), (".bin", bin_sha256))
+    )
+    return ModelCard(name, "embed", "graph", files, "Apache-2.0", RAW_BGR)
+
+
+def _osnet(name: str, sha256: str) -> ModelCard:
+    # The zoo is a page of links to a file-sharing site, so there is no stable address to download from.
+    zoo = "https://kaiyangzhou.github.io/deep-person-reid/MODEL_ZOO"
+    file = WeightsFile(f"{name}.pt", sha256, zoo, downloadable=False)
+    return ModelCard(name, "embed", "osnet", (file,), "MIT; trained on research-only data", IMAGENET)
+
+
+def _ultralytics(name: str, task: Task, sha256: str) -> ModelCard:
+    address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
+    files = (WeightsFile(f"{name}.pt", sha256, address),)
+    return ModelCard(name, task, "yolo" if task == "detect" else "yolo-whole", files, "AGPL-3.0", UNIT_RGB)
+
+
+def _hub_files(repository: str, revision: str, weights_sha256: str, config_sha256: str) -> dict[str, Any]:
+    files = tuple(
+        WeightsFile(name, sha256, f"https://huggingface.co/{repository}/resolve/{revision}/{name}")
+        for name, sha256 in (("model.safetensors", weights_sha256), ("config.json", config_sha256))
+    )
+    return {"name": repository.rpartition("/")[2], "files": files, "repository": repository, "revision": revision}
+
+
+CATALOGUE = {
+    card.name: card
+    for card in (
+        _ultralytics("yolo26n", "detect", "9b09cc8bf347f0fc8a5f7657480587f25db09b34bf33b0652110fb03a8ad4fef"),
+        _ultralytics(KEYPOINT_MODEL, "keypoints", "869e83fcdffdc7371fa4e34cd8e51c838cc729571d1635e5141e3075e9319dc0"),
+        _ultralytics(MASK_MODEL, "masks", "361fbfabab285c3237700b6bb91d7ecfa602cd945fffda8dbe1242829b71e73f"),
+        _intel(
+            "0277",
+            "82039b1bb986231c50345550e59def94e63579998e9cddbd1a312f293eb87729",
+            "6bb69e09d07733cc3896b29081d2627f92db7b9aacd50f1a8c3df491cb10f1b7",
+        ),
+        _intel(
+            "0286",
+            "cc547e622d8aeabf97938213f68171bf59ac7d01c910ceadfea984aa96e5d1b5",
+            "d06beb9e2b2661d42b233f64ef623f3518fc46dc11f6b7dd53cda8962d9d1bd9",
+        ),
+        _intel(
+            "0287",
+            "95125bc630208d9a27370b11bd04d220f93f64b60fe4be5bc576e9aebb69603d",
+            "8811b3db2f6ebacbf2c05510593783316026ff779d9b048b6ca2581f17baf86c",
+        ),
+        _osnet("osnet_x1_0_msmt17", "b7d73dc67c016fd044e4027ff856019496392a7aca8fa0ed56d862a1632c1cf2"),
+        _osnet("osnet_x0_25_msmt17", "6f57607fed9f502b9efed546108132ee715df5a5b6e6932c6269bacb47f59f99"),
+        ModelCard(
+            task="detect",
+            format="detr",
+            licence="Apache-2.0",
+            pixels=Pixels(height=512, width=512),
+            **_hub_files(
+                "facebook/detr-resnet-50",
+                "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+                "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+                "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
+            ),
+        ),
+        ModelCard(
+            task="embed",
+            format="dinov2",
+            licence="Apache-2.0",
+            pixels=Pixels(height=168, width=84),
+            **_hub_files(
+                "facebook/dinov2-small",
+                "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+                "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+                "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+            ),
+        ),
+    )
+}
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _listed(reference: str) -> ModelCard | None:
+    """By its name, its name on Hugging Face, or the number of one of Intel's."""
+    for name, card in CATALOGUE.items():
+        if reference in (name, card.repository or name.removeprefix(INTEL_PREFIX)):
+            return card
+    return None
+
+
+def any_card(reference: str) -> ModelCard:
+    return _listed(reference) or embedder_card(reference)
+
+
+def detector_card(reference: str) -> ModelCard:
+    if (card := _listed(reference)) and card.task == "detect":
+        return card
+    detectors = " and ".join(name for name, card in CATALOGUE.items() if card.task == "detect")
+    raise ModelError(f"{reference} is not a detector; there are {detectors}")
+
+
+def embedder_card(reference: str) -> ModelCard:
+    """The card for a catalogue name, the number that ends one (`0286`), a user's own file, or a trained model."""
+    if (card := _listed(reference)) and card.task == "embed":
+        return card
+    embedders = [name for name, card in CATALOGUE.items() if card.task == "embed"]
+    path = Path(reference).expanduser()
+    if path.is_dir() or path.name == FACTS_FILE:
+        return _trained_card((path if path.is_dir() else path.parent).resolve())
+    if path.is_file():
+        return _own_card(path.resolve())
+    nearest = difflib.get_close_matches(reference, embedders, 1, 0)[0]
+    raise ModelError(
+        f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}"
+    )
+
+
+def supplied_card(dimensions: int) -> ModelCard:
+    """The card for the unknown model behind a user's own embeddings. Only their width tells two such models apart."""
+    return ModelCard(f"supplied-{dimensions}", "embed", "supplied", (), "the owner's", IMAGENET, dimensions=dimensions)
+
+
+def is_supplied(model: str | None) -> bool:
+    return bool(SUPPLIED_NAME.fullmatch(model or ""))
+
+
+def store_model_card(reference: str) -> ModelCard:
+    """The card for anything that can be a store's model: an embedder, or a supplied model such as `supplied-256`."""
+    if (named := SUPPLIED_NAME.fullmatch(reference)) and MIN_DIMENSIONS <= int(named[1]) <= MAX_DIMENSIONS:
+        return supplied_card(int(named[1]))
+    return embedder_card(reference)
+
+
+def _trained_card(folder: Path) -> ModelCard:
+    facts = read_facts(folder)
+    origin = "whoever trained it"
+    files = tuple(WeightsFile(name, sha256, origin, downloadable=False) for name, sha256 in facts.files.items())
+    digest = hashlib.sha256(msgspec.json.encode([facts.files, facts.inputs])).hexdigest()
+    return ModelCard(f"trained-{digest[:12]}", "embed", "trained", files, "the owner's", RAW_BGR, folder)
+
+
+def _own_card(path: Path) -> ModelCard:
+    suffix = path.suffix.lower()
+    if suffix not in (".onnx", ".xml", ".pt", ".pth"):
+        raise ModelError(f"{path}: an embedder is an .onnx file, OpenVINO's .xml, or OSNet weights as .pt or .pth")
+    paths = [path, path.with_suffix(".bin")] if suffix == ".xml" else [path]
+    facts = path.with_suffix(".json")
+    try:
+        files = tuple(WeightsFile(each.name, sha256_of(each), str(each), downloadable=False) for each in paths)
+        usual = RAW_BGR if suffix == ".xml" else IMAGENET
+        pixels = msgspec.json.decode(facts.read_text("utf-8-sig"), type=Pixels) if facts.exists() else usual
+    except OSError as error:
+        raise ModelError(f"{error.filename}: {error.strerror}") from error
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ModelError(f"{facts}: {error}") from error
+    # The name keys the stored vectors, so it follows the content and not the file's name.
+    digest = hashlib.sha256(msgspec.json.encode([[file.sha256 for file in files], pixels])).hexdigest()
+    file_format: Literal["graph", "osnet"] = "graph" if suffix in (".onnx", ".xml") else "osnet"
+    return ModelCard(f"own-{digest[:12]}", "embed", file_format, files, "the owner's", pixels, path)

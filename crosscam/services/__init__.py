@@ -1,1 +1,0 @@
-"""Wires the stages to Kafka, and keeps them running."""
