@@ -25,14 +25,15 @@ from pathlib import Path
 
 from benchmarks.live_batches import DIMENSIONS, MODEL, Visit, make_batches, plan_visits
 from crosscam import messages
-from crosscam.bus.kafka import Broker, Sender
+from crosscam.bus.kafka import KafkaBus
 from crosscam.bus.topics import Topics
 from crosscam.config import Site
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import BATCH_SECONDS, TrackBatch
 from crosscam.pipeline.garbage import fewer_collections
-from crosscam.pipeline.matcher import BATCHES_PER_READ, READ_SECONDS, MatcherService
-from crosscam.pipeline.supervisor import Duty
+from crosscam.pipeline.supervisor import Supervisor, Worker
+from crosscam.pipeline.workers.inbox import READ_SECONDS
+from crosscam.pipeline.workers.matcher import BATCHES_PER_READ, MatcherWorker
 from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
@@ -110,55 +111,55 @@ def feed_directly(footage: BatchFile, matcher: MatcherStage, *, pace: bool) -> N
     matcher.commit()
 
 
-def send(footage: BatchFile, broker: Broker, pace: bool, start: Barrier) -> None:
+def send(footage: BatchFile, bus: KafkaBus, pace: bool, start: Barrier) -> None:
     """Stands in for the reid-workers. The matcher starts with the first batch if paced, or else after the last."""
-    topic = broker.topics.lane(live=True).embeddings
-    with closing(Sender(broker)) as sender:
+    topic = bus.topics.lane(live=True).embeddings
+    with closing(bus.producer()) as sender:
         if pace:
             start.wait()
         for batch in footage.read(pace=pace):
             sender.send(topic, batch)
-            if sender.full:
+            if not sender.has_room():
                 sender.flush()
         sender.flush()
     if not pace:
         start.wait()
 
 
-def fill_topic(stack: ExitStack, footage: BatchFile, address: str, *, pace: bool) -> Broker:
+def fill_topic(stack: ExitStack, footage: BatchFile, address: str, *, pace: bool) -> KafkaBus:
     """Returns when the matcher should start."""
     partitions = PARTITIONS if address else max(PARTITIONS, footage.batches // TEST_BROKER_BATCHES)
     site = Site(name=f"benchmark_{uuid.uuid4().hex[:8]}", kafka={"partitions": partitions})
-    broker = Broker(
+    bus = KafkaBus(
         Topics.of_services(site), address or stack.enter_context(servers.broker(footage.path.parent)).address
     )
-    broker.create_topics()
+    bus.create_topics()
     if address:
-        stack.callback(broker.delete_topics)
+        stack.callback(bus.delete_topics)
     start = PROCESSES.Barrier(2)
-    sender = PROCESSES.Process(target=send, args=(footage, broker, pace, start))
+    sender = PROCESSES.Process(target=send, args=(footage, bus, pace, start))
     sender.start()
     stack.callback(sender.kill)
     start.wait(STALL_SECONDS + 10 * footage.seconds)
-    return broker
+    return bus
 
 
-def feed_through_kafka(footage: BatchFile, matcher: MatcherStage, history: History, broker: Broker) -> None:
-    duty, handled = Duty("matcher", threading.Event()), 0
+def feed_through_kafka(footage: BatchFile, matcher: MatcherStage, history: History, bus: KafkaBus) -> None:
+    worker, handled = Worker("matcher", Supervisor()), 0
 
     def count(_: TrackBatch) -> None:
         nonlocal handled
         if (handled := handled + 1) == footage.batches:
-            duty.stop.set()
+            worker.stop.set()
 
     def stop_if_stalled() -> None:
         before = 0
-        while not duty.stop.wait(STALL_SECONDS) and handled > before:
+        while not worker.stop.wait(STALL_SECONDS) and handled > before:
             before = handled
-        duty.stop.set()
+        worker.stop.set()
 
     threading.Thread(target=stop_if_stalled, daemon=True).start()
-    MatcherService(broker, count).serve(duty, matcher, history)
+    MatcherWorker(bus, count).serve(worker, matcher, history)
     if handled < footage.batches:
         raise SystemExit(f"nothing more came after {handled} of {footage.batches} batches")
 
@@ -183,11 +184,11 @@ def measure(cameras: int, seconds: int, kafka: str | None, *, pace: bool, transp
         store.vectors.create(MODEL, DIMENSIONS)
         writer.set_facts({"model": MODEL, "dimensions": DIMENSIONS, "retention": 72 * 3600})
         matcher = (IdleMatcher if transport_only else MatcherStage)(store, writer)
-        broker = None if kafka is None else fill_topic(stack, footage, kafka, pace=pace)
+        bus = None if kafka is None else fill_topic(stack, footage, kafka, pace=pace)
 
         began, cpu = time.monotonic(), time.process_time()
-        if broker:
-            feed_through_kafka(footage, matcher, history, broker)
+        if bus:
+            feed_through_kafka(footage, matcher, history, bus)
         else:
             with fewer_collections():
                 feed_directly(footage, matcher, pace=pace)
@@ -203,7 +204,7 @@ def measure(cameras: int, seconds: int, kafka: str | None, *, pace: bool, transp
         }
         if transport_only:
             return figures
-        matcher.finish_live()
+        matcher.finish()
         visits = plan_visits(cameras, seconds)
         people = len({visit.person for visit in visits})
         return figures | {

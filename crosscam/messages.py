@@ -2,8 +2,9 @@
 
     ingest -> VideoChunk -> detect -> TrackBatch -> reid_worker -> TrackBatch with embeddings -> matcher
 
-Times are seconds on a timeline: since 1970 on the site's, since the files' start on any other.
+Times are seconds on a timeline: since 1970 on the site's, and since the start of the files on any other.
 The most numerous messages hold no reference cycles, so `gc=False` spares the garbage collector from scanning them.
+A field's `name` is what it is called in stored data and on the wire.
 """
 
 import hashlib
@@ -19,12 +20,16 @@ FORMAT_VERSION = 1
 SITE_TIMELINE = "site"
 BATCH_SECONDS = 0.5
 LIVE_VIEW = "live:"
-"""Starts the view of a live camera, which stays the same from one connection to the next."""
+"""The prefix of a live camera's `view`, which stays the same from one connection to the next."""
 
 TRAJECTORY_ROW = np.dtype([("frame", "<u4"), ("time", "<f8"), ("box", "<f4", 4)])
-"""A person in one frame. The box is left, top, right, bottom, in displayed pixels."""
+"""One row of a trajectory: a person in one frame. The box is left, top, right, bottom, in displayed pixels."""
 
 Mask = tuple[tuple[float, float], ...]
+
+
+class GapError(InputError):
+    """Some of a recording's messages went missing on the way, so it must be sent again from the last commit."""
 
 
 def stable_id(*parts: object) -> str:
@@ -43,7 +48,7 @@ class Source(Struct, frozen=True):
     timeline: str
     start: float
     view: str
-    """Shared by the sources that continue each other. Only tracks of one view can be seen together."""
+    """A camera's unbroken view, shared by sources that continue each other. Only its tracks are seen together."""
     fps: float | None = None
     """The true frame rate, where the timestamps are not to be believed."""
     masks: tuple[Mask, ...] = ()
@@ -53,14 +58,14 @@ class Source(Struct, frozen=True):
 
 
 class Run(Struct, frozen=True):
-    """The cameras that the matcher orders against each other."""
+    """One sending of recordings. The matcher puts the batches of its `cameras` in order of time."""
 
     id: str
     cameras: int
 
 
 LIVE_RUN = Run("live", 0)
-"""Live cameras are not ordered, so that none waits for another."""
+"""Stands in for the run of live cameras, which are not put in order, so that none waits for another."""
 
 
 class Checkpoint(Struct, frozen=True):
@@ -84,6 +89,8 @@ class SourceProgress(Struct, frozen=True):
 
 
 class Codec(Struct, frozen=True):
+    """What a decoder needs to know of a video, apart from its packets."""
+
     name: str
     interval: float
     """Nominal seconds between frames, for packets that have no time."""
@@ -99,7 +106,7 @@ class Codec(Struct, frozen=True):
     """A pixel's width in heights, where the container overrides what the stream says."""
     tag: str = "\0\0\0\0"
     bits: int = 0
-    """Like `tag`, something from the container that raw and lossless codecs need."""
+    """The bits for each pixel. Raw and lossless codecs need this and `tag`, the FourCC, from the container."""
 
 
 class Packet(Struct, frozen=True, array_like=True):
@@ -108,7 +115,7 @@ class Packet(Struct, frozen=True, array_like=True):
 
 
 class VideoChunk(Struct, frozen=True, tag="video"):
-    """A short run of a camera's own compressed packets, in decoding order."""
+    """A short stretch of a camera's own compressed packets, in decoding order."""
 
     run: Run
     source: Source
@@ -126,24 +133,26 @@ class VideoChunk(Struct, frozen=True, tag="video"):
     """The view ends or pauses here, and the camera has nothing before this time. Infinity ends the camera."""
     resume: Checkpoint | None = None
     sequence: int = 0
-    """Counts a camera's messages in a run through Kafka, so that their sender can tell how many have arrived."""
+    """Its number among its camera's messages in the run, by which the matcher acknowledges it."""
     packets_before: int = 0
-    """Live only. Keeps frame numbers growing where chunks were skipped."""
+    """Live only. The number of earlier packets, so that frame numbers keep growing where chunks are skipped."""
     arrived: float = 0.0
     """Live only. When its last packet reached ingest."""
 
     @property
     def feed(self) -> tuple[str, str]:
-        """The chunks that share this go through one tracker."""
+        """Its run and camera. The chunks of one feed go through one tracker."""
         return self.run.id, self.source.camera
 
 
 class Crop(Struct, frozen=True, gc=False):
+    """The picture of one person, cut from one frame."""
+
     time: float
     image: bytes
     """A JPEG. Empty if the user supplied the embedding alone."""
     clear: bool = True
-    """Shows the whole person and nobody else."""
+    """Whether it shows the whole person and nobody else."""
     embedding: bytes = b""
     """Float32, from the model that its batch names."""
     supplied_by: str = ""
@@ -165,7 +174,7 @@ class Segment(Struct, frozen=True, gc=False):
     trajectory: bytes = field(default=b"", name="trail")
     """Rows of TRAJECTORY_ROW."""
     switch_candidates: list[tuple[float, float]] = field(default_factory=list, name="doubts")
-    """When the tracker could have jumped to another person, and how strong the doubt is."""
+    """Each moment at which the tracker could have jumped to another person, with the strength of that suspicion."""
     name: str | None = None
     """The name that the user's own tracker gave. Such a track is never cut."""
     gaps: list[tuple[float, float]] = []
@@ -176,23 +185,23 @@ class Segment(Struct, frozen=True, gc=False):
 
 
 class Preview(Struct, frozen=True):
-    """A live camera's view, masks applied, for the console. It goes there through Redis, and is never stored."""
+    """A picture from a live camera, masks applied, for the console. It goes there through Redis, and is never stored."""
 
     time: float
     image: bytes
     """A JPEG, which may be smaller than the frame."""
     width: int
     height: int
-    """Of the frame as displayed, which the trajectories' boxes refer to."""
+    """The size of the frame as displayed, which the trajectories' boxes refer to."""
 
 
 class TrackBatch(Struct, frozen=True, gc=False, tag="tracks"):
-    """About half a second of one camera. From video, it has a segment for every open track."""
+    """The tracks of about half a second of one camera. From video, it has a segment for every open track."""
 
     run: Run
     source: Source
     position: int
-    """Grows within a source, so that a batch delivered twice is applied once. Zero only announces the camera."""
+    """Grows within a source, so that a batch delivered twice is applied once."""
     time: float
     watermark: float
     """No later batch of this camera is earlier than this. Infinity ends the camera."""
@@ -202,11 +211,22 @@ class TrackBatch(Struct, frozen=True, gc=False, tag="tracks"):
     checkpoint: Checkpoint | None = None
     model: str = ""
     sequence: int = 0
-    """That of the latest chunk that went into it."""
+    """The sequence number of the latest chunk that went into it."""
     sent: float = 0.0
     """Live only. When it left detect."""
     preview_time: float | None = field(default=None, name="snapshot_time")
-    """Live only. The time of the picture that detect sent to the console, for which the matcher sends the boxes."""
+    """Live only. The time of the preview that detect sent to the console, for which the matcher sends the boxes."""
+
+
+class Watermark(Struct, frozen=True, tag="watermark"):
+    """Tells the matcher how far a recording's camera has come, where there is no batch to tell it."""
+
+    run: Run
+    source: Source
+    watermark: float
+    """No later batch of this camera is earlier than this."""
+    sequence: int = 0
+    """The sequence number of the camera's latest message that has been dealt with."""
 
 
 class Command(Struct, frozen=True, tag="command"):
@@ -225,13 +245,14 @@ class Command(Struct, frozen=True, tag="command"):
     """What a relink has worked out, for the matcher to apply."""
 
 
-Message = VideoChunk | TrackBatch | Command
+StageMessage = VideoChunk | TrackBatch | Watermark
+Message = StageMessage | Command
 
 _decoder = msgspec.msgpack.Decoder(Message)
 
 
 def encode(message: Message) -> bytes:
-    """One byte of format version, then MessagePack."""
+    """A message as bytes: one byte of format version, and then MessagePack."""
     return bytes([FORMAT_VERSION]) + msgspec.msgpack.encode(message)
 
 

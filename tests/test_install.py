@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NEED_AN_EXTRA = {
     "hub": ("models.hub_networks",),
-    "kafka": ("bus.kafka", "bus.merge", "pipeline."),
+    "kafka": ("bus.kafka", "bus.merge"),
     "s3": ("store.s3",),
     "train": ("trainer.",),
 }

@@ -1,1 +1,1 @@
-"""Carries messages between the stages."""
+"""Carries messages between the stages: one protocol, with in-process queues or Kafka behind it."""

@@ -1,4 +1,4 @@
-"""The Kafka bus: creating topics, sending, and reading with offsets that are committed by hand."""
+"""The Kafka bus. Offsets are committed by hand, and only for work that is durable further on."""
 
 import logging
 import threading
@@ -6,14 +6,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import crc32c  # noqa: F401 - kafka-python would carry on without it, at twenty times the cost
+import kafka
 from kafka import (
     ConsumerRebalanceListener,
     KafkaAdminClient,
-    KafkaConsumer,
-    KafkaProducer,
     OffsetAndMetadata,
     TopicPartition,
     errors,
@@ -25,9 +24,10 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from crosscam import messages, metrics
 from crosscam.bus import parts
 from crosscam.bus.merge import Merge
+from crosscam.bus.protocol import Delivery, Offsets, Partition, earliest, report_dead_letter
 from crosscam.bus.topics import Topics
 from crosscam.errors import BusError, InputError, first_line
-from crosscam.messages import Command, TrackBatch, VideoChunk
+from crosscam.messages import Command, StageMessage
 
 log = logging.getLogger(__name__)
 
@@ -38,22 +38,29 @@ SESSION_MS = 6000
 """How long the partitions of a process that died stay unread."""
 MEASURE_SECONDS = 5.0
 UNSENT_BYTES = 64_000_000
-PART = "part"
+PART_HEADER = "part"
 GATHERING = {"fetch_min_bytes": 1_000_000, "fetch_max_wait_ms": 100}
-"""Has the brokers gather records for a reader of all partitions, since a fetch costs far more than a record."""
+"""Makes the brokers gather records for a consumer of all partitions, since a fetch costs far more than a record."""
 
 
 @contextmanager
 def bus_errors() -> Iterator[None]:
+    """Turns a failure of Kafka into a BusError of one line."""
     try:
         yield
     except errors.KafkaError as error:
         raise BusError(f"Kafka failed: {first_line(error)}") from None
 
 
-class Broker:
+class KafkaBus:
+    """A Bus on the brokers at `servers`, with the site's TLS and SASL settings."""
+
+    window = 1024  # Kafka takes all that it is sent, and would delete video that waited for more than an hour.
+
     def __init__(self, topics: Topics, servers: str) -> None:
         self.topics, self._servers = topics, servers
+        self.private_offsets: Offsets = {}
+        """What has been committed in a run's private topics, which have no consumer group to keep it."""
         site, settings = topics.site, topics.site.kafka
         security = "SSL" if settings.tls else "PLAINTEXT"
         self.client: dict[str, Any] = {
@@ -86,7 +93,6 @@ class Broker:
             yield admin
 
     def create_topics(self, *, update: bool = False) -> None:
-        """Those that are missing. `update` brings the retention of the others in line with the site's."""
         layout, replicas = self.topics.layout(), self.topics.site.kafka.replicas or -1
         with self.admin() as admin:
             existing = layout.keys() & admin.list_topics()
@@ -104,19 +110,27 @@ class Broker:
         with self.admin() as admin:
             admin.delete_topics(list(self.topics.layout()))
 
+    def producer(self) -> "KafkaProducer":
+        return KafkaProducer(self)
 
-class Sender:
-    """Keeps each camera's messages in order. Any number of threads may call it."""
+    def consumer(
+        self, topics: Sequence[str], group: str, *, partition: int = 0, alone: bool = False
+    ) -> "KafkaConsumer":
+        return KafkaConsumer(self, topics, group, partition, alone)
 
-    def __init__(self, broker: Broker) -> None:
-        self.topics = broker.topics
+
+class KafkaProducer:
+    """A Producer that holds up to UNSENT_BYTES for the brokers, and sends a large message in parts."""
+
+    def __init__(self, bus: KafkaBus) -> None:
+        self._topics = bus.topics
         self._failure: BaseException | None = None
-        self._unsent, self._counting = 0, threading.Lock()
+        self._unsent, self._counting = 0, threading.Condition()
         self._moved = time.monotonic()
         with bus_errors():
             # It never gives up on one message and goes on to the next, which would leave a hole.
-            self._producer = KafkaProducer(
-                **broker.client,
+            self._producer = kafka.KafkaProducer(
+                **bus.client,
                 acks="all",
                 enable_idempotence=True,
                 delivery_timeout_ms=2**31 - 1,
@@ -127,23 +141,31 @@ class Sender:
                 metrics_enabled=False,
             )
 
-    @property
-    def full(self) -> bool:
-        return self._unsent > UNSENT_BYTES
+    def has_room(self, seconds: float = 0) -> bool:
+        with self._counting:
+            return self._counting.wait_for(lambda: self._unsent <= UNSENT_BYTES, seconds)
 
     @property
     def stalled(self) -> bool:
         return self._unsent > 0 and time.monotonic() - self._moved > CONNECT_MS / 1000
 
-    def send(self, topic: str, message: VideoChunk | TrackBatch) -> None:
-        self.send_bytes(topic, message.source.camera.encode(), messages.encode(message))
+    def send(self, topic: str, message: StageMessage) -> None:
+        camera = message.source.camera
+        self.send_bytes(topic, camera.encode(), messages.encode(message), self._topics.partition_of(topic, camera))
 
-    def send_bytes(self, topic: str, key: bytes | None, data: bytes, headers: Sequence[tuple[str, bytes]] = ()) -> None:
+    def send_bytes(
+        self,
+        topic: str,
+        key: bytes,
+        data: bytes,
+        partition: int | None = None,
+        headers: Sequence[tuple[str, bytes]] = (),
+    ) -> None:
         self.check()
         with bus_errors():
             for label, part in parts.split(data):
-                labelled = [*headers, (PART, label)] if label else list(headers)
-                delivery = self._producer.send(topic, part, key, labelled)
+                labelled = [*headers, (PART_HEADER, label)] if label else list(headers)
+                delivery = self._producer.send(topic, part, key, labelled, partition)
                 with self._counting:
                     self._moved = self._moved if self._unsent else time.monotonic()
                     self._unsent += len(part)
@@ -153,6 +175,7 @@ class Sender:
         with self._counting:
             self._unsent -= size
             self._moved = time.monotonic()
+            self._counting.notify_all()
         if isinstance(outcome, BaseException):
             self._failure = self._failure or outcome
 
@@ -161,7 +184,6 @@ class Sender:
             raise BusError(f"Kafka refused a message: {first_line(self._failure)}")
 
     def flush(self) -> None:
-        """Returns when the brokers have everything sent so far."""
         with bus_errors():
             self._producer.flush(FLUSH_SECONDS)
         self.check()
@@ -178,13 +200,6 @@ class Sender:
                 self._producer.close(timeout=0)
 
 
-class Delivery(NamedTuple):
-    partition: TopicPartition
-    offset: int
-    """That of its first part."""
-    message: VideoChunk | TrackBatch
-
-
 class _Listener(ConsumerRebalanceListener):
     def __init__(self) -> None:
         self.assigned = threading.Event()
@@ -196,13 +211,12 @@ class _Listener(ConsumerRebalanceListener):
         self.assigned.set()
 
 
-class Reader:
-    """Takes its share of the topics' partitions in a consumer group. Alone, it takes all, merged by time."""
+class KafkaConsumer:
+    """A Consumer that joins messages from their parts, and sets aside records that are no messages."""
 
-    def __init__(
-        self, broker: Broker, sender: Sender, names: Sequence[str], stage: str, *, alone: bool = False
-    ) -> None:
-        self._sender, self._names, self._shared = sender, names, broker.topics.shared
+    def __init__(self, bus: KafkaBus, names: Sequence[str], group: str, partition: int, alone: bool) -> None:
+        self._bus, self._names, self._shared = bus, names, bus.topics.shared
+        self._dead_letters: KafkaProducer | None = None
         self._listener = _Listener()
         self._joiners: dict[TopicPartition, parts.Joiner] = defaultdict(parts.Joiner)
         self._read_until: dict[TopicPartition, int] = {}
@@ -210,12 +224,11 @@ class Reader:
         self._merge: Merge | None = None
         self._measured = time.monotonic()
         self.partitions: set[TopicPartition] = set()
-        self.assignments = 0
-        """Grows when the group has dealt the partitions anew. Reading then goes back to the committed offsets."""
+        self.generation = 0
         with bus_errors():
-            self._consumer = KafkaConsumer(
-                **broker.client,
-                group_id=f"crosscam.{broker.topics.site.name}.{stage}" if self._shared else None,
+            self._consumer = kafka.KafkaConsumer(
+                **bus.client,
+                group_id=f"crosscam.{bus.topics.site.name}.{group}" if self._shared else None,
                 enable_auto_commit=False,
                 auto_offset_reset="earliest",
                 allow_auto_create_topics=False,
@@ -227,28 +240,31 @@ class Reader:
             )
         try:
             with bus_errors():
-                if alone or not self._shared:
-                    self._take_all()
+                if not self._shared:
+                    self._assign({TopicPartition(name, partition) for name in names})
+                elif alone:
+                    self._merge = Merge(self._consumer, {})
+                    self._assign(self._all_partitions())
                 else:
                     self._consumer.subscribe(list(names), listener=self._listener)
         except BusError:
             self.close()
             raise
 
-    def _take_all(self) -> None:
-        self.partitions, self.assignments = self._all_partitions(), 1
-        self._consumer.assign(list(self.partitions))
-        if self._shared:
-            self._merge = Merge(self._consumer, dict.fromkeys(self.partitions, 0))
+    def _assign(self, partitions: set[TopicPartition]) -> None:
+        self.partitions, self.generation = partitions, 1
+        self._consumer.assign(list(partitions))
+        self.rewind()
 
     def _all_partitions(self) -> set[TopicPartition]:
         """Asks Kafka and not the site file, because a topic keeps the number that it was created with."""
-        counts = {name: self.count_partitions(name) if self._shared else 1 for name in self._names}
-        return {TopicPartition(name, number) for name, count in counts.items() for number in range(count)}
+        return {TopicPartition(name, number) for name in self._names for number in range(self.count_partitions(name))}
 
     def close(self) -> None:
         with suppress(errors.KafkaError):  # The group drops a member that could not say goodbye.
             self._consumer.close(autocommit=False, timeout_ms=int(1000 * CLOSE_SECONDS))
+        if self._dead_letters:
+            self._dead_letters.close()
 
     def count_partitions(self, topic: str) -> int:
         with bus_errors():
@@ -256,14 +272,15 @@ class Reader:
                 raise BusError(f"Kafka does not list topic {topic}")
         return len(partitions)
 
-    def rewind(self, at_most: Callable[[TopicPartition], int] | None = None) -> None:
-        """Goes back to the committed offsets, or further where `at_most` says so."""
+    def rewind(self, at_most: Callable[[Partition], int] | None = None) -> None:
         self._joiners.clear()
         self._read_until, self._committed = {}, {}
         starts = {}
         with bus_errors():
             for partition in self.partitions:
-                committed = self._consumer.committed(partition, timeout_ms=CONNECT_MS) if self._shared else 0
+                committed = self._bus.private_offsets.get(partition)
+                if self._shared:
+                    committed = self._consumer.committed(partition, timeout_ms=CONNECT_MS)
                 starts[partition] = min(committed, at_most(partition)) if committed and at_most else committed or 0
                 # An offset that retention has deleted stands for the oldest one kept.
                 self._consumer.seek(partition, starts[partition])
@@ -271,13 +288,11 @@ class Reader:
             self._consumer.resume(*self.partitions)
             self._merge = Merge(self._consumer, starts)
 
-    def read(self, most: int, seconds: float = 0.2) -> list[Delivery]:
-        """What has arrived. Records that are no messages go to the dead-letter topic."""
-        self._sender.check()
+    def read(self, most: int, seconds: float) -> list[Delivery]:
         fetched = self._poll(most, seconds)
         if self._listener.assigned.is_set():
             self._listener.assigned.clear()
-            self.partitions, self.assignments = set(self._consumer.assignment()), self.assignments + 1
+            self.partitions, self.generation = set(self._consumer.assignment()), self.generation + 1
             self.rewind()
             return []
         deliveries = []
@@ -285,14 +300,14 @@ class Reader:
             self._read_until[partition] = record.offset + 1
             offset, data = record.offset, record.value or b""
             try:
-                label = dict(record.headers).get(PART) if record.headers else None
+                label = dict(record.headers).get(PART_HEADER) if record.headers else None
                 if whole := self._joiners[partition].add(offset, record.timestamp / 1000, label, data):
                     offset, data = whole
                     if isinstance(message := messages.decode(data), Command):
                         raise InputError("a command does not travel through Kafka")
                     deliveries.append(Delivery(partition, offset, message))
             except InputError as error:
-                self._set_aside(partition, offset, record.key, data, error)
+                self._set_aside(partition, offset, record.key or b"", data, error)
         return deliveries
 
     def _poll(self, most: int, seconds: float) -> list[tuple[TopicPartition, ConsumerRecord]]:
@@ -307,45 +322,46 @@ class Reader:
         key = message.source.camera.encode()
         self._set_aside(delivery.partition, delivery.offset, key, messages.encode(message), error)
 
-    def _set_aside(self, place: TopicPartition, offset: int, key: bytes | None, data: bytes, error: Exception) -> None:
-        if not self._shared:
-            raise error  # A single run has somebody waiting, who can be told.
-        facts = {"topic": place.topic, "partition": place.partition, "offset": offset, "error": first_line(error)[:500]}
-        log.error("A message of %s was set aside: %s", place.topic, facts["error"], extra=facts)
-        metrics.DEAD_LETTERS.labels(place.topic).inc()
-        headers = [(name, str(fact).encode(errors="replace")) for name, fact in facts.items()]
-        self._sender.send_bytes(self._sender.topics.dead, (key or b"")[:1000], data, headers)
+    def _set_aside(self, partition: Partition, offset: int, key: bytes, data: bytes, error: Exception) -> None:
+        facts = report_dead_letter(partition, offset, error)
+        if self._shared:
+            headers = [(name, str(fact).encode(errors="replace")) for name, fact in facts.items()]
+            self._dead_letters = self._dead_letters or self._bus.producer()
+            self._dead_letters.send_bytes(self._bus.topics.dead, key[:1000], data, headers=headers)
 
-    def offsets(self, held: Iterable[tuple[TopicPartition, int]] = ()) -> dict[TopicPartition, int]:
-        """Where a successor must start, so as to read again the messages that are still `held`."""
-        offsets = {place: min([end, *self._joiners[place].offsets]) for place, end in self._read_until.items()}
-        for place, offset in held:
-            offsets[place] = min(offsets[place], offset)
-        return offsets
+    def lag(self) -> int:
+        return sum(self._lags().values())
 
-    def commit(self, offsets: dict[TopicPartition, int]) -> None:
-        """First waits until all that was made from those messages is with the brokers."""
+    def _lags(self) -> dict[str, int]:
+        lags = dict.fromkeys(self._names, 0)
+        with bus_errors():
+            ends = self._consumer.end_offsets(list(self.partitions), CONNECT_MS) if self.partitions else {}
+            for partition, end in ends.items():
+                read = self._read_until.get(partition) or self._consumer.position(partition, CONNECT_MS) or 0
+                lags[partition.topic] += max(0, end - read)
+        return lags
+
+    def offsets(self, held: Iterable[tuple[Partition, int]] = ()) -> Offsets:
+        return earliest({at: min([end, *self._joiners[at].offsets]) for at, end in self._read_until.items()}, held)
+
+    def commit(self, offsets: Offsets) -> None:
         self._measure()
-        moved = {place: offset for place, offset in offsets.items() if offset != self._committed.get(place)}
-        if not moved or not self._shared:
-            return
-        self._sender.flush()
-        # During a rebalance a commit is refused, and the partitions' next reader repeats a little more.
-        with bus_errors(), suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
-            self._consumer.commit({place: OffsetAndMetadata(offset) for place, offset in moved.items()}, CONNECT_MS)
-            self._committed |= moved
+        if self._dead_letters:
+            self._dead_letters.flush()
+        if not self._shared:
+            self._bus.private_offsets.update(offsets)
+        elif moved := {at: offset for at, offset in offsets.items() if offset != self._committed.get(at)}:
+            # During a rebalance a commit is refused, and the partitions' next consumer repeats a little more.
+            with bus_errors(), suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
+                self._consumer.commit({at: OffsetAndMetadata(offset) for at, offset in moved.items()}, CONNECT_MS)
+                self._committed |= moved
 
     def _measure(self) -> None:
-        """Asks the brokers now and then, which also shows when they are gone: a poll just finds nothing."""
+        """Updates the queue depths now and then. That also shows when the brokers are gone, which a poll does not."""
         if time.monotonic() - self._measured < MEASURE_SECONDS:
             return
         if self._merge and self._all_partitions() != self.partitions:
-            raise BusError("the number of partitions has changed")  # No group deals them out, so it starts afresh.
-        with bus_errors():
-            ends = self._consumer.end_offsets(list(self.partitions), CONNECT_MS) if self.partitions else {}
-        depths = dict.fromkeys(self._names, 0)
-        for place, end in ends.items():
-            depths[place.topic] += max(0, end - self._read_until.get(place, end))
-        for name, depth in depths.items():
-            metrics.QUEUE_DEPTH.labels(name).set(depth)
+            raise BusError("the number of partitions has changed")  # No group assigns them, so it starts afresh.
+        for name, lag in self._lags().items():
+            metrics.QUEUE_DEPTH.labels(name).set(lag)
         self._measured = time.monotonic()

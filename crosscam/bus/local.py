@@ -1,99 +1,129 @@
-"""The in-process bus: bounded queues between threads, which all stop when one fails."""
+"""The in-process bus: the private topics of one run, as queues between its threads."""
 
-import queue
+import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 
-Item = TypeVar("Item")
+from crosscam import metrics
+from crosscam.bus.protocol import Delivery, Offsets, Partition, earliest, report_dead_letter
+from crosscam.bus.topics import Topics
+from crosscam.messages import StageMessage
 
-POLL_SECONDS = 0.1
 
+class _Log:
+    """One partition. It keeps what was read until that is committed, for a consumer that has to start again."""
 
-class _StoppedError(Exception):
-    pass
+    def __init__(self, *, keeps_read: bool) -> None:
+        self.unread = deque[Delivery]()
+        self.uncommitted = deque[Delivery](maxlen=None if keeps_read else 0)
+        self.end = 0
+        self.changed = threading.Condition()
 
 
 class LocalBus:
-    def __init__(self) -> None:
-        self._stop = threading.Event()
-        self._threads: list[threading.Thread] = []
-        self._failure: BaseException | None = None
+    """Passes messages as they are, without encoding. A partition has no room with `capacity` unread messages."""
 
-    def start(self, name: str, work: Callable[[], None], *outputs: "Topic") -> None:
-        """Runs a stage in a thread. Its outputs end when it returns."""
+    window = sys.maxsize  # A full partition holds the sender back, so it need not count acknowledgements.
 
-        def guarded() -> None:
-            try:
-                work()
-                for output in outputs:
-                    output.end()
-            except _StoppedError:
-                pass
-            except BaseException as error:
-                self._failure = self._failure or error
-                self._stop.set()
+    def __init__(self, topics: Topics, capacity: int) -> None:
+        self.topics, self.capacity = topics, capacity
+        # A recording can be read from its file again, and a camera that pauses would keep hours of it in memory.
+        from_files = {lane.video for lane in topics.lanes if not lane.live}
+        self.logs = {
+            Partition(topic, number): _Log(keeps_read=topic not in from_files)
+            for topic, (count, _) in topics.layout().items()
+            for number in range(count)
+        }
 
-        self._threads.append(threading.Thread(target=guarded, name=name, daemon=True))
-        self._threads[-1].start()
+    def create_topics(self, *, update: bool = False) -> None:
+        """The topics exist for as long as the bus does."""
 
-    def check(self) -> None:
-        if self._stop.is_set():
-            raise _StoppedError
+    def delete_topics(self) -> None:
+        """The topics go with the bus."""
 
-    def __enter__(self) -> "LocalBus":
-        return self
+    def producer(self) -> "LocalProducer":
+        return LocalProducer(self)
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._stop.set()
-        for thread in self._threads:
-            thread.join()
-        if self._failure and kind in (None, _StoppedError):
-            raise self._failure
+    def consumer(
+        self, topics: Sequence[str], group: str, *, partition: int = 0, alone: bool = False
+    ) -> "LocalConsumer":
+        (topic,) = topics
+        return LocalConsumer(self, Partition(topic, partition))
 
 
-class Topic(Generic[Item]):
-    """A queue with one reader. When it is full, its writers wait, so nothing is dropped."""
+class LocalProducer:
+    """A Producer whose messages are delivered as soon as they are sent."""
 
-    def __init__(self, bus: LocalBus, size: int, writers: int = 1) -> None:
-        self._bus, self._writers = bus, writers
-        self._queue: queue.Queue[Item | None] = queue.Queue(size)
+    stalled = False
 
-    def put(self, item: Item | None) -> None:
-        while True:
-            self._bus.check()
-            try:
-                return self._queue.put(item, timeout=POLL_SECONDS)
-            except queue.Full:
-                continue
+    def __init__(self, bus: LocalBus) -> None:
+        self._bus = bus
+        self._fullest = _Log(keeps_read=False)
 
-    def offer(self, item: Item) -> bool:
-        """Never waits. False if there was no room."""
-        try:
-            self._queue.put_nowait(item)
-        except queue.Full:
-            return False
-        return True
+    def send(self, topic: str, message: StageMessage) -> None:
+        partition = Partition(topic, self._bus.topics.partition_of(topic, message.source.camera) or 0)
+        log = self._bus.logs[partition]
+        with log.changed:
+            log.unread.append(Delivery(partition, log.end, message))
+            log.end += 1
+            log.changed.notify_all()
+        if len(log.unread) > len(self._fullest.unread):
+            self._fullest = log
 
-    @property
-    def depth(self) -> int:
-        return self._queue.qsize()
+    def has_room(self, seconds: float = 0) -> bool:
+        log = self._fullest
+        with log.changed:
+            return log.changed.wait_for(lambda: len(log.unread) < self._bus.capacity, seconds)
 
-    def end(self) -> None:
-        self.put(None)
+    def check(self) -> None: ...
 
-    def read(self, most: int = 1) -> Iterator[list[Item]]:
-        """What has arrived, until every writer has ended. A list is empty when nothing came for a moment."""
-        while self._writers:
-            self._bus.check()
-            items: list[Item] = []
-            try:
-                while self._writers and len(items) < most:
-                    item = self._queue.get(block=not items, timeout=POLL_SECONDS)
-                    if item is None:
-                        self._writers -= 1
-                    else:
-                        items.append(item)
-            except queue.Empty:
-                pass
-            yield items
+    def flush(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class LocalConsumer:
+    """The Consumer of one partition."""
+
+    generation = 1
+
+    def __init__(self, bus: LocalBus, partition: Partition) -> None:
+        self._bus, self._log, self.partitions = bus, bus.logs[partition], [partition]
+        self.rewind()
+
+    def read(self, most: int, seconds: float) -> list[Delivery]:
+        log = self._log
+        with log.changed:
+            log.changed.wait_for(lambda: log.unread, seconds)
+            deliveries = [log.unread.popleft() for _ in range(min(most, len(log.unread)))]
+            log.uncommitted += deliveries
+            log.changed.notify_all()
+        return deliveries
+
+    def count_partitions(self, topic: str) -> int:
+        return self._bus.topics.layout()[topic][0]
+
+    def lag(self) -> int:
+        return len(self._log.unread)
+
+    def rewind(self, at_most: Callable[[Partition], int] | None = None) -> None:
+        """What was committed is gone, so it cannot go further back."""
+        with self._log.changed:
+            self._log.unread.extendleft(reversed(self._log.uncommitted))
+            self._log.uncommitted.clear()
+
+    def offsets(self, held: Iterable[tuple[Partition, int]] = ()) -> Offsets:
+        with self._log.changed:
+            return earliest({self.partitions[0]: self._log.end - len(self._log.unread)}, held)
+
+    def commit(self, offsets: Offsets) -> None:
+        (partition,), uncommitted = self.partitions, self._log.uncommitted
+        while uncommitted and uncommitted[0].offset < offsets.get(partition, 0):
+            uncommitted.popleft()
+        metrics.QUEUE_DEPTH.labels(partition.topic.rpartition(".")[2]).set(self.lag())
+
+    def reject(self, delivery: Delivery, error: Exception) -> None:
+        report_dead_letter(delivery.partition, delivery.offset, error)
+
+    def close(self) -> None: ...

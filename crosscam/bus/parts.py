@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from crosscam.errors import InputError
 
 PART_BYTES = 900_000
-"""Under the megabyte that brokers and clients allow by default."""
+"""The largest part. It is under the megabyte that brokers and clients allow by default."""
 MOST_PARTS = 128
 ABANDONED_SECONDS = 600.0
 LABEL = struct.Struct("<16sHH")
@@ -15,7 +15,7 @@ LABEL = struct.Struct("<16sHH")
 
 
 def split(data: bytes, size: int = PART_BYTES) -> list[tuple[bytes | None, bytes]]:
-    """Labels and parts. A message that fits has no label."""
+    """Cuts a message into parts, each with its label. A message that fits is one part with no label."""
     if len(data) <= size:
         return [(None, data)]
     starts, message = range(0, len(data), size), uuid.uuid4().bytes
@@ -32,14 +32,14 @@ class _Begun:
 
 
 class Joiner:
-    """For one partition, where the parts of several writers' messages may be mixed."""
+    """Joins the parts in one partition, where those of several producers' messages may be mixed."""
 
     def __init__(self) -> None:
         self._begun: dict[bytes, _Begun] = {}
 
     def add(self, offset: int, time: float, label: bytes | None, part: bytes) -> tuple[int, bytes] | None:
         """The message that this record completes, with the offset of its first part."""
-        # A writer that died between two parts must not hold the partition's offset back for ever.
+        # A producer that died between two parts must not hold the partition's offset back for ever.
         if self._begun:
             self._begun = {name: each for name, each in self._begun.items() if time - each.time < ABANDONED_SECONDS}
         if label is None:

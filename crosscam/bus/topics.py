@@ -1,22 +1,27 @@
-"""A site's Kafka topics, and how long each keeps its messages."""
+"""A site's topics: their names, their partitions, and how long each keeps its messages."""
 
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 
 from crosscam.config import Site
 
 VIDEO_SECONDS = 3600
-"""Video is not masked yet, so it is kept briefly."""
+"""Video is not masked yet, so it is kept only briefly."""
 TRACK_SECONDS = 24 * 3600
-SEGMENTS = 6
-"""Kafka deletes whole segments, so a message outlives retention.ms by up to segment.ms."""
+LOG_SEGMENTS = 6
+"""Kafka deletes whole log segments, so a message outlives retention.ms by up to segment.ms."""
 
 
 @dataclass(frozen=True)
 class Lane:
-    """The topics between the stages. Replays have their own, so that live cameras never queue behind them."""
+    """The three topics between the stages. Replays have their own lane, so that live video never waits for them."""
 
     prefix: str
     live: bool
+
+    @property
+    def name(self) -> str:
+        return "live" if self.live else "replay"
 
     @property
     def video(self) -> str:
@@ -33,43 +38,58 @@ class Lane:
 
 @dataclass(frozen=True)
 class Topics:
+    """Either the topics that a site's services share, or private ones that last for one run of one process."""
+
     site: Site
     lanes: tuple[Lane, ...]
     shared: bool
-    """Read by services in consumer groups. Otherwise one process has them to itself, for one run."""
+    video_partitions: int
+    _video_partition_of: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def of_services(cls, site: Site) -> "Topics":
-        return cls(site, (Lane(f"crosscam.{site.name}.live", True), Lane(f"crosscam.{site.name}.replay", False)), True)
+        lanes = Lane(f"crosscam.{site.name}.live", True), Lane(f"crosscam.{site.name}.replay", False)
+        return cls(site, lanes, True, site.kafka.partitions)
 
     @classmethod
-    def of_run(cls, site: Site, run: str, *, live: bool) -> "Topics":
-        return cls(site, (Lane(f"crosscam.{site.name}.run-{run}", live),), False)
+    def of_run(cls, site: Site, *, live: bool, video_partitions: int = 1) -> "Topics":
+        return cls(site, (Lane(f"crosscam.{site.name}.run-{uuid.uuid4().hex[:12]}", live),), False, video_partitions)
 
     @property
     def dead(self) -> str:
+        """The services' dead-letter topic."""
         return f"crosscam.{self.site.name}.dead"
 
     @property
     def cameras(self) -> str:
-        """Always empty. Its partitions are what the copies of ingest share out."""
+        """An empty topic. The copies of ingest share out the cameras as their group shares out its partitions."""
         return f"crosscam.{self.site.name}.cameras"
 
     def lane(self, *, live: bool) -> Lane:
         return next(lane for lane in self.lanes if lane.live == live)
 
+    def partition_of(self, topic: str, camera: str) -> int | None:
+        """The partition for a camera's messages, or None to choose by a hash of its name.
+
+        A run has few cameras, which a hash would often spread unevenly, so its video partitions take them in turn.
+        """
+        if self.shared or topic != self.lanes[0].video:
+            return None
+        return self._video_partition_of.setdefault(camera, len(self._video_partition_of) % self.video_partitions)
+
     def layout(self) -> dict[str, tuple[int, dict[str, str]]]:
-        """Each topic's number of partitions and its settings."""
+        """Each topic's number of partitions, and its Kafka settings."""
         many = self.site.kafka.partitions if self.shared else 1
-        brief, longer = self._kept_for(VIDEO_SECONDS), self._kept_for(TRACK_SECONDS)
+        brief, longer = self._retention(VIDEO_SECONDS), self._retention(TRACK_SECONDS)
         layout = {self.dead: (1, brief), self.cameras: (many, brief)} if self.shared else {}
         for lane in self.lanes:
-            layout |= {lane.video: (many, brief), lane.tracks: (many, longer), lane.embeddings: (many, longer)}
+            layout[lane.video] = self.video_partitions, brief
+            layout[lane.tracks] = layout[lane.embeddings] = many, longer
         return layout
 
-    def _kept_for(self, most: float) -> dict[str, str]:
+    def _retention(self, most: float) -> dict[str, str]:
         milliseconds = int(1000 * min(most, self.site.retention.total_seconds() if self.site.retention else most))
-        segment = max(1, milliseconds // SEGMENTS)
+        segment = max(1, milliseconds // LOG_SEGMENTS)
         return {
             "cleanup.policy": "delete",
             "retention.ms": str(max(1, milliseconds - segment)),

@@ -24,7 +24,7 @@ def adapt(
 ) -> None:
     """Train the store's model on the store's own crops, without labels, and offer it if it is better."""
     if request:
-        from crosscam.pipeline.trainer import request_adaptation
+        from crosscam.pipeline.workers.trainer import request_adaptation
 
         request_adaptation(store)
         if json:
@@ -52,15 +52,14 @@ def trainer(
     """Adapt the site's model on the site file's schedule, or on request."""
     from crosscam.cli.logs import log_as_json
     from crosscam.config import load_site
-    from crosscam.pipeline.run import long_running
-    from crosscam.pipeline.trainer import TrainerService
+    from crosscam.pipeline.services import service
+    from crosscam.pipeline.workers.trainer import TrainerWorker
 
     settings = load_site(site)
-    service = TrainerService(settings, store_for(settings, site, store), device)
+    worker = TrainerWorker(settings, store_for(settings, site, store), device)
     log_as_json("trainer", settings.name)
-    with long_running(settings, listen) as crew:
-        crew.start("trainer", service.serve)
-        crew.wait()
+    with service(settings, listen) as supervisor:
+        supervisor.start("trainer", worker.serve)
 
 
 COMMANDS = (adapt, trainer)

@@ -14,7 +14,7 @@ from crosscam.cli.printing import print_json, progress_bar, say
 from crosscam.engines import DeviceName
 
 if TYPE_CHECKING:
-    from crosscam.pipeline.run import Summary
+    from crosscam.pipeline.summary import Summary
 
 log = logging.getLogger(__name__)
 

@@ -20,12 +20,10 @@ from crosscam.cli.run import (
     start_times,
 )
 from crosscam.errors import InputError
-from crosscam.extras import extra
 
 if TYPE_CHECKING:
     from crosscam.config import Site
-    from crosscam.pipeline.serving import Deployment
-    from crosscam.pipeline.supervisor import Crew
+    from crosscam.pipeline.wiring import Pipeline
 
 SiteOption = Annotated[Path, typer.Option(metavar="FILE", help="The site file, the same for all of a site's services.")]
 
@@ -47,14 +45,14 @@ def ingest(
 ) -> None:
     """Send the site's live cameras to Kafka, or replay recordings into its running services."""
     from crosscam.pipeline.arguments import cameras_to_watch, check_options
-    from crosscam.pipeline.replaying import replay
+    from crosscam.pipeline.run import replay
 
     settings = _settings(site)
     cameras = cameras_to_watch(sources or (), settings)
     check_options(live=bool(cameras), start=start, pace=pace, listen=listen, embeddings=embeddings or reid)
     if cameras:
-        with service("ingest", settings, site, store, kafka, listen) as (deployment, crew):
-            deployment.start_ingest(crew, cameras, share=not sources)
+        with service("ingest", settings, site, store, kafka, listen) as pipeline:
+            pipeline.start_ingest(cameras, share=not sources)
         return
     place, starts = store_for(settings, site, store), start_times(start)
     report_run(
@@ -81,8 +79,10 @@ def detect(
     device: DeviceOption = None,
 ) -> None:
     """Turn video into tracks. Start more to share the cameras."""
-    with service("detect", _settings(site, device), site, store, kafka, listen) as (deployment, crew):
-        deployment.start_detect(crew)
+    from crosscam.pipeline.services import start_detect
+
+    with service("detect", _settings(site, device), site, store, kafka, listen) as pipeline:
+        start_detect(pipeline)
 
 
 def reid_worker(
@@ -93,8 +93,10 @@ def reid_worker(
     device: DeviceOption = None,
 ) -> None:
     """Embed the tracks' crops with the matcher's model. Start more to share the cameras."""
-    with service("reid-worker", _settings(site, device), site, store, kafka, listen) as (deployment, crew):
-        deployment.start_reid_worker(crew)
+    from crosscam.pipeline.services import start_reid_worker
+
+    with service("reid-worker", _settings(site, device), site, store, kafka, listen) as pipeline:
+        start_reid_worker(pipeline)
 
 
 def matcher(
@@ -106,11 +108,13 @@ def matcher(
     device: DeviceOption = None,
 ) -> None:
     """Link tracks into identities, and write the history. A second one stands by."""
+    from crosscam.pipeline.services import start_matcher
+
     settings = _settings(site, device)
     if settings.retention is None:
         raise InputError(f"{site}: services take live cameras, so it must state `retention`, such as 72h")
-    with service("matcher", settings, site, store, kafka, listen) as (deployment, crew):
-        deployment.start_matcher(crew, reid)
+    with service("matcher", settings, site, store, kafka, listen) as pipeline:
+        start_matcher(pipeline, reid)
 
 
 def _settings(site: Path, device: str | None = None) -> "Site":
@@ -120,27 +124,24 @@ def _settings(site: Path, device: str | None = None) -> "Site":
 
 
 def store_for(settings: "Site", site: Path, store: Path) -> Path:
-    """With every store outside, a service needs no folder."""
+    """The store's path. With every server outside, a service needs no folder, and the site file stands in for it."""
     return site if settings.stores.all_outside and store == DEFAULT_STORE else store
 
 
 @contextmanager
 def service(
     name: str, settings: "Site", site: Path, store: Path, kafka: str | None, listen: str | None
-) -> Iterator[tuple["Deployment", "Crew"]]:
-    """The block starts the service. It then runs until SIGTERM or Ctrl-C."""
+) -> Iterator["Pipeline"]:
+    """A stage's process, which logs JSON. The block starts its workers, which then run until SIGTERM or Ctrl-C."""
     from crosscam.cli.logs import log_as_json
     from crosscam.pipeline.arguments import kafka_servers
-    from crosscam.pipeline.process import long_running
+    from crosscam.pipeline.services import stage_service
+    from crosscam.pipeline.wiring import services_bus
 
-    with extra("kafka"):
-        from crosscam.pipeline.serving import Deployment
-
-    deployment = Deployment(settings, store_for(settings, site, store), kafka_servers(kafka))
+    bus = services_bus(settings, kafka_servers(kafka))
     log_as_json(name, settings.name)
-    with long_running(settings, listen) as crew:
-        yield deployment, crew
-        crew.wait()
+    with stage_service(bus, store_for(settings, site, store), listen) as pipeline:
+        yield pipeline
 
 
 COMMANDS = (ingest, detect, reid_worker, matcher)

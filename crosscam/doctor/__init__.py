@@ -31,12 +31,12 @@ def examine(site_file: Path | None, store: Path) -> Findings:
 def check_broker(findings: Findings, site: Site, servers: str) -> None:
     with findings.about("broker", KAFKA_MEND) as found:
         with extra("kafka"):
-            from crosscam.bus.kafka import Broker
+            from crosscam.bus.kafka import KafkaBus
             from crosscam.bus.topics import Topics
 
-        broker = Broker(Topics.of_services(site), servers)
-        with broker.admin() as admin:
-            wanted = broker.topics.layout().keys()
+        bus = KafkaBus(Topics.of_services(site), servers)
+        with bus.admin() as admin:
+            wanted = bus.topics.layout().keys()
             present = len(wanted & admin.list_topics())
         rest = "; a service makes the rest when it starts" if present < len(wanted) else ""
         found.ok(f"Kafka at {servers} has {present} of the site's {len(wanted)} topics{rest}")

@@ -208,7 +208,7 @@ class LongTermGallery:
                 self._outage, self._inspected = error, False
                 self._changed.notify_all()
                 if not self._changed.wait_for(lambda: self._closed, RETRY_SECONDS):
-                    self._store.revive_milvus()
+                    self._store.revive()
 
     def _step(self) -> None:
         if not self._inspected:

@@ -22,7 +22,7 @@ from crosscam.matcher.order import RunOrder
 from crosscam.matcher.retention import Retention
 from crosscam.matcher.retrieval import Retrieval
 from crosscam.matcher.saved_state import restore_linker, take_changes
-from crosscam.messages import Source, SourceProgress, TrackBatch
+from crosscam.messages import GapError, Source, SourceProgress, TrackBatch, Watermark
 from crosscam.store import previews
 from crosscam.store.expiry import Expiry
 from crosscam.store.records import CameraState, Changes, RunState
@@ -47,10 +47,6 @@ FOLLOW_SECONDS = 1.0
 
 class RefusedError(InputError):
     """A batch cannot be used. It has changed nothing, so the matcher can carry on."""
-
-
-class GapError(InputError):
-    """A recording's batch went missing on the way, so its run must start again from the last commit."""
 
 
 class MatcherStage:
@@ -101,20 +97,22 @@ class MatcherStage:
         self._retention = Retention(self._store, self._linker, self.long_term)
         self._eraser = Eraser(self._linker, self._assembler, history)
 
-    def handle(self, batch: TrackBatch) -> None:
-        """Takes a batch, and applies those whose turn has come. Nothing is durable until `commit`."""
-        self._check(batch)
-        if batch.source.kind == "live":
-            self._heard[batch.source.view], self._live_news = time.monotonic(), True
-            self._apply(batch)
-            metrics.observe_delay("matcher", batch.source.camera, time.time() - batch.time)
-            return
-        if not (order := self.runs.get(batch.run.id)):
-            order = self.runs[batch.run.id] = RunOrder(RunState(batch.run.cameras))
-        order.add(batch)
+    def handle(self, message: TrackBatch | Watermark) -> None:
+        """Takes a message, and applies the batches whose turn has come. Nothing is durable until `commit`."""
+        if isinstance(message, TrackBatch):
+            self._check(message)
+            if message.source.kind == "live":
+                self._heard[message.source.view], self._live_news = time.monotonic(), True
+                self._apply(message)
+                return metrics.observe_delay("matcher", message.source.camera, time.time() - message.time)
+        elif message.source.kind == "live" or math.isnan(message.watermark):
+            raise RefusedError("a watermark must be a recording's, and have a time")
+        if not (order := self.runs.get(message.run.id)):
+            order = self.runs[message.run.id] = RunOrder(RunState(message.run.cameras))
+        order.add(message)
         for ready in order.ready():
             self._apply(ready)
-        self._end_if_finished(batch.run.id)
+        self._end_if_finished(message.run.id)
 
     def _end_if_finished(self, run: str) -> None:
         """A run ends only when Milvus has its vectors, so that a search right after it finds everything."""
@@ -129,14 +127,15 @@ class MatcherStage:
             return
         self._ending.pop(run).result()
         order.state.finished = True
-        if not order.through_kafka:
+        self._committed = -math.inf  # Its sender waits for this, so a commit is due at once.
+        if not order.has_sender:
             self.end_run(run)
 
     def end_run(self, run: str) -> None:
         """Drops the batches that still wait. Sending the recordings again carries on from what was applied."""
-        self.runs.pop(run, None)
-        self._ending.pop(run, None)
-        self._linker.changes.runs[run] = None
+        if self.runs.pop(run, None):
+            self._ending.pop(run, None)
+            self._linker.changes.runs[run] = None
 
     def tick(self) -> bool:
         """What goes by the wall clock. Call it after each few batches, and when none come. True if a commit is due."""
@@ -208,10 +207,13 @@ class MatcherStage:
             if record.live and silent and record.end < before:
                 self._assembler.close(track)
 
-    def finish_live(self) -> None:
-        """When no camera will be read any more."""
-        self.close_silent(0)
-        self.last_pass(live=True)
+    def finish(self) -> None:
+        """Ends the work when no more messages will come: drops all runs, closes live tracks, and revises once more."""
+        for run in list(self.runs):
+            self.end_run(run)
+        if self._live or self._heard:
+            self.close_silent(0)
+        self.last_pass(live=self._live or bool(self._heard))
         self.commit()
 
     def expire(self) -> bool:
@@ -231,7 +233,7 @@ class MatcherStage:
         if changes.open_segments or changes.closed_segments:
             self._check_room(changes)
         changes.offsets = dict(offsets or {})
-        changes.runs |= {run: order.state for run, order in self.runs.items() if order.through_kafka}
+        changes.runs |= {run: order.state for run, order in self.runs.items() if order.has_sender}
         Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
         self._store.files.write(changes.closed_segments)
         self._writer.commit(self.model, changes)

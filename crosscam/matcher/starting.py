@@ -12,7 +12,7 @@ from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
 
 
-def start_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Site, *, live: bool) -> MatcherStage:
+def load_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Site, *, live: bool) -> MatcherStage:
     """Recordings wait for a change of model, so that their result is the same every time. Live cameras do not."""
     warm_up()
     history, versions = store.history, Versions(store.history)

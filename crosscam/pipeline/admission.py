@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
+from crosscam.config import Site
 from crosscam.errors import InputError
 from crosscam.ingest.embeddings import Embeddings
-from crosscam.models.catalogue import is_supplied, supplied_card
+from crosscam.models.catalogue import detector_card, is_supplied, supplied_card
 from crosscam.runtime.site_models import SiteModels
 from crosscam.runtime.supplied import check_model_change, require_network
 from crosscam.store.history import History
@@ -36,6 +37,13 @@ def admit(history: History, models: SiteModels, embeddings: Embeddings | None) -
         check_model_change(history, models.chosen)
     else:
         require_network(history, "take video, or a crops.csv without --embeddings")
+
+
+def check_services_models(history: History, site: Site, models: SiteModels) -> None:
+    """Refuses a run that names other models than the store's services use, since a replay cannot bring its own."""
+    named = {"model": models.chosen, "detector": detector_card(site.detector) if site.detector else None}
+    if any(card.name != history.fact(fact) for fact, card in named.items() if card):
+        raise InputError("this store's services use other models than this run names")
 
 
 def _check_same_model(history: History, embeddings: Embeddings) -> None:

@@ -11,7 +11,7 @@ Start = str | float | datetime
 
 
 def cameras_to_watch(sources: Sequence[str], site: Site) -> list[LiveCamera]:
-    """Empty if the sources are recordings."""
+    """The live cameras among the sources, or else in the site file. There are none if the sources are recordings."""
     cameras = live_cameras(sources, site)
     named = sources or [each.source.get_secret_value() for each in site.cameras.values() if each.source]
     if cameras and not all(map(is_address, named)):

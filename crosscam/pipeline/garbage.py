@@ -10,10 +10,10 @@ YOUNG_OBJECTS = 50_000
 
 @contextmanager
 def fewer_collections() -> Iterator[None]:
-    """Has the whole process look for cycles only when it has gained YOUNG_OBJECTS objects.
+    """Makes the whole process look for cycles only when it has gained YOUNG_OBJECTS objects.
 
     Batches hold no cycles, and are freed at the next commit. With the default they live long enough to count as old,
-    which has the collector go through every object of the process every two seconds or so.
+    which makes the collector go through every object of the process every two seconds or so.
     """
     before = gc.get_threshold()
     gc.set_threshold(YOUNG_OBJECTS, *before[1:])

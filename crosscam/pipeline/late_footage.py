@@ -3,9 +3,10 @@
 import itertools
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from crosscam.matcher.association.ageing import REVISION_SECONDS
-from crosscam.store.history import History
 from crosscam.store.site_store import SiteStore
 
 log = logging.getLogger(__name__)
@@ -13,15 +14,14 @@ log = logging.getLogger(__name__)
 LATE_SECONDS = 10.0
 ALWAYS_RELINKED_TRACKS = 20_000
 RELINKED_FOR_EACH_NEW_TRACK = 10
-"""Beyond both, relinking would cost far more than the run did, and is left to the user."""
+"""A period with more tracks than both limits is not relinked: that would cost far more than the run did."""
 
 
-def last_serial(history: History) -> int:
-    return int(history.fact("last_serial") or 0)
-
-
-def relink_if_late(store: SiteStore, serial_before: int) -> None:
-    """Call it after a run. The matcher links in order of arrival, and so links late footage less well."""
+@contextmanager
+def relinking_if_late(store: SiteStore) -> Iterator[None]:
+    """Surrounds a run. The matcher links in order of arrival, so it links late footage less well than a relink does."""
+    serial_before = int(store.history.fact("last_serial") or 0)
+    yield
     history, added, spans = store.history, 0, dict[str, tuple[float, float]]()
     new = itertools.takewhile(lambda track: track.serial > serial_before, history.newest_tracks())
     for track in new if serial_before else ():

@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics."""
+"""The HTTP endpoints of a long-running process: /healthz, /readyz and /metrics."""
 
 import hmac
 import ipaddress
@@ -16,17 +16,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from crosscam import metrics
 from crosscam.config import Site
 from crosscam.errors import InputError
-from crosscam.pipeline.supervisor import Crew
+from crosscam.pipeline.supervisor import Supervisor
 
 
 class _Server(ThreadingHTTPServer):
-    def __init__(self, host: str, port: int, crew: Crew, token: str | None) -> None:
+    def __init__(self, host: str, port: int, supervisor: Supervisor, token: str | None) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         super().__init__((host, port), _Handler)
-        self.crew, self._token = crew, token
+        self.supervisor, self._token = supervisor, token
 
     def shows_metrics(self, authorization: str) -> bool:
-        """They name the cameras, so other machines need the token."""
+        """Whether a request may read the metrics. They name the cameras, so other machines need the token."""
         if self._token:
             return hmac.compare_digest(authorization.encode(), f"Bearer {self._token}".encode())
         return ipaddress.ip_address(str(self.server_address[0])).is_loopback
@@ -40,15 +40,15 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        crew, path = self.server.crew, self.path.partition("?")[0]
+        supervisor, path = self.server.supervisor, self.path.partition("?")[0]
         if path == "/metrics" and self.server.shows_metrics(self.headers.get("Authorization", "")):
             self._reply(HTTPStatus.OK, generate_latest(metrics.REGISTRY), CONTENT_TYPE_LATEST)
         elif path == "/metrics":
             self._reply(HTTPStatus.UNAUTHORIZED, b"send the site file's metrics_token as a bearer token\n")
         elif path in ("/healthz", "/readyz"):
-            ready = bool(crew.duties) and not crew.stop.is_set() and all(duty.ready for duty in crew.duties)
-            well = ready if path == "/readyz" else all(duty.alive for duty in crew.duties)
-            states = json.dumps({duty.name: duty.state for duty in crew.duties}).encode()
+            ready = not supervisor.stop.is_set() and min((each.ready for each in supervisor.workers), default=False)
+            well = ready if path == "/readyz" else all(worker.alive for worker in supervisor.workers)
+            states = json.dumps({worker.name: worker.state for worker in supervisor.workers}).encode()
             self._reply(HTTPStatus.OK if well else HTTPStatus.SERVICE_UNAVAILABLE, states, "application/json")
         else:
             self._reply(HTTPStatus.NOT_FOUND, b"there are /healthz, /readyz and /metrics\n")
@@ -65,14 +65,17 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def listening(address: str, crew: Crew, site: Site) -> Iterator[None]:
-    """`address` is PORT, on loopback, or HOST:PORT."""
+def listening(address: str | None, supervisor: Supervisor, site: Site) -> Iterator[None]:
+    """Serves the endpoints during the block, if there is an `address`: a PORT on loopback, or HOST:PORT."""
+    if not address:
+        yield
+        return
     match = re.fullmatch(r"(?:\[?([^\[\]]*)\]?:)?(\d{1,5})", address)
     if not match or int(match[2]) > 65535:
         raise InputError(f"--listen takes PORT or HOST:PORT, not {address}")
     token = site.metrics_token.get_secret_value() if site.metrics_token else None
     try:
-        server = _Server(match[1] or "127.0.0.1", int(match[2]), crew, token)
+        server = _Server(match[1] or "127.0.0.1", int(match[2]), supervisor, token)
     except OSError as error:
         raise InputError(f"cannot listen on {address}: {error.strerror}") from None
     with server:

@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from crosscam.config import Site
-from crosscam.matcher.starting import start_matcher
+from crosscam.matcher.starting import load_matcher
 from crosscam.models.catalogue import ModelCard, embedder_card
 from crosscam.models.facts import FACTS_FILE, WEIGHTS_FILE
 from crosscam.results import ModelVersion
@@ -54,5 +54,5 @@ def roll_back(store: SiteStore) -> ModelVersion:
 def _take_effect(store: SiteStore, models: SiteModels, version: Version) -> ModelVersion:
     """A running matcher changes over by itself. Where there is none, this process does."""
     with contextlib.suppress(BusyError), Writer(store.history) as writer:
-        start_matcher(store, writer, models, Site(), live=False)
+        load_matcher(store, writer, models, Site(), live=False)
     return ModelVersion.of(version, store.history.fact("model"), version.model)

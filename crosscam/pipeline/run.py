@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -14,22 +15,21 @@ from crosscam.engines.engine import CPU
 from crosscam.errors import InputError
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
+from crosscam.ingest.editions import without_stored_rows
 from crosscam.models.catalogue import DEFAULT_DETECTOR, detector_card
-from crosscam.pipeline.admission import admit, open_embeddings
+from crosscam.pipeline.admission import admit, check_services_models, open_embeddings
 from crosscam.pipeline.arguments import Start, cameras_to_watch, check_options, kafka_servers, start_texts
-from crosscam.pipeline.late_footage import last_serial, relink_if_late
-from crosscam.pipeline.process import long_running
-from crosscam.pipeline.recordings import read
-from crosscam.pipeline.replaying import send_to_services, serves
+from crosscam.pipeline.in_process import InProcessRun
+from crosscam.pipeline.late_footage import relinking_if_late
 from crosscam.pipeline.summary import Meter, Summary
-from crosscam.pipeline.watching import watch
+from crosscam.pipeline.supervisor import Supervisor
+from crosscam.pipeline.wiring import services_bus
+from crosscam.pipeline.workers.replay import MOST_RESTARTS, OwnPace, Recordings, Replay
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.store.writer import ServedError, Writer
-
-__all__ = ["Summary", "long_running", "run"]
 
 
 def run(
@@ -48,47 +48,94 @@ def run(
     stop: threading.Event | None = None,
     on_progress: Callable[[float], None] | None = None,
 ) -> Summary:
-    """Finds and links the people in recordings, and adds them to a store. Running it again duplicates nothing.
+    """Finds and links the people in recordings or live cameras, adds them to a store, and returns a Summary.
 
-    `start` is one time for all cameras, or one for each by name. `on_progress` gets the share done, from 0 to 1.
-    `reid` and `detector` name models; the defaults are those that the store last used.
+    `sources` are videos, folders of videos or of frames, a crops.csv, or live addresses; by default those of `site`,
+    the site file. `start` is when the first frame was taken: one time for all cameras, or one for each by name.
+    `reid` and `detector` name models, by default those that the store last used, and `device` is where they run.
     `embeddings` is a .npy file with a row for each row of a crops.csv. `reid` then states which model made them.
-    `device` is where they run; the default is the site's, or "cpu".
     `kafka` is a broker's HOST:PORT to go through, and `pace` sends recordings there at their own pace.
     Live cameras run until Ctrl-C, or until `stop` is set. `listen` is the [HOST:]PORT for their health and metrics.
+    `on_progress` is called with the share of the recordings that is done, from 0 to 1.
+
+    >>> crosscam.run(["door.mp4", "hall.mp4"], "store").identities
+    2
+    >>> crosscam.run("door.mp4", "store").already_stored  # Running it again duplicates nothing.
+    1
     """
     settings = (load_site(Path(site)) if site else Site()).overridden(detector=detector, device=device)
     wanted = detector_card(settings.detector or DEFAULT_DETECTOR)
     named = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
     servers = kafka_servers(kafka)
-    embedders = SiteModels(os.fspath(reid) if reid else None, open_device(settings.device))
+    models = SiteModels(os.fspath(reid) if reid else None, open_device(settings.device))
     cameras = cameras_to_watch(named, settings)
     check_options(live=bool(cameras), start=start, pace=pace, listen=listen, embeddings=embeddings)
-    supplied = open_embeddings(embeddings, embedders)
-    if cameras:
-        with store_errors(), SiteStore(Path(store), settings) as opened:
-            admit(opened.history, embedders, None)
-            return watch(cameras, store, settings, embedders, servers, listen, stop)
+    supplied = open_embeddings(embeddings, models)
     if pace and not servers:
         raise InputError("--pace needs --kafka")
     meter = Meter(on_progress)
-    placed = plan.place(discover(named, settings, supplied), settings, start_texts(start))
-    footage = any(job.recording.footage for jobs in placed for job in jobs)
-    if footage and embedders.device is CPU and (settings.detector or not Path(store).exists()):
+    placed = [] if cameras else plan.place(discover(named, settings, supplied), settings, start_texts(start))
+    has_video = any(each.recording.kind != "crops" for own in placed for each in own)
+    if has_video and models.device is CPU and (settings.detector or not Path(store).exists()):
         Detector(wanted.name)  # Its first export takes a gigabyte, so it goes before the stores and the embedder.
     with store_errors(), SiteStore(Path(store), settings) as opened, threadpool_limits(1):
-        admit(opened.history, embedders, supplied)
-        serial_before = last_serial(opened.history)
+        admit(opened.history, models, supplied)
         try:
             writer = Writer(opened.history)
         except ServedError:
-            if not servers:
+            if cameras or not servers:
                 raise
-            if not serves(opened.history, settings, embedders):
-                raise InputError("this store's services use other models than this run names") from None
-            send_to_services(placed, opened, settings, servers, pace, meter)
-        else:
-            with writer:
-                read(placed, opened, writer, settings, embedders, servers, pace, meter)
-        relink_if_late(opened, serial_before)
+            check_services_models(opened.history, settings, models)
+            _send_to_services(placed, opened, settings, servers, pace, meter)
+            return meter.summary(store, opened.history)
+        in_process = InProcessRun(opened, writer, settings, models, servers, meter)
+        with nullcontext() if cameras else relinking_if_late(opened), writer:
+            if cameras:
+                in_process.watch(cameras, listen, stop)
+            else:
+                in_process.read(_resumed(placed, opened), OwnPace() if pace else None)
         return meter.summary(store, opened.history)
+
+
+def replay(
+    sources: Sequence[str],
+    store: Path,
+    site: Site,
+    start: Mapping[str | None, Start],
+    kafka: str | None,
+    *,
+    pace: bool,
+    on_progress: Callable[[float], None],
+    embeddings: Path | None = None,
+    reid: str | None = None,
+) -> Summary:
+    """Sends recordings to a site's services, and returns when they have stored them."""
+    if reid and not embeddings:
+        raise InputError("here --reid only states which model made --embeddings; `crosscam promote` changes the site's")
+    meter, models = Meter(on_progress), SiteModels(reid)
+    supplied = open_embeddings(embeddings, models)
+    placed = plan.place(discover(sources, site, supplied), site, start_texts(start))
+    with store_errors(), SiteStore(store, site) as opened:
+        admit(opened.history, models, supplied)
+        if supplied and supplied.model != (in_use := opened.history.fact("model")):
+            raise InputError(
+                f"{embeddings}: is from {supplied.model}, but the site's matcher uses {in_use or 'none yet'}"
+            )
+        _send_to_services(placed, opened, site, kafka_servers(kafka), pace, meter)
+        return meter.summary(store, opened.history)
+
+
+def _resumed(placed: Recordings, store: SiteStore) -> Recordings:
+    return without_stored_rows(plan.resume(placed, store.history.progress), store)
+
+
+def _send_to_services(
+    placed: Recordings, store: SiteStore, site: Site, servers: str | None, pace: bool, meter: Meter
+) -> None:
+    bus = services_bus(site.model_copy(update={"name": store.manifest.site}), servers)
+    bus.create_topics()
+    with relinking_if_late(store), Supervisor(most_restarts=MOST_RESTARTS) as supervisor:
+        meter.begin(cameras := _resumed(placed, store))
+        sender = Replay(bus, store.history, plan.unfinished(cameras), meter, OwnPace() if pace else None)
+        supervisor.run("ingest", sender.send)
+        meter.end()

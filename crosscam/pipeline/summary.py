@@ -10,28 +10,29 @@ from crosscam.ingest.cameras import LiveCamera
 from crosscam.messages import SITE_TIMELINE, TrackBatch
 from crosscam.store.history import History
 
-REPORTED_STEP = 0.001
-"""Progress is reported when it has grown by this share, since a large run has many thousands of batches a second."""
+REPORT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What `crosscam.run` did, and what the store holds afterwards."""
+
     store: str
     cameras: list[str]
     sources: int
     already_stored: int
-    """Sources that an earlier run had finished."""
+    """How many of the sources an earlier run had finished."""
     undated: list[str]
     """Cameras whose files have no start time, and so were taken to begin together."""
     frames: int
     """Frames, or crops from a crops.csv, that this run read."""
     tracks: int
     identities: int
-    """Like `tracks`, in the whole store."""
+    """This and `tracks` count the whole store."""
     model: str
     startup_seconds: float
     seconds: float
-    """From the first frame to durable results."""
+    """The time from the first frame to durable results."""
     frames_per_second: float
 
 
@@ -39,15 +40,14 @@ class Meter:
     """Times a run. Its progress is the share of the recordings' seconds that has reached the matcher."""
 
     def __init__(self, report: Callable[[float], None] | None) -> None:
-        self._frames, self._report = 0, report
-        self._created = time.perf_counter()
+        self._live_frames, self._report = 0, report
+        self._created = self._reported = time.perf_counter()
+        self._reached: dict[str, float] = {}
 
     def begin(self, cameras: list[list[plan.PlannedRecording]]) -> None:
         self._cameras = [own[0].source.camera for own in cameras]
-        self._jobs = [job for own in cameras for job in own]
-        self._lengths = {job.source.id: job.recording.seconds + 1e-3 for job in self._jobs if not job.done}
-        self._reached = dict.fromkeys(self._lengths, 0.0)
-        self._done, self._reported, self._total = 0.0, -1.0, sum(self._lengths.values())
+        self._recordings = [each for own in cameras for each in own]
+        self._pending = [each for each in self._recordings if not each.done]
         self._began = time.perf_counter()
 
     def begin_live(self, cameras: list[LiveCamera]) -> None:
@@ -58,34 +58,44 @@ class Meter:
         self._seconds = time.perf_counter() - self._began
 
     def summary(self, store: str | os.PathLike[str], history: History) -> Summary:
-        sources = [job.source for job in self._jobs]
+        sources, frames = [each.source for each in self._recordings], self._live_frames
+        for each in self._pending:
+            if progress := history.progress(each.source.id):
+                # The end of a video counts as one more position, though it is no frame.
+                frames += progress.position - each.position - (progress.done and each.source.kind != "crops")
         return Summary(
             store=os.fspath(store),
             cameras=self._cameras,
             sources=len(sources) or len(self._cameras),
-            already_stored=sum(job.done for job in self._jobs),
+            already_stored=sum(each.done for each in self._recordings),
             undated=sorted(
                 {each.camera for each in sources if each.timeline != SITE_TIMELINE and each.kind != "crops"}
             ),
-            frames=self._frames,
+            frames=frames,
             tracks=history.count_tracks(),
             identities=history.count_identities(),
             model=history.fact("model_reference") or "",
             startup_seconds=round(self._began - self._created, 2),
             seconds=round(self._seconds, 2),
-            frames_per_second=round(self._frames / self._seconds, 1),
+            frames_per_second=round(frames / self._seconds, 1),
         )
 
     def count(self, batch: TrackBatch) -> None:
-        self._frames += batch.frames
-        source = batch.source
-        if source.kind == "live":
+        """Notes a batch that a matcher in this process has taken, which is sooner than its acknowledgement."""
+        self.reach(batch.source.camera, batch.time)
+        self._live_frames += batch.frames if batch.source.kind == "live" else 0
+
+    def reach(self, camera: str, moment: float) -> None:
+        self._reached[camera] = max(moment, self._reached.get(camera, moment))
+
+    def report(self, *, done: bool = False) -> None:
+        """Calls the caller's `on_progress`, unless it has only just done so."""
+        if not self._report or not (done or time.perf_counter() - self._reported >= REPORT_SECONDS):
             return
-        length = self._lengths[source.id]
-        reached = length if batch.last else min(length, batch.time - source.start)
-        self._done += reached - self._reached[source.id]
-        self._reached[source.id] = reached
-        share = min(1.0, self._done / self._total)
-        if self._report and (batch.last or share - self._reported >= REPORTED_STEP):
-            self._reported = share
-            self._report(share)
+        total, reached = 1e-3, 0.0
+        for each in self._pending:
+            start, seconds = each.source.start, each.recording.seconds
+            total += seconds
+            reached += min(seconds, max(0, self._reached.get(each.source.camera, start) - start))
+        self._report(1.0 if done else reached / total)
+        self._reported = time.perf_counter()

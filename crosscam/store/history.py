@@ -248,7 +248,7 @@ class History:
         return {name.decode(): data for name, data in self.redis.hgetall(self.key("model", model, part)).items()}
 
     def has_writer(self) -> bool:
-        return bool(self.redis.exists(self.key("writer", int(self.redis.get(self.key("epoch")) or 0))))
+        return bool(self.redis.exists(self.key("writer")))
 
     def runs(self) -> dict[str, RunState]:
         stored = self.redis.hgetall(self.key("runs"))

@@ -146,7 +146,7 @@ class SiteStore:
         return server
 
     def _connect_redis(self) -> redis.Redis:
-        address = self.manifest.redis or f"unix://{self._embedded('redis').socket_path()}"
+        address = self.manifest.redis or f"unix://{self.once('redis', lambda: self._embedded('redis')).socket_path()}"
         trust = {"ssl_ca_certs": self.manifest.ca_file} if address.startswith("rediss") else {}
         client = redis.Redis.from_url(
             address, protocol=2, socket_connect_timeout=5, socket_timeout=60, max_connections=MOST_CONNECTIONS, **trust
@@ -166,9 +166,9 @@ class SiteStore:
         """Lets an embedded Milvus start while the caller does something else."""
         return None if self.manifest.milvus else self.once("milvus", lambda: self._embedded("milvus"))
 
-    def revive_milvus(self) -> None:
-        """Starts an embedded Milvus again if it has died."""
-        if server := self.start_milvus():
+    def revive(self) -> None:
+        """Starts any embedded server again that has died."""
+        for server in filter(None, map(self._parts.get, ("redis", "milvus"))):
             server.revive()
 
     @property

@@ -1,21 +1,17 @@
 """The one writer of a site's history."""
 
 import contextlib
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from zoneinfo import ZoneInfo
-
-import redis
 
 from crosscam.errors import StoreError
 from crosscam.store.backlog import Backlog
 from crosscam.store.commit import Commit
 from crosscam.store.counts import Counts
 from crosscam.store.history import History
+from crosscam.store.leases import HeldError, Lease
 from crosscam.store.records import STORE_FORMAT, Changes
 from crosscam.store.transaction import Transaction
-
-LEASE_SECONDS = 15
 
 
 class BusyError(StoreError):
@@ -23,7 +19,7 @@ class BusyError(StoreError):
 
 
 class ServedError(BusyError):
-    """That matcher is a service, so it takes recordings through Kafka."""
+    """A matcher service writes this site's history, and takes recordings through Kafka."""
 
 
 class TakenOverError(BusyError):
@@ -34,75 +30,38 @@ class TakenOverError(BusyError):
 
 
 class Writer:
-    """Its claim is a subscription, which Redis drops the moment that its process dies, and a lease, which runs out
-    when the process freezes or is cut off. Another writer may begin as soon as either is gone.
+    """Holds a site's lease "writer", and commits changes to its history. Raises BusyError if another writer has it.
 
-    A writer that lost its claim without noticing is fenced off by the epoch, which every commit checks.
+    Each writer raises the site's epoch, and every commit checks it. That fences off one whose lease has run out.
     """
 
     def __init__(self, history: History, *, service: bool = False) -> None:
-        self._history = history
-        self._key = history.key
-        self._counts = Counts(history)
-        self._claim = history.redis.pubsub()
-        self._role = "service" if service else "run"
+        self._history, self._key, self._counts = history, history.key, Counts(history)
         self.before_closing: list[Callable[[bool], None]] = []
-        """Stops background work while the claim still holds. The argument says whether to finish that work first."""
+        """Callbacks that stop background work while the lease still holds. Their argument says whether to finish it."""
         try:
-            self._take_over()
+            self._lease = Lease(history, "writer", "service" if service else "run")
+        except HeldError as error:
+            if error.role == "service":
+                raise ServedError(
+                    "`crosscam matcher` is writing to this store; `crosscam ingest` sends it more"
+                ) from None
+            raise BusyError(
+                "another run is writing to this store; wait for it to end, or use another --store"
+            ) from None
+        try:
+            beginning = history.redis.pipeline().hsetnx(self._key("site"), "format", STORE_FORMAT)
+            _, self.epoch, self.commits = beginning.incr(self._key("epoch")).incr(self._key("commits")).execute()
         except BaseException:
-            self._claim.close()
+            self._lease.close()
             raise
-        self._closed = threading.Event()
-        self._renewing = threading.Thread(target=self._renew, name="writer lease", daemon=True)
-        self._renewing.start()
-
-    def _channel(self, epoch: int) -> str:
-        return self._history.channel("writer", epoch)
-
-    def _take_over(self) -> None:
-        client = self._history.redis
-        with client.pipeline() as transaction:
-            transaction.watch(self._key("epoch"))
-            epoch = int(transaction.get(self._key("epoch")) or 0)
-            holder = client.get(self._key("writer", epoch))
-            if holder and client.pubsub_numsub(self._channel(epoch))[0][1]:
-                if holder == b"service":
-                    raise ServedError("`crosscam matcher` is writing to this store; `crosscam ingest` sends it more")
-                raise BusyError("another run is writing to this store; wait for it to end, or use another --store")
-            self.epoch = epoch + 1
-            self._claim.subscribe(self._channel(self.epoch))
-            self._claim.get_message(timeout=10)
-            transaction.multi()
-            transaction.set(self._key("epoch"), self.epoch)
-            transaction.delete(self._key("writer", epoch))
-            transaction.set(self._key("writer", self.epoch), self._role, ex=LEASE_SECONDS)
-            transaction.hsetnx(self._key("site"), "format", STORE_FORMAT)
-            transaction.incr(self._key("commits"))
-            try:
-                self.commits = transaction.execute()[-1]
-            except redis.WatchError:
-                raise BusyError("another matcher has just taken this site") from None
-
-    def _renew(self) -> None:
-        while not self._closed.wait(LEASE_SECONDS / 10):
-            with contextlib.suppress(redis.RedisError):
-                self._claim.get_message()  # Subscribes again after Redis has restarted.
-                self._history.redis.set(self._key("writer", self.epoch), self._role, ex=LEASE_SECONDS)
 
     def close(self, *, finish: bool = False) -> None:
         try:
             while self.before_closing:
                 self.before_closing.pop()(finish)
         finally:
-            self._release()
-
-    def _release(self) -> None:
-        self._closed.set()
-        self._renewing.join()
-        with contextlib.suppress(redis.RedisError):
-            self._history.redis.delete(self._key("writer", self.epoch))
-        self._claim.close()
+            self._lease.close()
 
     def __enter__(self) -> "Writer":
         return self

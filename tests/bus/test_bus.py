@@ -16,7 +16,7 @@ from kafka.admin import ConfigResource
 
 from crosscam import messages
 from crosscam.bus import parts
-from crosscam.bus.kafka import Broker, Reader, Sender
+from crosscam.bus.kafka import KafkaBus
 from crosscam.bus.topics import Topics
 from crosscam.config import load_site
 from crosscam.errors import BusError, InputError
@@ -51,8 +51,8 @@ def test_an_unfinished_message_is_given_up_and_a_huge_one_refused():
         parts.split(bytes(parts.MOST_PARTS + 1), 1)
 
 
-def broker_of(folder, address, **settings):
-    return Broker(Topics.of_services(load_site(write_site(folder, **settings))), address)
+def bus_of(folder, address, **settings):
+    return KafkaBus(Topics.of_services(load_site(write_site(folder, **settings))), address)
 
 
 def chunk_of(size):
@@ -60,43 +60,43 @@ def chunk_of(size):
     return VideoChunk(LIVE_RUN, crowd.source("døør", "live"), 0, 0.0, Codec("h264", 0.04), packets, True)
 
 
-def round_trip(broker, chunks):
-    broker.create_topics()
-    topic, found = broker.topics.lanes[0].video, []
-    with closing(Sender(broker)) as sender, closing(Reader(broker, sender, [topic], "test", alone=True)) as reader:
+def round_trip(bus, chunks):
+    bus.create_topics()
+    topic, found = bus.topics.lanes[0].video, []
+    with closing(bus.producer()) as producer, closing(bus.consumer([topic], "test", alone=True)) as consumer:
         for chunk in chunks:
-            sender.send(topic, chunk)
-        sender.flush()
-        wait_for(lambda: found.extend(reader.read(10)) or len(found) == len(chunks), "the messages")
+            producer.send(topic, chunk)
+        producer.flush()
+        wait_for(lambda: found.extend(consumer.read(10, 0.2)) or len(found) == len(chunks), "the messages")
     return [delivery.message for delivery in found]
 
 
 def test_a_keyframe_over_the_message_limit_arrives_whole(kafka, tmp_path):
     chunks = [chunk_of(10), chunk_of(5_000_000), chunk_of(10)]
-    assert round_trip(broker_of(tmp_path, kafka, kafka={"partitions": 1}), chunks) == chunks
+    assert round_trip(bus_of(tmp_path, kafka, kafka={"partitions": 1}), chunks) == chunks
 
 
 def test_closing_during_an_outage_gives_up_what_is_unsent(running, tmp_path, monkeypatch):
     monkeypatch.setattr("crosscam.bus.kafka.CLOSE_SECONDS", 0.2)
     server = running(servers.broker(tmp_path))
-    broker = broker_of(tmp_path, server.address, kafka={"partitions": 1})
-    broker.create_topics()
-    topic = broker.topics.lanes[0].video
-    with closing(Sender(broker)) as sender:
-        sender.send(topic, chunk_of(10))
-        sender.flush()
+    bus = bus_of(tmp_path, server.address, kafka={"partitions": 1})
+    bus.create_topics()
+    topic = bus.topics.lanes[0].video
+    with closing(bus.producer()) as producer:
+        producer.send(topic, chunk_of(10))
+        producer.flush()
         server.kill()
-        sender.send(topic, chunk_of(10))
-    wait_for(lambda: not sender._producer._sender.is_alive(), "the producer's thread to end")
+        producer.send(topic, chunk_of(10))
+    wait_for(lambda: not producer._producer._sender.is_alive(), "the producer's thread to end")
     with pytest.raises(BusError, match="closed forcefully"):
-        sender.check()
+        producer.check()
 
 
 def test_topics_keep_messages_no_longer_than_the_site_may(kafka, tmp_path):
     def kept(retention):
-        broker = broker_of(tmp_path, kafka, name=f"kept_{os.getpid()}", retention=retention)
-        broker.create_topics(update=True)
-        names = (broker.topics.lanes[0].video, broker.topics.lanes[0].embeddings, broker.topics.dead)
+        bus = bus_of(tmp_path, kafka, name=f"kept_{os.getpid()}", retention=retention)
+        bus.create_topics(update=True)
+        names = (bus.topics.lanes[0].video, bus.topics.lanes[0].embeddings, bus.topics.dead)
         with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
             found = [admin.describe_configs([ConfigResource("topic", name)], config_filter="all") for name in names]
         settings = [each["topic"][name] for each, name in zip(found, names, strict=True)]
@@ -116,8 +116,8 @@ def test_tls_with_a_client_certificate(running, tmp_path):
     front = running(Process([servers.program("socat"), listener, f"TCP:{plain.address}"], tmp_path / "tls.log", port))
     settings = {"partitions": 1, "tls": True, "ca_file": public.name, "cert_file": both.name}
     chunks = [chunk_of(100_000)]
-    assert round_trip(broker_of(tmp_path, front.listening().address, kafka=settings), chunks) == chunks
-    untrusting = broker_of(tmp_path, front.address, kafka={"tls": True, "cert_file": both.name})
+    assert round_trip(bus_of(tmp_path, front.listening().address, kafka=settings), chunks) == chunks
+    untrusting = bus_of(tmp_path, front.address, kafka={"tls": True, "cert_file": both.name})
     untrusting.client["bootstrap_timeout_ms"] = 1000
     with pytest.raises(BusError, match="cannot connect"):
         untrusting.create_topics()
@@ -157,8 +157,8 @@ def test_sasl_sends_the_sites_credentials(running, tmp_path):
     threading.Thread(target=gate.serve_forever, daemon=True).start()
     settings, chunks = {"partitions": 1, "sasl": "PLAIN", "username": "crosscam"}, [chunk_of(10)]
     try:
-        assert round_trip(broker_of(tmp_path, address, kafka={**settings, "password": PASSWORD}), chunks) == chunks
-        refused = broker_of(tmp_path, address, kafka={**settings, "password": f"not{PASSWORD}"})
+        assert round_trip(bus_of(tmp_path, address, kafka={**settings, "password": PASSWORD}), chunks) == chunks
+        refused = bus_of(tmp_path, address, kafka={**settings, "password": f"not{PASSWORD}"})
         refused.client["bootstrap_timeout_ms"] = 1000
         with pytest.raises(BusError, match="cannot connect") as raised:
             refused.create_topics()
@@ -176,5 +176,5 @@ def test_a_broker_that_is_not_there_gives_one_line(models, videos, tmp_path):
 def test_a_queued_batch_that_holds_a_picture_is_read_without_it():
     batch = TrackBatch(LIVE_RUN, crowd.source("door", "live"), 1, 0.0, 0.0)
     fields = msgspec.to_builtins(batch) | {"snapshot": {"time": 0.0, "image": b"jpeg", "width": 9, "height": 9}}
-    del fields["preview_time"]
+    del fields["snapshot_time"]
     assert messages.decode(b"\x01" + msgspec.msgpack.encode(fields)) == batch

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 import crosscam
 from crosscam import messages
-from crosscam.bus.kafka import Sender
 from crosscam.client.scoring import read_csv, score
 from crosscam.config import load_site
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.messages import LIVE_RUN, Codec, Crop, Packet, TrackBatch, VideoChunk
-from crosscam.pipeline.replay import Replay
-from crosscam.pipeline.serving import Deployment
-from crosscam.pipeline.supervisor import Crew
+from crosscam.pipeline.summary import Meter
+from crosscam.pipeline.supervisor import Supervisor
+from crosscam.pipeline.wiring import services_bus
+from crosscam.pipeline.workers.replay import Replay
 from crosscam.store.site_store import SiteStore
 from tests.support import crowd, film
 from tests.support.servers import Process, Service, wait_for
@@ -90,9 +90,9 @@ def test_no_failure_in_mid_run_loses_or_doubles_a_track(shared, models, kafka, o
     # From here the test lets the video through a few seconds at a time, so that the run outlasts every failure.
     allowed = reached()
     cameras = plan.resume(plan.place(discover(list(map(str, videos)), site), site, {}), history.progress)
-    replay = Replay(Deployment(site, path).broker, history, cameras, lambda _: None)
-    crew = running(Crew())
-    crew.start("ingest", lambda duty: replay.send(duty, lambda moment: moment < allowed), retry=False)
+    replay = Replay(services_bus(site, None), history, cameras, Meter(None), lambda moment: moment < allowed)
+    supervisor = running(Supervisor())
+    supervisor.start("ingest", replay.send)
 
     def survive(failure):
         nonlocal allowed
@@ -122,7 +122,7 @@ def test_no_failure_in_mid_run_loses_or_doubles_a_track(shared, models, kafka, o
     survive(lambda: restart(outside.redis))
     survive(restart_milvus)
     allowed = math.inf
-    wait_for(crew.stop.is_set, "the end of the run")
+    wait_for(supervisor.stop.is_set, "the end of the run")
 
     groups, boxes = results(path, tmp_path / "served.csv")
     expected_groups, expected_boxes = results(tmp_path / "embedded", tmp_path / "embedded.csv")
@@ -145,8 +145,8 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
     services = [running(Service(tmp_path, stage, "--site", path, "--store", store)) for stage in STAGES]
     for service in services:
         service.ready()
-    broker = Deployment(load_site(path), store).broker
-    lane, source = broker.topics.lane(live=True), replace(crowd.source("bad", "live"), view="live:bad")
+    bus = services_bus(load_site(path), None)
+    lane, source = bus.topics.lane(live=True), replace(crowd.source("bad", "live"), view="live:bad")
     now = time.time() + 3600  # Never late, however slow this machine.
     chunk = VideoChunk(LIVE_RUN, source, 0, now, Codec("no such codec", 0.1), [Packet(b"?", now)], True, arrived=now)
     segment = crowd.filmed("bad", 0, 0, 1, 0, crops=[Crop(0, b"not a picture")])
@@ -161,16 +161,16 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
         )
         for moment, embedding in ((0, one), (1, other))
     ]
-    with closing(Sender(broker)) as sender:
+    with closing(bus.producer()) as producer:
         # This one passes the matcher's checks, and then breaks it halfway through.
-        sender.send(lane.embeddings, replace(batch, segments=cut_with_no_boxes, model=model))
+        producer.send(lane.embeddings, replace(batch, segments=cut_with_no_boxes, model=model))
         services[-1].wait_until(lambda: services[-1].metric("dead_letters_total"), "the matcher to recover")
         for topic in (lane.video, lane.tracks, lane.embeddings):
-            sender.send_bytes(topic, b"bad", b"\x01 rubbish")
-        sender.send(lane.video, chunk)
-        sender.send(lane.tracks, batch)
-        sender.send(lane.embeddings, replace(batch, model=model))
-        sender.flush()
+            producer.send_bytes(topic, b"bad", b"\x01 rubbish")
+        producer.send(lane.video, chunk)
+        producer.send(lane.tracks, batch)
+        producer.send(lane.embeddings, replace(batch, model=model))
+        producer.flush()
     for service, count in zip(services, (2, 2, 3), strict=True):
         service.wait_until(lambda each=service, count=count: each.metric("dead_letters_total") == [count], "the rest")
 
@@ -183,7 +183,7 @@ def test_bad_messages_are_set_aside_and_recordings_still_replay(models, videos, 
     assert "crosscam ingest" in film.cli("run", *videos, "--store", store).stderr
 
     with closing(KafkaConsumer(bootstrap_servers=kafka, auto_offset_reset="earliest")) as consumer:
-        consumer.assign([TopicPartition(broker.topics.dead, 0)])
+        consumer.assign([TopicPartition(bus.topics.dead, 0)])
         letters = []
 
         def all_read():

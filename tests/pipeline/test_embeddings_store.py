@@ -130,7 +130,9 @@ def test_an_interrupted_run_is_finished_by_the_same_call(tmp_path, monkeypatch):
         if share > 0.6:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("crosscam.pipeline.embedded.QUEUE_SIZE", 1)
+    monkeypatch.setattr("crosscam.pipeline.in_process.QUEUE_SIZE", 1)
+    monkeypatch.setattr("crosscam.pipeline.workers.replay.POLL_SECONDS", 0)
+    monkeypatch.setattr("crosscam.pipeline.summary.REPORT_SECONDS", 0)
     monkeypatch.setattr("crosscam.matcher.stage.COMMIT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path, tables.walks(), tmp_path / "store", on_progress=interrupt)

@@ -2,12 +2,9 @@
 
 import queue
 import signal
-import threading
 import time
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import cv2
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
@@ -86,38 +83,7 @@ def test_a_frozen_camera_is_given_up_and_picked_up_at_another_size(mediamtx, vid
     running(servers.publisher(mediamtx, videos[0], "door", "-s", "160x96", "-g", 10, "-c:v", "libx264"))
     watcher.until(lambda: watcher.frames[-1].height == 96, "the smaller frames")
     assert watcher.frames[-1].source.view == watcher.frames[0].source.view
-    assert metrics.RECONNECTIONS.values()["frozen",] >= 1
-
-
-@pytest.fixture
-def web_camera(videos):
-    """MJPEG at /stream, in which the two people pass and the size then doubles. A file at any other path."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            if not self.path.startswith("/stream"):
-                self.send_header("Content-Length", str(videos[0].stat().st_size))
-                self.end_headers()
-                return self.wfile.write(videos[0].read_bytes())
-            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-            self.end_headers()
-            for number, picture in enumerate(film.frames([("light", 1), ("dark", 3)], 7)):
-                data = cv2.imencode(
-                    ".jpg", cv2.resize(picture, None, fx=1 + number // 25 % 2, fy=1 + number // 25 % 2)
-                )[1]
-                self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(data))
-                self.wfile.write(data.tobytes() + b"\r\n")
-                time.sleep(1 / film.FPS)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.handle_error = lambda *_: None
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://viewer:{PASSWORD}@127.0.0.1:{server.server_port}"
-        server.shutdown()
+    assert metrics.REGISTRY.get_sample_value("crosscam_reconnections_total", {"camera": "frozen"}) >= 1
 
 
 def test_mjpeg_over_http_may_change_size_and_a_file_is_refused(web_camera, running, caplog):
@@ -126,29 +92,6 @@ def test_mjpeg_over_http_may_change_size_and_a_file_is_refused(web_camera, runni
     assert {frame.height for frame in watcher.of("web")} == {film.HEIGHT, 2 * film.HEIGHT}
     assert not watcher.of("file")
     assert PASSWORD not in caplog.text
-
-
-@pytest.mark.parametrize("bus", ["local", "kafka"])
-def test_a_live_run_stores_people_until_it_is_stopped(bus, models, web_camera, request, running, tmp_path):
-    site, store = write_site(tmp_path), tmp_path / "store"
-    through = ["--kafka", request.getfixturevalue("kafka")] if bus == "kafka" else []
-    run = running(Service(tmp_path, "run", f"web={web_camera}/stream", "--site", site, "--store", store, *through))
-    run.wait_until(lambda: run.metric("identities") > [0], "an identity")
-    if bus == "local":
-        for server in ("redis", "milvus"):
-            file = store / "run" / f"{server}.pid"
-            killed = file.read_text()
-            servers.psutil.Process(int(killed)).kill()
-            run.wait_until(lambda file=file, killed=killed: file.read_text() not in ("", killed), "a restart")
-            run.ready()
-    with crosscam.open_store(store) as opened:
-        assert run.wait_until(lambda: opened.camera_picture("web"), "a picture").image.startswith(JPEG)
-    assert run.terminate() == 0
-    with crosscam.open_store(store) as opened:
-        sightings = list(opened.sightings())
-    assert any(each.identity for each in sightings)
-    assert not any(each.in_view for each in sightings)
-    assert PASSWORD not in run.log.read_text() + repr(sightings)
 
 
 def everything_in(kafka, topics):
@@ -182,6 +125,7 @@ def test_services_link_people_while_the_streams_run(shared, models, kafka, media
     wait_for(lambda: sum(cameras_up()) == 3 and all(cameras_up()), "the cameras to be shared out")
     wait_for(lambda: any(len(each.cameras) > 1 for each in opened.identities()), "a link across cameras")
     assert len(detect.metric("delay_seconds", stage="detect")) == 3
+    assert detect.metric("stage_delay_seconds_bucket", stage="detect", le="+Inf") > [0]
     picture = wait_for(lambda: opened.camera_picture("cam1"), "a picture")
 
     before = connections("cam2")

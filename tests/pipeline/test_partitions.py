@@ -10,13 +10,14 @@ from kafka import TopicPartition
 from msgspec.structs import replace
 
 from crosscam.bus import merge
-from crosscam.bus.kafka import Broker, Reader, Sender
+from crosscam.bus.kafka import KafkaBus
 from crosscam.bus.topics import Topics
 from crosscam.config import load_site
 from crosscam.errors import BusError
-from crosscam.pipeline.matcher import MatcherService
-from crosscam.pipeline.supervisor import Duty
-from crosscam.store.leases import RunLeases
+from crosscam.pipeline.supervisor import Supervisor, Worker
+from crosscam.pipeline.workers.matcher import MatcherWorker
+from crosscam.store.leases import Lease
+from crosscam.store.runs import lease_name
 from tests.support import crowd
 from tests.support.servers import PATIENCE_SECONDS, wait_for
 from tests.support.services import write_site
@@ -80,34 +81,34 @@ def deploy(kafka, tmp_path):
 
     def deployed(partitions):
         site = load_site(write_site(tmp_path, name=name, kafka={"partitions": partitions}))
-        broker = Broker(Topics.of_services(site), kafka)
-        broker.create_topics(update=True)
-        return broker
+        bus = KafkaBus(Topics.of_services(site), kafka)
+        bus.create_topics(update=True)
+        return bus
 
     return deployed
 
 
-def send(broker, batches):
-    with closing(Sender(broker)) as sender:
+def send(bus, batches):
+    with closing(bus.producer()) as producer:
         for batch in batches:
-            sender.send(broker.topics.lane(live=batch.source.kind == "live").embeddings, batch)
-        sender.flush()
+            producer.send(bus.topics.lane(live=batch.source.kind == "live").embeddings, batch)
+        producer.flush()
 
 
-def serve(broker, store, until):
+def serve(bus, store, until):
     """Runs a matcher until it has been given all of these batches, and returns all that it was given."""
-    duty, seen = Duty("matcher", threading.Event()), []
-    patience = threading.Timer(PATIENCE_SECONDS, duty.stop.set)
+    worker, seen = Worker("matcher", Supervisor()), []
+    patience = threading.Timer(PATIENCE_SECONDS, worker.stop.set)
 
     def note(batch):
         seen.append(batch)
         if all(each in seen for each in until):
-            duty.stop.set()
+            worker.stop.set()
 
     with matcher_of(store) as matcher:
         patience.start()
         try:
-            MatcherService(broker, note).serve(duty, matcher, store.history)
+            MatcherWorker(bus, note).serve(worker, matcher, store.history)
         finally:
             patience.cancel()
     return seen
@@ -129,15 +130,15 @@ ALL_SPANS = sorted((visit.camera, visit.start, visit.start + visit.seconds) for 
 
 
 def test_a_matcher_carries_on_in_every_partition_and_goes_back_with_a_restored_history(deploy, store):
-    broker, client = deploy(5), store.history.redis
-    send(broker, LIVE[:30])
-    assert by_camera(serve(broker, store, LIVE[:30])) == by_camera(LIVE[:30])
+    bus, client = deploy(5), store.history.redis
+    send(bus, LIVE[:30])
+    assert by_camera(serve(bus, store, LIVE[:30])) == by_camera(LIVE[:30])
     assert len(offsets(store)) > 1
     assert sum(offsets(store).values()) == 30
     backup = {key: client.dump(key) for key in client.keys(store.history.key("*"))}
-    send(broker, LIVE[30:])
+    send(bus, LIVE[30:])
     for _ in ("carried on", "restored"):
-        assert by_camera(serve(broker, store, LIVE[30:])) == by_camera(LIVE[30:])
+        assert by_camera(serve(bus, store, LIVE[30:])) == by_camera(LIVE[30:])
         assert spans(store) == ALL_SPANS
         client.delete(*client.keys(store.history.key("*")))
         for key, data in backup.items():
@@ -145,49 +146,48 @@ def test_a_matcher_carries_on_in_every_partition_and_goes_back_with_a_restored_h
 
 
 def test_a_topic_of_one_partition_is_read_on_until_it_is_made_anew(deploy, store):
-    broker = deploy(1)
-    topic = broker.topics.lane(live=True).embeddings
-    send(broker, LIVE[:20])
-    serve(broker, store, LIVE[:20])
+    bus = deploy(1)
+    topic = bus.topics.lane(live=True).embeddings
+    send(bus, LIVE[:20])
+    serve(bus, store, LIVE[:20])
     assert offsets(store) == {topic: 20}, "as every version has stored it"
-    send(broker, LIVE[20:25])
+    send(bus, LIVE[20:25])
 
-    broker = deploy(5)
-    send(broker, LIVE[25:30])
-    assert serve(broker, store, LIVE[20:30]) == LIVE[20:30]
+    bus = deploy(5)
+    send(bus, LIVE[25:30])
+    assert serve(bus, store, LIVE[20:30]) == LIVE[20:30]
 
-    broker.delete_topics()
-    with broker.admin() as admin:
+    bus.delete_topics()
+    with bus.admin() as admin:
         wait_for(lambda: topic not in admin.list_topics(), "the topics to go")
-    broker = deploy(5)
-    send(broker, LIVE[30:])
-    assert by_camera(serve(broker, store, LIVE[30:])) == by_camera(LIVE[30:])
+    bus = deploy(5)
+    send(bus, LIVE[30:])
+    assert by_camera(serve(bus, store, LIVE[30:])) == by_camera(LIVE[30:])
     assert len(offsets(store)) > 2
     assert spans(store) == ALL_SPANS
 
 
-def test_a_replays_batches_that_wait_for_another_partition_survive_a_restart(deploy, store):
+def test_a_replays_batches_that_wait_for_another_partition_survive_a_restart(deploy, store, running):
     feed(store, RECORDED)
     expected = crowd.grouping(store.history.all_tracks())
-    broker, batches = deploy(5), [replace(batch, sequence=batch.position) for batch in RECORDED]
+    bus, batches = deploy(5), [replace(batch, sequence=batch.position) for batch in RECORDED]
     late = [batch for batch in batches if batch.source.camera == "a" and batch.position > 8]
     early = [batch for batch in batches if batch not in late]
-    leases = RunLeases(emptied(store).history)
+    running(closing(Lease(emptied(store).history, lease_name("run"))))
     for part in (early, late):
-        send(broker, part)
-        leases.begin("run")
-        serve(broker, store, part if part is early else [*late, *early[-16:]])
+        send(bus, part)
+        serve(bus, store, part if part is early else [*late, *early[-16:]])
         assert store.history.runs()["run"].finished == (part is late)
     assert spans(store) == ALL_SPANS
     assert crowd.grouping(store.history.all_tracks()) == expected
 
 
-def test_a_sole_reader_starts_afresh_when_its_topic_gains_partitions(deploy, monkeypatch):
+def test_a_sole_consumer_starts_afresh_when_its_topic_gains_partitions(deploy, monkeypatch):
     monkeypatch.setattr("crosscam.bus.kafka.MEASURE_SECONDS", 0)
-    broker = deploy(2)
-    names = [broker.topics.lane(live=True).embeddings]
-    with closing(Sender(broker)) as sender, closing(Reader(broker, sender, names, "test", alone=True)) as reader:
-        reader.commit({})
-        monkeypatch.setattr(reader, "count_partitions", lambda _: 3)
+    bus = deploy(2)
+    names = [bus.topics.lane(live=True).embeddings]
+    with closing(bus.consumer(names, "test", alone=True)) as consumer:
+        consumer.commit({})
+        monkeypatch.setattr(consumer, "count_partitions", lambda _: 3)
         with pytest.raises(BusError, match="partitions"):
-            reader.commit({})
+            consumer.commit({})

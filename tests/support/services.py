@@ -105,3 +105,9 @@ def outside(tmp_path_factory):
         stores = Outside(folder, redis, milvus, stores)
         stores.await_milvus()
         yield stores
+
+
+@pytest.fixture(params=["local", "kafka"])
+def brokers(request):
+    """A run's `kafka` argument for each bus in turn."""
+    return {"local": lambda: None, "kafka": lambda: request.getfixturevalue("kafka")}[request.param]()

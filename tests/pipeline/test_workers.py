@@ -1,4 +1,4 @@
-"""What live cameras need that takes no server: addresses, clocks, overload and the endpoints."""
+"""The parts of the workers that need no server: resuming, priority and the endpoints."""
 
 import itertools
 import subprocess
@@ -26,11 +26,11 @@ from crosscam.media import video
 from crosscam.media.pictures import decode_picture, encode_crop
 from crosscam.messages import LIVE_RUN, Checkpoint, Crop, SourceProgress, TrackBatch, VideoChunk
 from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
-from crosscam.pipeline import priority
 from crosscam.pipeline.arguments import cameras_to_watch
 from crosscam.pipeline.monitoring import listening
-from crosscam.pipeline.resume_offsets import Bookmarks
-from crosscam.pipeline.supervisor import Crew
+from crosscam.pipeline.supervisor import Supervisor, Worker
+from crosscam.pipeline.workers import priority
+from crosscam.pipeline.workers.resume_offsets import ResumeOffsets
 from crosscam.reid_worker.stage import ReidStage
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
@@ -142,8 +142,8 @@ def test_a_live_camera_resumed_from_a_checkpoint_repeats_itself_exactly(models, 
     chunks = list(live_chunks(videos[1]))
     whole = tracked(chunks)
     at = [batch for batch in whole if batch.checkpoint and batch.segments][-1]
-    progress, bookmarks = SourceProgress(at.source, at.position, at.time, False, at.checkpoint), Bookmarks()
-    first = next(filter(None, (bookmarks.take_up(chunk, progress) for chunk in chunks)))
+    progress, offsets = SourceProgress(at.source, at.position, at.time, False, at.checkpoint), ResumeOffsets()
+    first = next(filter(None, (offsets.resume(chunk, progress) for chunk in chunks)))
     again = tracked([first, *chunks[first.number + 1 :]])
     assert [(each.position, each.segments) for each in again] == [
         (each.position, each.segments) for each in whole if each.position > at.position
@@ -205,19 +205,19 @@ def test_the_chunks_kept_always_reach_back_to_the_committed_checkpoint(lengths, 
         progress[at.source.id] = SourceProgress(at.source, checkpoint=checkpoint)
     elif index:
         progress[str(index - 1)] = SourceProgress(sources[index - 1], done=True, checkpoint=checkpoint)
-    before, after = Bookmarks(), Bookmarks()
+    before, after = ResumeOffsets(), ResumeOffsets()
     for offset, chunk in enumerate(chunks):
         before.add(chunk, offset)
     before.release(progress.get)
     assert chunks.index(at) - 1 <= before.oldest <= chunks.index(at)
     taken = next(
-        filter(None, (after.take_up(chunk, progress.get(chunk.source.id)) for chunk in chunks[before.oldest :]))
+        filter(None, (after.resume(chunk, progress.get(chunk.source.id)) for chunk in chunks[before.oldest :]))
     )
     assert taken == replace(at, resume=checkpoint if progress else None)
 
 
 def test_the_endpoints_tell_readiness_and_guard_the_metrics():
-    port, crew = free_port(), Crew()
+    port, supervisor = free_port(), Supervisor()
 
     def status(path, token=""):
         request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", headers={"Authorization": f"Bearer {token}"})
@@ -226,31 +226,31 @@ def test_the_endpoints_tell_readiness_and_guard_the_metrics():
         except urllib.error.HTTPError as error:
             return error.code
 
-    with listening(str(port), crew, Site(metrics_token=PASSWORD)):
-        duty = crew.duty("detect")
+    with listening(str(port), supervisor, Site(metrics_token=PASSWORD)):
+        supervisor.workers.append(worker := Worker("detect", supervisor))
         assert (status("/healthz"), status("/readyz")) == (200, 503)
-        duty.goes_on()
+        worker.heartbeat()
         assert status("/readyz") == 200
-        duty.seen -= 3600
+        worker.last_heartbeat -= 3600
         assert (status("/healthz"), status("/readyz")) == (503, 503)
         assert (status("/metrics"), status("/metrics", "wrong"), status("/metrics", PASSWORD)) == (401, 401, 200)
-        with pytest.raises(InputError, match="cannot listen"), listening(str(port), crew, SITE):
+        with pytest.raises(InputError, match="cannot listen"), listening(str(port), supervisor, SITE):
             pass
 
 
 def test_an_embedded_run_imports_no_package_of_the_extras():
-    extras = {"kafka", "boto3", "prometheus_client"}
+    extras = {"kafka", "boto3"}
     code = f"import sys, crosscam.pipeline.run, crosscam.cli.app; print({extras} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 
 def test_a_replay_waits_only_while_live_video_does(monkeypatch):
-    naps, turn, duty = [], priority.Priority(), Crew().duty("replay")
+    naps, turn, worker = [], priority.Priority(), Worker("replay", Supervisor())
     clock = types.SimpleNamespace(time=lambda: 100, monotonic=lambda: sum(naps), sleep=naps.append)
     monkeypatch.setattr(priority, "time", clock)
     turn.note_live(100)
-    turn.give_way(duty)
+    turn.give_way(worker)
     assert not naps
     turn.note_live(99)
-    turn.give_way(duty)
+    turn.give_way(worker)
     assert sum(naps) == pytest.approx(priority.CALM_SECONDS, abs=0.1)

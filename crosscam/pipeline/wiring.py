@@ -1,0 +1,127 @@
+"""The one wiring: starts each stage's workers on a bus, for a run in one process or for one service."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from crosscam.bus.local import LocalBus
+from crosscam.bus.protocol import Bus
+from crosscam.bus.topics import Lane, Topics
+from crosscam.config import Site
+from crosscam.errors import BusError, InputError
+from crosscam.extras import extra
+from crosscam.ingest.cameras import LiveCamera
+from crosscam.matcher.stage import MatcherStage
+from crosscam.messages import TrackBatch
+from crosscam.pipeline.supervisor import Supervisor, Worker
+from crosscam.pipeline.workers.detect import serve_detect
+from crosscam.pipeline.workers.ingest import serve_cameras
+from crosscam.pipeline.workers.matcher import MatcherWorker, await_turn
+from crosscam.pipeline.workers.priority import Priority
+from crosscam.pipeline.workers.reid_worker import serve_reid
+from crosscam.runtime.detector import Detector
+from crosscam.runtime.embedder import Embedder
+from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import Writer
+
+
+def _kafka(topics: Topics, servers: str) -> Bus:
+    with extra("kafka"):
+        from crosscam.bus.kafka import KafkaBus
+
+    return KafkaBus(topics, servers)
+
+
+def services_bus(site: Site, servers: str | None) -> Bus:
+    """The bus that a site's services share. `servers` overrides the site file's brokers."""
+    if not (servers := servers or site.kafka.servers):
+        raise InputError("services need Kafka: set kafka.servers in the site file, or give --kafka HOST:PORT")
+    return _kafka(Topics.of_services(site), servers)
+
+
+@contextmanager
+def private_bus(topics: Topics, servers: str | None, capacity: int) -> Iterator[Bus]:
+    """The bus of one run: on Kafka if there are `servers`, and otherwise queues that hold `capacity` messages."""
+    bus = _kafka(topics, servers) if servers else LocalBus(topics, capacity)
+    bus.create_topics()
+    try:
+        yield bus
+    finally:
+        with suppress(BusError):  # Their retention empties them anyway.
+            bus.delete_topics()
+
+
+class Pipeline:
+    """Starts workers under a supervisor. Start later stages first: they are stopped last, so they finish the work.
+
+    `open_store` gives the process's store. Each start of a worker calls it, and brings back any topic or embedded
+    server that has gone.
+    """
+
+    def __init__(self, supervisor: Supervisor, bus: Bus, open_store: Callable[[], SiteStore]) -> None:
+        self.supervisor, self.bus, self._open_store = supervisor, bus, open_store
+
+    def start_ingest(self, cameras: Sequence[LiveCamera], *, share: bool = False) -> None:
+        def attempt(worker: Worker) -> None:
+            self.bus.create_topics()
+            serve_cameras(worker, self.bus, cameras, share=share)
+
+        self.supervisor.start("ingest", attempt)
+
+    def start_detect(self, detector: Detector) -> None:
+        priority, topics = Priority(), self.bus.topics
+
+        def serve(partition: int, lane: Lane, worker: Worker) -> None:
+            serve_detect(worker, self.bus, lane, self._prepare().history, detector, priority, partition)
+
+        for partition in range(1 if topics.shared else topics.video_partitions):
+            self._start_lanes("detect", functools.partial(serve, partition))
+
+    def start_reid_worker(self, embedder: Callable[[SiteStore], Embedder]) -> None:
+        priority = Priority()
+
+        def serve(lane: Lane, worker: Worker) -> None:
+            store = self._prepare()
+            serve_reid(worker, self.bus, lane, store.history, lambda: embedder(store), priority)
+
+        self._start_lanes("reid-worker", serve)
+
+    def start_matcher(
+        self,
+        load: Callable[[SiteStore, Writer], MatcherStage],
+        *,
+        warm_up: Callable[[SiteStore], None] = lambda _: None,
+        loaded: tuple[Writer, MatcherStage] | None = None,
+        on_batch: Callable[[TrackBatch], None] = lambda _: None,
+    ) -> None:
+        """`warm_up` is called before the worker stands by, and `load` each time that it has become the writer.
+
+        A run passes what it has `loaded` already, so that its slow start and its refusals stay in the calling thread.
+        """
+        feeder = MatcherWorker(self.bus, on_batch)
+
+        def attempt(worker: Worker) -> None:
+            nonlocal loaded
+            store = self._prepare()
+            if loaded:
+                (writer, matcher), loaded = loaded, None
+                with writer:
+                    return feeder.serve(worker, matcher, store.history)
+            warm_up(store)
+            if taken := await_turn(worker, store.history, service=self.bus.topics.shared):
+                with taken:
+                    worker.heartbeat("taking over")
+                    self.bus.create_topics(update=True)
+                    feeder.serve(worker, load(store, taken), store.history)
+
+        self.supervisor.start("matcher", attempt)
+
+    def _prepare(self) -> SiteStore:
+        self.bus.create_topics()
+        (store := self._open_store()).revive()
+        return store
+
+    def _start_lanes(self, stage: str, serve: Callable[[Lane, Worker], None]) -> None:
+        for lane in self.bus.topics.lanes:
+            name = stage if lane.live or not self.bus.topics.shared else f"{stage} for replays"
+            self.supervisor.start(name, functools.partial(serve, lane))

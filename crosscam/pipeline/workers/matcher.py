@@ -1,0 +1,128 @@
+"""The matcher's worker: reads the embeddings topics, and writes the site's history."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection
+from contextlib import closing
+
+from crosscam import metrics
+from crosscam.bus.protocol import Bus, Delivery, Partition
+from crosscam.errors import BusError, InputError
+from crosscam.matcher.stage import MatcherStage, RefusedError
+from crosscam.messages import GapError, TrackBatch, VideoChunk
+from crosscam.pipeline.garbage import fewer_collections
+from crosscam.pipeline.supervisor import Worker
+from crosscam.pipeline.workers.inbox import WORKER_FAILURES, Inbox
+from crosscam.store.history import History
+from crosscam.store.site_store import store_errors
+from crosscam.store.writer import BusyError, Writer
+
+log = logging.getLogger(__name__)
+
+BATCHES_PER_READ = 512
+"""A quarter of a second of 1,000 cameras. The matcher ticks after each read."""
+STANDBY_SECONDS = 0.5
+
+
+def await_turn(worker: Worker, history: History, *, service: bool) -> Writer | None:
+    """Stands by until no other matcher writes. Returns None if the worker is stopped first."""
+    while True:
+        try:
+            return Writer(history, service=service)
+        except BusyError:
+            if not worker.heartbeat("standing by") or worker.stop.wait(STANDBY_SECONDS):
+                return None
+
+
+def offset_names(partitions: Collection[Partition]) -> dict[Partition, str]:
+    """The name under which the history keeps each partition's offset: TOPIC:PARTITION/COUNT, or TOPIC for a sole one.
+
+    The count keeps an offset from being applied to a topic that has since been made anew with other partitions.
+    """
+    counts = Counter(each.topic for each in partitions)
+    return {
+        each: each.topic if counts[each.topic] == 1 else f"{each.topic}:{each.partition}/{counts[each.topic]}"
+        for each in partitions
+    }
+
+
+class MatcherWorker:
+    """Feeds a matcher from the bus. It outlives each matcher that it serves, to remember which message broke one."""
+
+    def __init__(self, bus: Bus, on_batch: Callable[[TrackBatch], None] = lambda _: None) -> None:
+        self._bus, self._on_batch = bus, on_batch
+        self._poison: dict[tuple[Partition, int], Exception] = {}
+
+    def serve(self, worker: Worker, matcher: MatcherStage, history: History) -> None:
+        """The writer's lease already keeps other matchers out, so it joins no group and needs no rebalance."""
+        topics = self._bus.topics
+        names = [lane.embeddings for lane in topics.lanes]
+        with fewer_collections(), closing(self._bus.consumer(names, "matcher", alone=True)) as consumer:
+            self._matcher, self._inbox = matcher, Inbox(worker, topics, consumer, history)
+            self._held: dict[int, Delivery] = {}
+            """The deliveries whose messages the matcher may not have applied yet, by the `id` of the message."""
+            self._names = offset_names(consumer.partitions) if topics.shared else {}
+            if topics.shared:
+                self._report_too_few_partitions()
+                # Whichever of Redis and Kafka was restored from a backup has the earlier offset.
+                consumer.rewind(lambda partition: history.offset(self._names[partition]))
+            metrics.MATCHER_ACTIVE.set(1)
+            try:
+                for deliveries in self._inbox.rounds(BATCHES_PER_READ):
+                    self._handle_all(deliveries)
+                    if matcher.tick():
+                        self._commit()
+                        matcher.serve_commands()
+                if not topics.shared:
+                    matcher.finish()
+                self._commit(last=True)
+            finally:
+                metrics.MATCHER_ACTIVE.set(0)
+
+    def _report_too_few_partitions(self) -> None:
+        layout = self._bus.topics.layout()
+        for topic, count in Counter(partition.topic for partition in self._names).items():
+            if count < (wanted := layout[topic][0]):
+                log.info("Topic %s keeps its %d of %d partitions until it is made anew", topic, count, wanted)
+
+    def _handle_all(self, deliveries: list[Delivery]) -> None:
+        """A batch that fails halfway leaves the matcher unusable, so the worker restarts and then sets it aside."""
+        try:
+            with store_errors():
+                for delivery in filter(self._inbox.is_wanted, deliveries):
+                    self._handle(delivery)
+        except WORKER_FAILURES:
+            raise
+        except Exception as error:
+            if not (culprit := self._held.get(id(self._matcher.applying))):
+                raise
+            self._poison[culprit.partition, culprit.offset] = error
+            topic, number = culprit.partition
+            raise BusError(f"message {culprit.offset} of {topic}, partition {number}, cannot be applied") from error
+
+    def _handle(self, delivery: Delivery) -> None:
+        message = delivery.message
+        if self._poison and (poison := self._poison.get((delivery.partition, delivery.offset))):
+            return self._inbox.set_aside(delivery, poison)
+        if isinstance(message, VideoChunk) or (isinstance(message, TrackBatch) and not message.model):
+            return self._inbox.set_aside(delivery, InputError("it has no embeddings"))
+        self._held[id(message)] = delivery
+        try:
+            self._matcher.handle(message)
+        except (RefusedError, GapError) as error:
+            self._inbox.set_aside(delivery, error)
+            return self._matcher.end_run(message.run.id)
+        if isinstance(message, TrackBatch):
+            self._on_batch(message)
+
+    def _commit(self, *, last: bool = False) -> None:
+        matcher, inbox = self._matcher, self._inbox
+        for run in [run for run in matcher.runs if run not in inbox.runs]:
+            matcher.end_run(run)
+        self._held = {id(each): self._held[id(each)] for order in matcher.runs.values() for each in order.waiting}
+        held = [(each.partition, each.offset) for each in self._held.values()]
+        offsets = inbox.consumer.offsets(held)
+        matcher.commit({name: offsets[partition] for partition, name in self._names.items() if partition in offsets})
+        if last or inbox.commit_is_due:
+            inbox.commit(held)
+            self._poison = {at: error for at, error in self._poison.items() if at[1] >= offsets.get(at[0], 0)}
