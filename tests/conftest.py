@@ -21,7 +21,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.cameras", "tests.support.services", "tests.support.training"]
+pytest_plugins = ["tests.support.services", "tests.support.cameras", "tests.support.training"]
 
 SLOWEST_FIRST = ("pipeline", "trainer", "engines", "test_install.py", "console")
 

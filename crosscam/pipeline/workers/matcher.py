@@ -51,7 +51,7 @@ class MatcherWorker:
 
     def __init__(self, bus: Bus, on_batch: Callable[[TrackBatch], None] = lambda _: None) -> None:
         self._bus, self._on_batch = bus, on_batch
-        self._poison: dict[tuple[Partition, int], Exception] = {}
+        self._poison: set[tuple[Partition, int]] = set()
 
     def serve(self, worker: Worker, matcher: MatcherStage, history: History) -> None:
         """The writer's lease already keeps other matchers out, so it joins no group and needs no rebalance."""
@@ -86,7 +86,7 @@ class MatcherWorker:
                 log.info("Topic %s keeps its %d of %d partitions until it is made anew", topic, count, wanted)
 
     def _handle_all(self, deliveries: list[Delivery]) -> None:
-        """A batch that fails halfway leaves the matcher unusable, so the worker restarts and then sets it aside."""
+        """A batch that fails halfway leaves the matcher unusable, so the worker sets it aside and restarts."""
         try:
             with store_errors():
                 for delivery in filter(self._inbox.is_wanted, deliveries):
@@ -96,14 +96,15 @@ class MatcherWorker:
         except Exception as error:
             if not (culprit := self._held.get(id(self._matcher.applying))):
                 raise
-            self._poison[culprit.partition, culprit.offset] = error
+            self._poison.add((culprit.partition, culprit.offset))
+            self._inbox.set_aside(culprit, error)
             topic, number = culprit.partition
             raise BusError(f"message {culprit.offset} of {topic}, partition {number}, cannot be applied") from error
 
     def _handle(self, delivery: Delivery) -> None:
         message = delivery.message
-        if self._poison and (poison := self._poison.get((delivery.partition, delivery.offset))):
-            return self._inbox.set_aside(delivery, poison)
+        if self._poison and (delivery.partition, delivery.offset) in self._poison:
+            return None
         if isinstance(message, VideoChunk) or (isinstance(message, TrackBatch) and not message.model):
             return self._inbox.set_aside(delivery, InputError("it has no embeddings"))
         self._held[id(message)] = delivery
@@ -125,4 +126,4 @@ class MatcherWorker:
         matcher.commit({name: offsets[partition] for partition, name in self._names.items() if partition in offsets})
         if last or inbox.commit_is_due:
             inbox.commit(held)
-            self._poison = {at: error for at, error in self._poison.items() if at[1] >= offsets.get(at[0], 0)}
+            self._poison = {(at, offset) for at, offset in self._poison if offset >= offsets.get(at, 0)}
