@@ -1,9 +1,13 @@
 """Crosscam keeps one identity on a person across cameras whose views need not overlap.
 
-summary = crosscam.run(["door.mp4", "hall.mp4"], "store")
-with crosscam.open_store("store") as store:
-    for sighting in store.history(1):
-        print(sighting.camera, sighting.start)
+`run` tracks the people in recordings or live cameras into a store, and `open_store` opens that for queries.
+
+>>> import crosscam
+>>> crosscam.run(["door.mp4", "hall.mp4"], "store").identities
+2
+>>> with crosscam.open_store("store") as store:
+...     [sighting.camera for sighting in store.history(1)]
+['door', 'hall']
 """
 
 import importlib
@@ -41,7 +45,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that `crosscam --help` and plain queries do not wait for the models' libraries."""
+    """Imports a public name on first use, so that `--help` and plain queries do not wait for the models' libraries."""
     if name not in __all__:
         raise AttributeError(f"module 'crosscam' has no attribute {name!r}")
     return getattr(importlib.import_module(f"crosscam.{_MODULES.get(name, 'results')}"), name)

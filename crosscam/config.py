@@ -1,4 +1,4 @@
-"""The site file: what it may hold, and reading it."""
+"""The schema of the site file, and the code that reads and validates it."""
 
 import difflib
 import os
@@ -34,10 +34,10 @@ MAX_CAMERA_NAME = 200
 
 
 def camera_name(name: str) -> str:
-    """One spelling for a name, whichever way the system that saved it composes accents."""
+    """Validates a camera's name, and normalises it so that accents compare equal whichever system saved them."""
     name = unicodedata.normalize("NFC", name.strip())
     if not 0 < len(name) <= MAX_CAMERA_NAME or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
-        raise ValueError(f"a camera's name has 1 to {MAX_CAMERA_NAME} printable characters, unlike {name[:40]!r}")
+        raise ValueError(f"a camera's name must have 1 to {MAX_CAMERA_NAME} printable characters, not {name[:40]!r}")
     return name
 
 
@@ -77,12 +77,14 @@ Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3)]
 
 
 class Section(BaseModel):
+    """A part of a YAML file. It is immutable, refuses unknown keys, and never quotes a value in an error."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, value: object) -> object:
-        """A key with nothing after it means the default."""
+        """Drops the keys that have nothing after them, so that they take their defaults."""
         if isinstance(value, dict):
             return {key: item for key, item in value.items() if item != "" or key not in cls.model_fields}
         return {} if value in ("", None) else value
@@ -92,18 +94,16 @@ AnySection = typing.TypeVar("AnySection", bound=Section)
 
 
 class Camera(Section):
-    source: Secret | None = Field(default=None, description="What to read when the command names no source.")
-    start: str | None = Field(default=None, description="When its first frame was taken.")
-    fps: float | None = Field(
-        default=None, gt=0, le=1000, description="Its true frame rate, where the file's is wrong."
-    )
-    masks: tuple[Polygon, ...] = Field(default=(), description="Areas to blank, as fractions of the width and height.")
+    source: Secret | None = Field(None, description="What to read when the command names no source.")
+    start: str | None = Field(None, description="When its first frame was taken.")
+    fps: float | None = Field(None, gt=0, le=1000, description="The true frame rate, if the file's is wrong.")
+    masks: tuple[Polygon, ...] = Field((), description="Areas to blank, as fractions of the width and height.")
 
 
 class CameraLink(Section):
     between: tuple[CameraName, CameraName]
-    min_seconds: float = Field(default=0, ge=0, description="Nobody gets from one to the other faster.")
-    max_seconds: float | None = Field(default=None, gt=0, description="The walk usually takes no longer.")
+    min_seconds: float = Field(0, ge=0, description="The least time that the walk can take.")
+    max_seconds: float | None = Field(None, gt=0, description="The walk usually takes no longer.")
 
     @model_validator(mode="after")
     def _in_order(self) -> "CameraLink":
@@ -115,11 +115,11 @@ class CameraLink(Section):
 
 
 class Stores(Section):
-    redis: Secret | None = Field(default=None, description="redis:// or rediss:// address of an outside Redis.")
-    milvus: Secret | None = Field(default=None, description="http:// or https:// address of an outside Milvus.")
-    s3: Secret | None = Field(default=None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for the tracks' files.")
+    redis: Secret | None = Field(None, description="redis:// or rediss:// address of an outside Redis.")
+    milvus: Secret | None = Field(None, description="http:// or https:// address of an outside Milvus.")
+    s3: Secret | None = Field(None, description="https://KEY:SECRET@HOST/BUCKET/PREFIX for the tracks' files.")
     s3_region: Text = "us-east-1"
-    ca_file: Text | None = Field(default=None, description="The authority that signed these servers' certificates.")
+    ca_file: Text | None = Field(None, description="The authority that signed these servers' certificates.")
 
     @property
     def all_outside(self) -> bool:
@@ -135,7 +135,7 @@ class Stores(Section):
                 valid = parts is None or (parts.scheme in schemes and parts.port != 0)
                 # An unescaped / ? or # in a password would make part of it the host, which errors name.
                 valid = valid and not (parts and parts.scheme != "unix" and "@" in "".join(parts[2:]))
-            except ValueError:  # Its text could quote the password.
+            except ValueError:  # Its message could quote the password, so it is not passed on.
                 valid = False
             if not valid:
                 raise ValueError(f"{name} must look like {schemes[0]}://USER:PASSWORD@HOST:PORT, percent-encoded")
@@ -145,18 +145,12 @@ class Stores(Section):
 
 
 class Kafka(Section):
-    servers: Annotated[Text, AfterValidator(broker_addresses)] | None = Field(default=None, description="HOST:PORT,...")
-    partitions: int = Field(
-        default=12, ge=1, le=1000, description="Of each topic: the most copies of a service that get work."
-    )
-    replicas: int | None = Field(
-        default=None, ge=1, le=10, description="Of each partition. The default is the broker's."
-    )
+    servers: Annotated[Text, AfterValidator(broker_addresses)] | None = Field(None, description="HOST:PORT,...")
+    partitions: int = Field(12, ge=1, le=1000, description="Per topic. It limits how many copies share work.")
+    replicas: int | None = Field(None, ge=1, le=10, description="Per partition. The default is the broker's.")
     tls: bool = False
     ca_file: Text | None = None
-    cert_file: Text | None = Field(
-        default=None, description="This client's certificate and key, where brokers ask for one."
-    )
+    cert_file: Text | None = Field(None, description="This client's certificate and key, if brokers ask for one.")
     sasl: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
     username: Text | None = None
     password: Secret | None = None
@@ -171,29 +165,27 @@ class Kafka(Section):
 
 
 class Trainer(Section):
-    every: Duration | None = Field(default=None, description="How often to adapt. The default is on request only.")
-    minutes: float = Field(default=60, gt=0, le=10_000, description="The time budget of one adaptation.")
-    views: bool = Field(default=False, description="Train MV-ReID's view branch and fusion too.")
-    promote: bool = Field(default=False, description="Put a model that passes the gate into use, unasked.")
+    every: Duration | None = Field(None, description="How often to adapt. The default is on request only.")
+    minutes: float = Field(60, gt=0, le=10_000, description="The time budget of one adaptation.")
+    views: bool = Field(False, description="Train MV-ReID's view branch and fusion too.")
+    promote: bool = Field(False, description="Use an adapted model as soon as it is offered.")
 
 
 class Site(Section):
-    name: str = Field(
-        default="default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in shared servers."
-    )
-    timezone: ZoneInfo | None = Field(
-        default=None, description="For times without an offset. The default is this machine's."
-    )
-    retention: Duration | None = Field(default=None, description="How long to keep what live cameras saw.")
-    file_pattern: str | None = Field(default=None, description="How a recorder names its files.")
-    detector: str | None = Field(default=None, description="One that `crosscam models` lists.")
-    device: Literal["cpu", "cuda", "tensorrt", "torch"] = Field(default="cpu", description="Where networks run.")
+    """A site's settings, as docs/site-file.md describes them. `Site()` has the defaults."""
+
+    name: str = Field("default", pattern=r"^[A-Za-z0-9_]{1,64}$", description="Keeps sites apart in servers.")
+    timezone: ZoneInfo | None = Field(None, description="For times without an offset. Default: this machine's.")
+    retention: Duration | None = Field(None, description="How long to keep what live cameras saw.")
+    file_pattern: str | None = Field(None, description="How a recorder names its files.")
+    detector: str | None = Field(None, description="One that `crosscam models` lists.")
+    device: Literal["cpu", "cuda", "tensorrt", "torch"] = Field("cpu", description="Where networks run.")
     cameras: dict[CameraName, Camera] = {}
     links: tuple[CameraLink, ...] = ()
     stores: Stores = Stores()
     kafka: Kafka = Kafka()
     trainer: Trainer = Trainer()
-    metrics_token: Secret | None = Field(default=None, description="The bearer token that /metrics asks for.")
+    metrics_token: Secret | None = Field(None, description="The bearer token that /metrics asks for.")
     _folder: Path = Path()
 
     @property
@@ -202,15 +194,15 @@ class Site(Section):
 
     @property
     def folder(self) -> Path:
-        """What the file's own paths are relative to."""
+        """The site file's folder, which the paths in it are relative to."""
         return self._folder
 
     def overridden(self, **options: str | None) -> "Site":
-        """With a command's own options in place of the file's keys."""
+        """Returns a copy in which the command-line options that were given replace the file's keys."""
         return self.model_copy(update={key: value for key, value in options.items() if value})
 
     def file(self, name: str | None) -> str | None:
-        """The full path of a certificate that the site file names."""
+        """Returns the full path of a file that the site file names, such as a certificate, which must exist."""
         path = name and self.folder / Path(name).expanduser()
         if path and not path.is_file():
             raise InputError(f"{path}: no such file")
@@ -222,7 +214,7 @@ class Site(Section):
     def check_masks_apply(self, cameras: Collection[str], source: str) -> None:
         unused = [name for name, camera in self.cameras.items() if camera.masks and name not in cameras]
         if unused and (unknown := [name for name in cameras if name not in self.cameras]):
-            # Most likely one camera under two names, and running on would store what was to be hidden.
+            # This is probably one camera under two names, and going on would store what the masks should hide.
             raise InputError(
                 f"the site file has masks for {unused[0]} and nothing for {unknown[0]}: "
                 f"write {unused[0]}={source} if they are one camera, or list {unknown[0]} under cameras"
@@ -230,7 +222,7 @@ class Site(Section):
 
 
 def read_yaml(path: Path) -> Any:
-    """Every value stays text until its field is known, or YAML makes `no` false and `010` eight."""
+    """Reads a YAML file with every value as text, since YAML's own typing makes `no` false and `010` eight."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SITE_BYTES + 1)
@@ -278,7 +270,7 @@ class _UniqueKeyLoader(yaml.BaseLoader):
 
 
 def _check_shape(data: bytes) -> None:
-    """Refuses what would take unbounded time or memory to build."""
+    """Refuses deep nesting and aliases, which could take unbounded time or memory to build."""
     depth = 0
     for event in yaml.parse(data, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

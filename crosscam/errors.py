@@ -26,7 +26,7 @@ class StoreError(CrosscamError):
 
 
 class NotFoundError(CrosscamError):
-    """The identity, track or camera asked for is not in the store."""
+    """The identity, track, camera or other item asked for is not in the store."""
 
     exit_code = 5
 
@@ -38,5 +38,5 @@ class BusError(CrosscamError):
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, cut to fit in a one-line message."""
+    """Returns the first line of a library's error, to quote in a one-line message."""
     return next((line.strip() for line in str(error).splitlines() if line.strip()), type(error).__name__)

@@ -1,4 +1,4 @@
-"""Features whose packages are installed only on request."""
+"""Errors that say how to install an optional extra that a feature needs."""
 
 import importlib.metadata
 import importlib.util
@@ -11,7 +11,7 @@ from crosscam.errors import InputError
 
 
 def install_command(name: str) -> str:
-    """It names the extra's own packages, since Crosscam is on no index and its checkout or wheel may be gone."""
+    """Returns a pip command for an extra. It lists the packages, because Crosscam itself is on no package index."""
     declared = (each.partition("; ") for each in importlib.metadata.requires("crosscam") or ())
     packages = [package for package, _, condition in declared if condition == f'extra == "{name}"']
     return shlex.join([sys.executable, "-m", "pip", "install", *packages])
@@ -23,7 +23,7 @@ def _missing(package: str | None, name: str) -> InputError:
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Wraps the import of a module that needs an extra."""
+    """Turns a failed import in the block into an `InputError` that says how to install the extra `name`."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -31,7 +31,7 @@ def extra(name: str) -> Iterator[None]:
 
 
 def require(name: str, *packages: str) -> None:
-    """For an extra's packages that are first imported after long work."""
+    """Checks that an extra's packages are installed, where they would first be imported only after long work."""
     for package in packages:
         if not importlib.util.find_spec(package):
             raise _missing(package, name)

@@ -1,4 +1,4 @@
-"""Times as users type and read them."""
+"""Parses and formats the times that users type and read."""
 
 import math
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from crosscam.errors import InputError
 
 FIRST_DATED_SECOND = 100_000_000
-"""Plain seconds from here on (1973) are Unix times. Smaller ones count from the start of undated files."""
+"""Times from this one on (in 1973) are Unix times. Smaller ones count from the start of undated files."""
 
 LAST_SECOND = 10_000_000_000
 
 
 def readings(local: datetime, zone: tzinfo) -> list[float]:
-    """The moments that a clock reading can mean: two as daylight saving ends, none in the hour that it skips."""
+    """Returns the Unix times that a local time can mean: two when clocks go back, and none in a skipped hour."""
     if local.tzinfo:
         return [local.timestamp()]
     first, second = (local.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
@@ -20,7 +20,7 @@ def readings(local: datetime, zone: tzinfo) -> list[float]:
 
 
 def parse_time(text: str, zone: tzinfo) -> float:
-    """Seconds, or an ISO 8601 date and time. One without an offset is read in `zone`."""
+    """Parses seconds, or an ISO 8601 date and time, into seconds. A time without an offset is read in `zone`."""
     text = text.strip()
     try:
         seconds = float(text)
@@ -52,11 +52,12 @@ def as_datetime(seconds: float, zone: tzinfo) -> datetime:
 
 
 def for_programs(seconds: float, zone: tzinfo) -> str:
-    """ISO 8601 with its offset for dated footage, seconds for undated."""
+    """Formats a time as ISO 8601 with its offset for dated footage, and as seconds for undated."""
     return as_datetime(seconds, zone).isoformat(timespec="milliseconds") if is_dated(seconds) else f"{seconds:.3f}"
 
 
 def for_people(seconds: float, zone: tzinfo) -> str:
+    """Formats a time as a date and time for dated footage, and as H:MM:SS.S for undated."""
     if is_dated(seconds):
         return as_datetime(seconds, zone).isoformat(" ", "seconds")
     whole, tenths = divmod(round(abs(seconds) * 10), 10)

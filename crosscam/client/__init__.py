@@ -1,7 +1,4 @@
-"""`crosscam.open_store`: queries and decisions on a store.
-
-What is heavy to import is imported where it is used, so that a plain query starts at once.
-"""
+"""The Python interface to a store. Heavy libraries are imported on first use, so that plain queries start at once."""
 
 import contextlib
 import logging
@@ -10,10 +7,8 @@ from pathlib import Path
 
 from redis.exceptions import NoPermissionError, ReadOnlyError
 
-from crosscam.client.access import Access
-from crosscam.client.base import guarded
 from crosscam.client.decisions import Decisions
-from crosscam.client.models import Models
+from crosscam.client.management import Management
 from crosscam.client.people import People
 from crosscam.client.pictures import Pictures
 from crosscam.client.site import SiteQueries
@@ -27,39 +22,60 @@ from crosscam.store.writer import BusyError, Writer
 log = logging.getLogger(__name__)
 
 
-class Store(People, Pictures, SiteQueries, Decisions, Models, Access):
-    """Any number of threads may share one."""
+class Store(People, Pictures, SiteQueries, Decisions, Management):
+    """An open store, for querying, correcting, exporting and erasing what the cameras saw. `open_store` returns one.
 
-    @guarded
+    A *sighting* is one person in one camera without a break, and an *identity* is the number that one person's
+    sightings share. Any number of threads may share a `Store`. Arguments mean the same in every method:
+
+    - `identity` is a number. One that was merged into another stands for that other.
+    - `sighting` is a `Sighting` or its `id`.
+    - `cameras`, `since` and `until` select the sightings in any of those cameras that overlap that period.
+    - A time is seconds, ISO 8601 text or a `datetime`. One without an offset is read in `zone`.
+    - `after` is the `next` of the previous `Page`, and `limit` is the most items on a page, up to 1,000.
+
+    An unknown identity, sighting or camera raises `NotFoundError`, any other bad argument `InputError`, and a failure
+    of the servers or the disk `StoreError`. All three are in `crosscam.errors`.
+
+    >>> store.person(1).cameras
+    ['door', 'hall']
+    """
+
     def catch_up(self) -> None:
-        """Does the chores of a matcher, unless one is running. Opening does too, so this is for who stays open."""
+        """Deletes what is past its retention, and finishes interrupted erasures, unless a running matcher does so.
+
+        `open_store` calls this. Call it from time to time in a program that keeps a store open.
+        """
         with contextlib.suppress(BusyError, NoPermissionError, ReadOnlyError):
-            _catch_up(self._store)
+            if Expiry(self._history).overdue():
+                from crosscam.matcher.stage import expire_all
+
+                with Writer(self._history) as writer:
+                    expire_all(self._store, writer)
+            self._finish_erasures()
+
+    def _finish_erasures(self) -> None:
+        scrubber = Scrubber(self._store)
+        try:
+            if scrubber.tracks_remain():
+                with Writer(self._history):
+                    scrubber.finish_tracks()
+            scrubber.finish_log()
+        except BusyError:
+            raise
+        except StoreError as error:  # The person has already left the history, so queries can go ahead.
+            log.warning("An erasure is unfinished: %s", error)
 
 
 def open_store(path: str | os.PathLike[str] = DEFAULT_STORE) -> Store:
-    """Opens a store, also while a run is writing to it. Close it, or use it in a `with` block."""
+    """Opens the store in the folder `path`, even while a run is writing to it. Close it, or use a `with` block.
+
+    >>> with crosscam.open_store("store") as store:
+    ...     store.cameras()
+    ['door', 'hall']
+    """
     with store_errors(), contextlib.ExitStack() as opened:
         store = Store(opened.enter_context(SiteStore(Path(path))))
         store.catch_up()
         opened.pop_all()
     return store
-
-
-def _catch_up(store: SiteStore) -> None:
-    """What expired while no matcher ran must not be shown, and a `forget` that was cut short must be finished."""
-    scrubber = Scrubber(store)
-    if Expiry(store.history).overdue():
-        from crosscam.matcher.stage import expire_all
-
-        with Writer(store.history) as writer:
-            expire_all(store, writer)
-    try:
-        if scrubber.tracks_remain():
-            with Writer(store.history):
-                scrubber.finish_tracks()
-        scrubber.finish_log()
-    except BusyError:
-        raise
-    except StoreError as error:  # The history is free of the person already, so queries can go ahead.
-        log.warning("An erasure is unfinished: %s", error)

@@ -1,6 +1,8 @@
-"""What all parts of a `Store` share."""
+"""The connection, argument checks, paging and audit logging that all parts of a `Store` share."""
 
 import functools
+import inspect
+import itertools
 import math
 import os
 import pwd
@@ -10,87 +12,92 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-import redis
-
 from crosscam.errors import InputError, NotFoundError, StoreError
-from crosscam.results import Sighting
+from crosscam.results import Page, Sighting
 from crosscam.store.audit import Action, AuditEntry, AuditLog
-from crosscam.store.history import Place, pages
+from crosscam.store.history import pages
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.times import parse_time
 
 Time = str | float | datetime | None
-Part = TypeVar("Part", bound="Base")
-Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 
 PAGE_SIZE = 50
 LARGEST_PAGE = 1000
+LONGEST_WAIT_SECONDS = 30.0
+STREAM_CURSOR = r"\d{1,18}(-\d{1,18})?"
 
 
-def guarded(method: Callable[Concatenate[Part, Arguments], Result]) -> Callable[Concatenate[Part, Arguments], Result]:
-    """Turns a failure of the servers or the disk into a `StoreError`."""
+def check_limit(limit: int) -> None:
+    if not 1 <= limit <= LARGEST_PAGE:
+        raise InputError(f"a limit must be from 1 to {LARGEST_PAGE}, not {limit}")
 
+
+def check_cursor(cursor: str, shape: str) -> str:
+    """Returns the cursor if it matches the regular expression `shape`, and raises `InputError` otherwise."""
+    if not re.fullmatch(shape, cursor, re.ASCII):
+        raise InputError(f"{cursor[:40]!r} is not a cursor of this list")
+    return cursor
+
+
+def page_of(entries: Iterable[tuple[str, Item]], limit: int) -> Page[Item]:
+    """Makes a page of the first `limit` pairs of a cursor and an item. It reads one more, to see if the list ends."""
+    taken = list(itertools.islice(entries, limit + 1))
+    return Page([item for _, item in taken[:limit]], taken[limit - 1][0] if len(taken) > limit else None)
+
+
+def all_items(query: Callable[..., Page[Item]], **arguments: Any) -> Iterator[Item]:
+    """Yields the items of every page of a query."""
+    cursor = None
+    while True:
+        page = query(**arguments, after=cursor, limit=LARGEST_PAGE)
+        yield from page.items
+        if not (cursor := page.next):
+            return
+
+
+def storable(text: str) -> str:
+    """Replaces lone surrogates, which a file's name or a request can hold but UTF-8 cannot encode."""
+    return text.encode(errors="replace").decode()
+
+
+def _login() -> str:
+    """Returns the name of the process's user. $USER is not read, because the caller can set it to anything."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # A container's user often has no name.
+        return f"uid {os.getuid()}"
+
+
+def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(method)
-    def call(self: Part, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+    def call(self: "Base", /, *arguments: Any, **named: Any) -> Any:
         with self._errors():
             return method(self, *arguments, **named)
 
     return call
 
 
-def check_limit(limit: int) -> None:
-    if not 1 <= limit <= LARGEST_PAGE:
-        raise InputError(f"a limit is from 1 to {LARGEST_PAGE}, unlike {limit}")
-
-
-def check_cursor(cursor: str, shape: str) -> str:
-    if not re.fullmatch(shape, cursor, re.ASCII):
-        raise InputError(f"{cursor[:40]!r} is not a cursor of this list")
-    return cursor
-
-
-def check_stream_cursor(cursor: str) -> str:
-    return check_cursor(cursor, r"\d{1,18}(-\d{1,18})?")
-
-
-def as_cursor(place: Place) -> str:
-    return f"{place[0]!r}_{place[1]}"
-
-
-def as_place(cursor: str | None, default: Place) -> Place:
-    if cursor is None:
-        return default
-    start, _, track = check_cursor(cursor, r"-?\d{1,11}(\.\d+)?(e-\d+)?_[0-9a-f]{16}").partition("_")
-    return float(start), track
-
-
-def storable(text: str) -> str:
-    """A file's name or a request can hold halves of characters, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
-
-
-def _login() -> str:
-    """From the process's user, which unlike $USER is not the caller's to choose."""
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # As in a container.
-        return f"uid {os.getuid()}"
-
-
 class Base:
+    def __init_subclass__(cls) -> None:
+        """Makes every public method of a subclass report a failure of the servers or the disk as a `StoreError`."""
+        for name, member in list(vars(cls).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(cls, name, _guarded(member))
+
     def __init__(self, store: SiteStore, actor: str | None = None, via: str = "python") -> None:
         self._store, self._history, self._actor, self._via = store, store.history, storable(actor or _login()), via
 
     def acting_as(self, actor: str | None = None, *, via: str) -> Self:
-        """The same open store, under another name in the audit log. Closing either closes both."""
+        """Returns the same open store, audited as `actor` through the interface `via`. Closing either closes both."""
         return type(self)(self._store, actor, via)
 
     def close(self) -> None:
+        """Closes the connections. Embedded servers stop once no process has the store open."""
         self._store.close()
 
     def __enter__(self) -> Self:
@@ -106,15 +113,16 @@ class Base:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        with store_errors():
-            try:
+        try:
+            with store_errors():
                 yield
-            except (redis.RedisError, StoreError):
-                self._store.check_room()
-                raise
+        except StoreError:
+            with store_errors():
+                self._store.check_room()  # A full disk is the more useful cause to name.
+            raise
 
     def _log(self, action: Action, identities: Iterable[int | None] = (), detail: str = "") -> None:
-        """Before anything is handed out, so that what cannot be logged is not shown."""
+        """Adds an audit entry. Call it before handing anything out, so that what cannot be logged is not shown."""
         numbers = tuple(filter(None, identities))
         entry = AuditEntry(time.time(), self._actor, self._via, action, numbers, storable(detail))
         AuditLog(self._history).add(entry)
@@ -122,7 +130,7 @@ class Base:
     def _record(self, sighting: Sighting | str) -> TrackRecord:
         return self._history.track(sighting if isinstance(sighting, str) else sighting.id)
 
-    def _known(self, cameras: Sequence[str]) -> list[str]:
+    def _known_cameras(self, cameras: Sequence[str]) -> list[str]:
         names = [unicodedata.normalize("NFC", name) for name in ([cameras] if isinstance(cameras, str) else cameras)]
         known = self._history.cameras() if names else {}
         if unknown := [name for name in names if name not in known]:
@@ -139,7 +147,7 @@ class Base:
     def _describe(self, tracks: Iterable[TrackRecord]) -> Iterator[Sighting]:
         for page in pages(tracks):
             sources = self._history.sources_of(track.source for track in page)
-            rivals = self._history.resolve_all(track.runner_up for track in page if track.runner_up)
+            successors = self._history.resolve_all(track.runner_up for track in page if track.runner_up)
             for track in page:
-                source, rival = sources.get(track.source), rivals.get(track.runner_up or 0)
-                yield Sighting.of(track, source.location if source else "", None if rival == track.identity else rival)
+                source = sources.get(track.source)
+                yield Sighting.of(track, source.location if source else "", successors.get(track.runner_up or 0))

@@ -1,20 +1,11 @@
-"""Corrections, holds and erasures, which reach the matcher as commands, and the log of who did what."""
+"""The `Store` methods for corrections, holds, erasure and the audit log. Changes go to the matcher as commands."""
 
 import uuid
 from collections.abc import Sequence
 from typing import Any
 
-from crosscam.client.base import (
-    PAGE_SIZE,
-    Base,
-    Time,
-    check_cursor,
-    check_limit,
-    check_stream_cursor,
-    guarded,
-    storable,
-)
-from crosscam.client.remains import remains
+from crosscam.client import remains
+from crosscam.client.base import PAGE_SIZE, STREAM_CURSOR, Base, Time, check_cursor, check_limit, page_of, storable
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.matcher.commanding import see_to_it, send
 from crosscam.messages import Command
@@ -29,39 +20,33 @@ LONGEST_REASON = 1000
 
 
 class Decisions(Base):
-    @guarded
     def merge(self, first: int, second: int, *more: int) -> Corrected:
-        """Declares identities to be one person. The oldest number stays."""
+        """Declares two or more identities to be one person, who keeps the oldest number. Returns the correction."""
         return self._correct("merge", (first, second, *more))
 
-    @guarded
     def split(self, identity: int, tracks: Sequence[str]) -> Corrected:
-        """Moves some of an identity's tracks to a new identity."""
+        """Moves sightings, given by their `id` or `track`, from an identity to a new one. Returns the correction."""
         names = [tracks] if isinstance(tracks, str) else tracks
         return self._correct("split", [identity], tracks=tuple(map(storable, names)))
 
-    @guarded
     def confirm(self, sighting: Sighting | str) -> Corrected:
-        """Declares a sighting's link right, which takes it off the list of doubts."""
+        """Declares a sighting's link to be right, which takes it off the list of `doubts`. Returns the correction."""
         return self._correct("confirm", tracks=(self._record(sighting).id,))
 
-    @guarded
     def undo(self, correction: int | None = None) -> Corrected:
-        """Takes back a correction; by default the latest."""
+        """Takes back the correction with this number, or by default the latest, and returns it."""
         if correction is not None and not self._history.correction(correction):
             raise NotFoundError(f"there is no correction {correction} to undo")
         return self._correct("undo", undoes=correction)
 
-    @guarded
     def relink(self, *, since: Time = None, until: Time = None) -> Relinked:
-        """Links the tracks of a period afresh, or of the whole store. Corrections stay, and old numbers resolve."""
-        from crosscam.matcher.relinking import relink  # Queries need none of its libraries.
+        """Links the tracks of a period, or all, afresh, and returns how many changed. Corrections are kept."""
+        from crosscam.matcher.relinking import relink
 
         return relink(self._store, *self._period(since, until), self._actor, self._via)
 
-    @guarded
     def corrections(self, *, after: str | None = None, limit: int = PAGE_SIZE) -> Page[Correction]:
-        """Newest first."""
+        """Returns a page of the merges, splits and confirmations made so far, newest first."""
         check_limit(limit)
         first = self._history.count_corrections()
         if after is not None:
@@ -70,43 +55,38 @@ class Decisions(Base):
         records = map(self._history.correction, range(first, last - 1, -1))
         return Page([Correction.of(each) for each in records if each], str(last) if last > 1 else None)
 
-    @guarded
     def hold(self, identity: int, reason: str) -> int:
-        """Exempts an identity from retention and from `forget`. Returns its number today."""
+        """Exempts an identity from retention and from `forget`, and logs the reason. Returns its current number."""
         if not reason.strip():
             raise InputError("a hold needs a reason")
-        return self._send("hold", [identity], reason=_checked(reason)).identity or 0
+        return self._send("hold", [identity], reason=_checked_reason(reason)).identity or 0
 
-    @guarded
     def release(self, identity: int, reason: str = "") -> int:
-        """Lifts all holds on an identity, but not on others that they have spread to. Returns its number today."""
-        return self._send("release", [identity], reason=_checked(reason)).identity or 0
+        """Lifts an identity's holds, but not those that have spread from it to others. Returns its current number."""
+        return self._send("release", [identity], reason=_checked_reason(reason)).identity or 0
 
-    @guarded
     def holds(self, identity: int | None = None) -> dict[int, list[Hold]]:
-        """By identity: all, or those on one."""
+        """Returns the holds of every held identity, or of the given one, keyed by the identity's current number."""
         holds = Holds(self._history)
         return holds.all() if identity is None else holds.on([self._history.current(identity)])
 
-    @guarded
     def forget(self, identity: int) -> Forgotten:
-        """Erases an identity, and all merged into it, from every store. Nothing undoes this."""
+        """Erases an identity, and all that were merged into it, for good. Returns what was erased and what remains."""
         reply, scrubber = self._send("forget", [identity]), Scrubber(self._store)
         if not see_to_it(
             self._store, lambda: not scrubber.tracks_remain(), lambda _: scrubber.finish_tracks(), ERASING_SECONDS
         ):
             raise StoreError(f"identity {identity} has left the history, but the matcher is still deleting its files")
         scrubber.finish_log()
-        return Forgotten(reply.identity or 0, reply.merged, reply.tracks, *remains(self._store, reply.sources))
+        disks, elsewhere = remains.on_disks(self._store), remains.elsewhere(self._store, reply.sources)
+        return Forgotten(reply.identity or 0, reply.merged, reply.tracks, disks, elsewhere)
 
-    @guarded
     def audit(self, *, after: str | None = None, limit: int = PAGE_SIZE) -> Page[AuditEntry]:
-        """Newest first."""
+        """Returns a page of the audit log, newest first: who searched, viewed, exported or changed what, and when."""
         check_limit(limit)
-        if after is not None and not check_stream_cursor(after).strip("0-"):
+        if after is not None and not check_cursor(after, STREAM_CURSOR).strip("0-"):
             return Page([], None)  # Redis refuses to look before its first possible id.
-        found = AuditLog(self._history).before(after, limit + 1)
-        return Page([entry for _, entry in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
+        return page_of(AuditLog(self._history).before(after, limit + 1), limit)
 
     def _correct(self, action: Any, identities: Sequence[int] = (), **details: Any) -> Corrected:
         reply = self._send(action, identities, **details)
@@ -114,12 +94,11 @@ class Decisions(Base):
 
     def _send(self, action: Any, identities: Sequence[int], **details: Any) -> Reply:
         current = tuple(map(self._history.current, identities))
-        return send(
-            self._store, Command(uuid.uuid4().hex, action, current, actor=self._actor, via=self._via, **details)
-        )
+        command = Command(uuid.uuid4().hex, action, current, actor=self._actor, via=self._via, **details)
+        return send(self._store, command)
 
 
-def _checked(reason: str) -> str:
+def _checked_reason(reason: str) -> str:
     if len(reason) > LONGEST_REASON:
-        raise InputError(f"a reason has at most {LONGEST_REASON} characters")
+        raise InputError(f"a reason may have at most {LONGEST_REASON} characters")
     return storable(reason.strip())

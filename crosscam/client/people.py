@@ -1,34 +1,45 @@
-"""Who was seen, and where they went."""
+"""The `Store` methods that say who was seen, and where they went."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from crosscam.client.base import PAGE_SIZE, Base, Time, as_cursor, as_place, check_limit, guarded
+from crosscam.client.base import PAGE_SIZE, Base, Time, check_cursor, check_limit, page_of
 from crosscam.results import Doubt, Identity, Page, Sighting
-from crosscam.store.history import EARLIEST, LATEST, Place, pages
+from crosscam.store.history import EARLIEST, LATEST, PAGE, Place, pages
 from crosscam.store.records import TrackRecord, TrackSummary
 
 MOST_SCANNED = 3000
-"""Tracks that one page of people looks at, so that a few people with very many tracks cannot make it slow."""
+"""The most tracks that are read for one page of people, so that a few people with many tracks cannot make it slow."""
 
 
-def _page_of(places: Iterator[Place], limit: int) -> tuple[list[str], str | None]:
-    taken = list(itertools.islice(places, limit + 1))
-    return [track for _, track in taken[:limit]], as_cursor(taken[limit - 1]) if len(taken) > limit else None
+def _as_cursor(place: Place) -> str:
+    return f"{place[0]!r}_{place[1]}"
+
+
+def _as_place(cursor: str | None, default: Place) -> Place:
+    if cursor is None:
+        return default
+    start, _, track = check_cursor(cursor, r"-?\d{1,11}(\.\d+)?(e-\d+)?_[0-9a-f]{16}").partition("_")
+    return float(start), track
 
 
 class People(Base):
-    @guarded
     def identities(self, *, cameras: Sequence[str] = (), since: Time = None, until: Time = None) -> list[Identity]:
-        """Everyone, or those whom any of the cameras saw between the two times."""
-        if cameras or since is not None or until is not None:
-            numbers = sorted({track.identity for track in self._tracks(cameras, since, until) if track.identity})
-        else:
-            numbers = list(self._history.identities())
-        return [Identity.of(*each) for each in zip(numbers, self._history.visits(numbers), strict=True) if each[1]]
+        """Returns everyone, or everyone whom any of the cameras saw in the period, in order of their number.
 
-    @guarded
+        >>> [person.identity for person in store.identities(cameras=["hall"], until=8)]
+        [2]
+        """
+        found: Iterable[tuple[int, list[TrackSummary]]]
+        if cameras or since is not None or until is not None:
+            batches = self._scan(self._known_cameras(cameras), *self._period(since, until), LATEST, PAGE, PAGE)
+            found = sorted({track.identity or 0: visits for _, batch in batches for track, visits in batch}.items())
+        else:  # Everyone is wanted, so there is no need to read the tracks to find out who.
+            numbers = list(self._history.identities())
+            found = zip(numbers, self._history.visits(numbers), strict=True)
+        return [Identity.of(identity, visits) for identity, visits in found if visits]
+
     def people(
         self,
         *,
@@ -38,102 +49,118 @@ class People(Base):
         after: str | None = None,
         limit: int = PAGE_SIZE,
     ) -> Page[Identity]:
-        """The same people a page at a time, by the start of their latest such sighting, newest first."""
+        """Returns a page of the same people as `identities`, newest first by their latest matching sighting.
+
+        >>> page = store.people(limit=1)
+        >>> [person.identity for person in page.items + store.people(after=page.next).items]
+        [1, 2]
+        """
         check_limit(limit)
-        names, (low, high) = self._known(cameras), self._period(since, until)
-        before = min(as_place(after, LATEST), (math.nextafter(high, math.inf), ""))
+        names, (low, high) = self._known_cameras(cameras), self._period(since, until)
+        before = _as_place(after, LATEST)
 
         def is_latest(track: TrackRecord, visits: list[TrackSummary]) -> bool:
-            """Someone is listed at this one track, so a cursor need not remember who has been listed."""
+            """A person is listed only at their latest matching track, so a cursor need not say who came before."""
             wanted = (each for each in reversed(visits) if each.start <= high and each.end >= low)
             return next((each.id for each in wanted if not names or each.camera in names), None) == track.id
 
         found: list[Identity] = []
-        known: dict[int, list[TrackSummary]] = {}
-        for count, places in enumerate(pages(self._history.places_before(names, before, low, limit), PAGE_SIZE), 1):
-            tracks = [each for each in self._history.tracks(track for _, track in places) if each.end >= low]
-            new = list({track.identity for track in tracks if track.identity} - known.keys())
-            known.update(zip(new, self._history.visits(new), strict=True))
-            for track in tracks:
-                if track.identity and is_latest(track, known[track.identity]):
+        for count, (reached, batch) in enumerate(self._scan(names, low, high, before, limit, PAGE_SIZE), 1):
+            for track, visits in batch:
+                if track.identity and is_latest(track, visits):
                     if len(found) == limit:
-                        return Page(found, as_cursor(before))
-                    found.append(Identity.of(track.identity, known[track.identity]))
+                        return Page(found, _as_cursor(before))
+                    found.append(Identity.of(track.identity, visits))
                     before = track.start, track.id
             if count * PAGE_SIZE >= MOST_SCANNED:
-                return Page(found, as_cursor(places[-1]))
+                return Page(found, _as_cursor(reached))
         return Page(found, None)
 
-    @guarded
     def person(self, identity: int) -> Identity:
-        """One that was merged gives its successor."""
+        """Returns the summary of one identity: when, how often and in which cameras it was seen."""
         while True:
             current = self._history.current(identity)
-            if visits := next(self._history.visits([current])):  # Unless it was merged just now.
+            if visits := next(self._history.visits([current])):  # Empty if it was merged just now.
                 return Identity.of(current, visits)
 
-    @guarded
     def history(self, identity: int) -> list[Sighting]:
-        """An identity's sightings in order. One that was merged gives its successor's."""
-        identity = self._history.current(identity)
-        self._log("view", [identity], "history")
-        tracks = self._history.tracks_of(identity)
+        """Returns all of an identity's sightings, timeline by timeline in order of their start. The call is audited.
+
+        >>> [(sighting.camera, round(sighting.start)) for sighting in store.history(1)]
+        [('door', 0), ('hall', 9)]
+        """
+        tracks = list(self._history.tracks(track for _, track in self._journey(identity, EARLIEST, PAGE)))
         first_serial: dict[str, int] = {}
         for track in sorted(tracks, key=lambda track: track.serial):
             first_serial.setdefault(track.timeline, track.serial)
         return list(self._describe(sorted(tracks, key=lambda track: first_serial[track.timeline])))
 
-    @guarded
     def journey(
         self, identity: int, *, since: Time = None, after: str | None = None, limit: int = PAGE_SIZE
     ) -> Page[Sighting]:
-        """The same sightings a page at a time, in order of their start, which is `since` at the earliest."""
+        """Returns a page of an identity's `history`, in order of start alone, from `since` on. The call is audited."""
         check_limit(limit)
-        identity = self._history.current(identity)
-        place = max(as_place(after, EARLIEST), (self._period(since, None)[0], ""))
-        self._log("view", [identity], "history")
-        tracks, cursor = _page_of(self._history.places_of(identity, place, limit + 2), limit)
-        return Page(list(self._describe(self._history.tracks(tracks))), cursor)
+        place = max(_as_place(after, EARLIEST), (self._period(since, None)[0], ""))
+        return self._sightings_at(self._journey(identity, place, limit + 2), limit)
 
     def sightings(self, *, cameras: Sequence[str] = (), since: Time = None, until: Time = None) -> Iterator[Sighting]:
-        """All tracks in view between the two times, camera by camera."""
-        with self._errors():
-            yield from self._describe(self._tracks(cameras, since, until))
+        """Yields the sightings that pass the filters, camera by camera, including those that have no identity."""
+        with self._errors():  # A generator runs after the guard around its call has ended.
+            period, names = self._period(since, until), self._known_cameras(cameras) or self._history.cameras()
+            yield from self._describe(track for name in names for track in self._history.tracks_in(name, *period))
 
-    @guarded
     def sighting(self, id: str) -> Sighting:
+        """Returns the sighting with this id, such as an event's `track` or an identity's `thumbnail`."""
         return next(self._describe([self._history.track(id)]))
 
-    @guarded
     def doubts(self, *, after: str | None = None, limit: int = PAGE_SIZE) -> Page[Doubt]:
-        """The links that are less than 90% sure and that nobody has settled, newest first."""
+        """Returns a page of the uncertain links, newest first: those under 90% that nobody has reviewed."""
         check_limit(limit)
         history = self._history
-        ids, cursor = _page_of(history.doubtful_before(as_place(after, LATEST), limit + 2), limit)
-        doubtful = list(self._describe(history.tracks(ids)))
-        rivals = [each.link.runner_up if each.link else None for each in doubtful]
-        numbers = list({*(each.identity or 0 for each in doubtful), *filter(None, rivals)})
+        page = self._sightings_at(history.doubtful_before(_as_place(after, LATEST), limit + 2), limit)
+        rivals = [each.link.runner_up if each.link else None for each in page.items]
+        numbers = list({*(each.identity or 0 for each in page.items), *filter(None, rivals)})
         visits = dict(zip(numbers, history.visits(numbers), strict=True))
         pairs = [
-            (_beside(each, visits[each.identity or 0]), _beside(each, visits[rival]) if rival else None)
-            for each, rival in zip(doubtful, rivals, strict=True)
+            (_to_compare(each, visits[each.identity or 0]), _to_compare(each, visits[rival]) if rival else None)
+            for each, rival in zip(page.items, rivals, strict=True)
         ]
         others = {each.id: each for each in self._describe(history.tracks(filter(None, itertools.chain(*pairs))))}
         beside = ((others.get(earlier or ""), others.get(rival or "")) for earlier, rival in pairs)
-        return Page([Doubt(each, *pair) for each, pair in zip(doubtful, beside, strict=True)], cursor)
+        return Page([Doubt(each, *pair) for each, pair in zip(page.items, beside, strict=True)], page.next)
 
-    @guarded
     def count_doubts(self) -> int:
+        """Returns the number of uncertain links that `doubts` lists."""
         return self._history.count_doubtful()
 
-    def _tracks(self, cameras: Sequence[str], since: Time, until: Time) -> Iterator[TrackRecord]:
-        period = self._period(since, until)
-        for camera in self._known(cameras) or self._history.cameras():
-            yield from self._history.tracks_in(camera, *period)
+    def _scan(
+        self, cameras: Sequence[str], since: float, until: float, before: Place, read_size: int, batch_size: int
+    ) -> Iterator[tuple[Place, list[tuple[TrackRecord, list[TrackSummary]]]]]:
+        """Finds who was seen, for both `identities` and `people`, by reading the tracks from the newest back.
+
+        Yields batches: the place reached, and each matching track with the summaries of all its identity's tracks.
+        """
+        before = min(before, (math.nextafter(until, math.inf), ""))
+        visits: dict[int, list[TrackSummary]] = {}
+        for places in pages(self._history.places_before(cameras, before, since, read_size), batch_size):
+            tracks = [each for each in self._history.tracks(track for _, track in places) if each.end >= since]
+            new = list({track.identity for track in tracks if track.identity and track.identity not in visits})
+            visits.update(zip(new, self._history.visits(new), strict=True))
+            yield places[-1], [(track, visits[track.identity]) for track in tracks if track.identity]
+
+    def _journey(self, identity: int, after: Place, read_size: int) -> Iterator[Place]:
+        """Logs the view and lists an identity's tracks in order of their start, for both `history` and `journey`."""
+        identity = self._history.current(identity)
+        self._log("view", [identity], "history")
+        return self._history.places_of(identity, after, read_size)
+
+    def _sightings_at(self, places: Iterable[Place], limit: int) -> Page[Sighting]:
+        page = page_of(((_as_cursor(place), place[1]) for place in places), limit)
+        return Page(list(self._describe(self._history.tracks(page.items))), page.next)
 
 
-def _beside(sighting: Sighting, visits: list[TrackSummary]) -> str | None:
-    """The best track to compare a sighting with: one that has a crop, came before, and is near in time."""
+def _to_compare(sighting: Sighting, visits: list[TrackSummary]) -> str | None:
+    """Picks the track to show beside a sighting, preferring one that has a crop, came earlier, and is near in time."""
 
     def rank(visit: TrackSummary) -> tuple[bool, bool, float]:
         return not visit.weight, round(visit.start, 3) > sighting.start, abs(visit.start - sighting.start)

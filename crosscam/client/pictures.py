@@ -1,11 +1,11 @@
-"""Crops, footage, search and exports."""
+"""The `Store` methods for crops, footage, search by picture and exports."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal, TypeAlias, get_args
 
-from crosscam.client.base import Base, Time, check_limit, guarded
+from crosscam.client.base import LONGEST_WAIT_SECONDS, Base, Time, check_limit
 from crosscam.errors import InputError, NotFoundError
 from crosscam.messages import Crop
 from crosscam.results import Candidate, Marked, Picture, Rectangle, Sighting
@@ -17,38 +17,33 @@ if TYPE_CHECKING:
     from crosscam.client.search import Searcher
 
 ExportFormat = Literal["boxes", "tracks", "mot", "video"]
-
-LONGEST_WAIT_SECONDS = 30.0
+Image: TypeAlias = "str | os.PathLike[str] | np.ndarray"
 
 
 class Pictures(Base):
-    @guarded
     def crops(self, sighting: Sighting | str) -> list[bytes]:
-        """A sighting's crops as JPEG files, exactly as they were embedded."""
+        """Returns a sighting's crops as JPEG files, exactly as they were embedded. The call is audited."""
         track = self._record(sighting)
         crops = self._crops(track)
         self._log("view", [track.identity], "crops")
         return [crop.image for crop in crops]
 
-    @guarded
     def thumbnail(self, sighting: Sighting | str) -> bytes:
-        """The middle one of its clearest crops. Lists show many of these, so they are not logged."""
+        """Returns one of a sighting's clearest crops as a JPEG file. Lists show many, so the call is not audited."""
         track = self._record(sighting)
         if not (crops := self._crops(track)):
             raise NotFoundError(f"track {track.label} has no crop")
         best = [crop for crop in crops if crop.clear] or crops
         return best[len(best) // 2].image
 
-    @guarded
     def has_footage(self, sighting: Sighting | str) -> bool:
-        """Whether its recording is at hand, for `frame` and `clip`."""
-        from crosscam.client.exports.footage import TrackFootage
+        """Returns whether a sighting's recording is still in place and unchanged, as `frame` and `clip` need."""
+        from crosscam.client.exports.footage import parts_of
 
-        return bool(TrackFootage(self._store, self._record(sighting)).parts)
+        return bool(parts_of(self._store, self._record(sighting)))
 
-    @guarded
     def frame(self, sighting: Sighting | str, at: Time = None) -> Picture:
-        """A frame from its recording, masks applied, with its box. The default is one that is quick to find."""
+        """Returns a sighting's masked frame nearest to the time `at`, or else a typical one. The call is audited."""
         from crosscam.client.exports.footage import frame_of
 
         track = self._record(sighting)
@@ -56,9 +51,8 @@ class Pictures(Base):
         self._log("view", [track.identity], "footage")
         return picture
 
-    @guarded
     def clip(self, sighting: Sighting | str, since: Time = None) -> bytes:
-        """A few seconds of its recording as a small MP4 file, masks applied, with its box drawn on."""
+        """Returns four seconds of a sighting from `since`, as a masked MP4 file with its box. The call is audited."""
         from crosscam.client.exports.footage import clip_of
 
         track = self._record(sighting)
@@ -66,33 +60,34 @@ class Pictures(Base):
         self._log("view", [track.identity], "footage")
         return clip
 
-    @guarded
     def camera_picture(self, camera: str, *, wait: float = 0) -> Picture | None:
-        """A recent picture with everyone's boxes. A live camera sends them from the first call about it."""
-        (camera,) = self._known([camera])
+        """Returns a camera's recent picture with everyone's boxes, or None if there is none.
+
+        A live camera only starts to send previews at the first call, so give `wait` some seconds, at most 30.
+        """
+        (camera,) = self._known_cameras([camera])
         state = self._history.camera_states().get(camera)
         if state and state.kind != "live":
             from crosscam.client.exports.footage import latest_frame
 
             return latest_frame(self._store, camera, state.source)
-        if not (view := self._store.viewer.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
+        if not (preview := self._store.viewer.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
             return None
-        # Someone may have been moved, or erased, since the matcher sent it.
-        identities = {track.id: track.identity for track in self._history.tracks(each[0] for each in view.boxes)}
-        boxes = [Marked.of(track, identities.get(track, identity), corners) for track, identity, corners in view.boxes]
-        return Picture(view.snapshot.time, view.snapshot.image, view.snapshot.width, view.snapshot.height, boxes)
+        # Someone may have been moved, or erased, since the matcher sent the preview.
+        identities = {track.id: track.identity for track in self._history.tracks(each[0] for each in preview.boxes)}
+        boxes = [Marked.of(track, identities.get(track, identity), box) for track, identity, box in preview.boxes]
+        snapshot = preview.snapshot
+        return Picture(snapshot.time, snapshot.image, snapshot.width, snapshot.height, boxes)
 
-    @guarded
-    def people_in(self, image: "str | os.PathLike[str] | np.ndarray") -> list[Rectangle]:
-        """Those whom `search` can look for in a picture, largest first. A crop is its own box."""
+    def people_in(self, image: Image) -> list[Rectangle]:
+        """Returns the boxes of the people in a picture file or BGR array, largest first. A crop is one box."""
         from crosscam.client.search import pixels_of
 
         return self._searcher().people_in(pixels_of(image))
 
-    @guarded
     def search(
         self,
-        image: "str | os.PathLike[str] | np.ndarray",
+        image: Image,
         *,
         limit: int = 10,
         person: int | Rectangle = 1,
@@ -100,11 +95,17 @@ class Pictures(Base):
         since: Time = None,
         until: Time = None,
     ) -> list[Candidate]:
-        """Who looks like someone in a file or in BGR pixels. `person` counts from the largest, or is a box."""
+        """Returns the `limit` identities most like a person in a picture file or BGR array. The call is audited.
+
+        `person` is a box, or a position in the list of `people_in`, counted from 1. The best match comes first.
+
+        >>> [candidate.identity for candidate in store.search("photo.png")]
+        [2, 1]
+        """
         from crosscam.client.search import pixels_of
 
         check_limit(limit)
-        picture, where = pixels_of(image), (self._known(cameras), self._period(since, until))
+        picture, where = pixels_of(image), (self._known_cameras(cameras), self._period(since, until))
         found: list[Candidate] = []
         if self._history.count_identities():
             searcher = self._searcher()
@@ -115,31 +116,39 @@ class Pictures(Base):
         self._log("search", [each.identity for each in found])
         return found
 
-    @guarded
     def export(
         self, format: ExportFormat, output: str | os.PathLike[str], *, identity: int | None = None
     ) -> list[Path]:
-        """Writes the store's results, or a video of one person alone, and returns the files written."""
-        from crosscam.client.exports import writer_for
+        """Writes the results to `output`, and returns the files written. The call is audited.
 
+        "boxes" and "tracks" are one CSV file. "mot" and "video" are a file for each source, in the folder `output`.
+        With an `identity`, "video" shows that person alone and blurs everything around them.
+        """
         if identity is not None and format != "video":
             raise InputError("one person is exported as video; `crosscam history --json` lists their sightings")
         identity = None if identity is None else self._history.current(identity)
-        write = writer_for(format, identity)
-        self._log("export", [identity], f"{format} to {Path(output).absolute()}")
-        return write(self._store, Path(output))
+        if format not in get_args(ExportFormat):
+            raise InputError(f"{format} is not a format; choose boxes, tracks, mot or video")
+        path = Path(output)
+        self._log("export", [identity], f"{format} to {path.absolute()}")
+        if format != "video":
+            from crosscam.client.exports.tables import WRITERS
 
-    @guarded
+            return WRITERS[format](self._store, path)
+        from crosscam.client.exports.videos import write_annotated, write_person
+
+        return write_person(self._store, path, identity) if identity else write_annotated(self._store, path)
+
     def export_person(self, identity: int, file: BinaryIO) -> None:
-        """Writes a ZIP file with their videos, as `export` makes them, and their sightings as JSON."""
-        from crosscam.client.exports.person import write_archive
+        """Writes a ZIP archive of an identity's videos and `sightings.json` to an open file. The call is audited."""
+        from crosscam.client.exports.videos import write_archive
 
         identity = self._history.current(identity)
         self._log("export", [identity], "video and sightings as a ZIP file")
         write_archive(self._store, file, identity, list(self._describe(self._history.tracks_of(identity))))
 
     def _crops(self, track: TrackRecord) -> list[Crop]:
-        """Those that have a picture."""
+        """Returns the track's crops that have a picture, and raises if it has only embeddings."""
         crops = [crop for segment in self._store.segments(track.id) for crop in segment.crops]
         pictured = [crop for crop in crops if crop.image]
         if crops and not pictured:

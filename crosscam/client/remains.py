@@ -1,4 +1,4 @@
-"""What `forget` tells its user: when the bytes leave the disks, and what it cannot reach."""
+"""The sentences in which `forget` says when the erased bytes leave the disks, and which copies it cannot reach."""
 
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Versions
@@ -6,11 +6,7 @@ from crosscam.store.versions import Versions
 NAMED_SOURCES = 5
 
 
-def remains(store: SiteStore, sources: list[str]) -> tuple[list[str], list[str]]:
-    return _disks(store), _elsewhere(store, sources)
-
-
-def _disks(store: SiteStore) -> list[str]:
+def on_disks(store: SiteStore) -> list[str]:
     manifest = store.manifest
     outside = {
         "Redis was asked to rewrite its log. Its snapshots, its replicas' files and a log that begins with a snapshot "
@@ -23,7 +19,7 @@ def _disks(store: SiteStore) -> list[str]:
     return [*own, *(text for text, address in outside.items() if address)]
 
 
-def _elsewhere(store: SiteStore, sources: list[str]) -> list[str]:
+def elsewhere(store: SiteStore, sources: list[str]) -> list[str]:
     more = f" and {len(sources) - NAMED_SOURCES} more" if len(sources) > NAMED_SOURCES else ""
     named = f": {', '.join(sources[:NAMED_SOURCES])}{more}" if sources else ""
     adapted = ", ".join(f"version {each.number}" for each in Versions(store.history).all() if each.parent)

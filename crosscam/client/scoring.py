@@ -22,7 +22,7 @@ def read_csv(path: Path) -> list[Row]:
 
 
 def _who(row: Row) -> Hashable:
-    """An unidentified track is a person of its own."""
+    """Returns who a row was taken for. An unidentified track counts as a person of its own."""
     return row["identity"] or (row["camera"], row["track"])
 
 
@@ -32,7 +32,7 @@ def _corners(rows: list[Row]) -> np.ndarray:
 
 
 def _best_total(agreements: Counter[tuple[Hashable, Hashable]]) -> int:
-    """The most agreements that a one-to-one pairing of people and identities keeps."""
+    """Returns the most agreements that a one-to-one pairing of people and identities can keep."""
     people, identities = ({key: n for n, key in enumerate({pair[side] for pair in agreements})} for side in (0, 1))
     if not agreements:
         return 0
@@ -74,7 +74,7 @@ def _match_boxes(truth: list[Row], result: list[Row]) -> tuple[Counter, list[tup
 
 
 def score(truth: list[Row], result: list[Row]) -> dict[str, float]:
-    """Rates are percentages."""
+    """Returns IDF1, link precision and the unidentified share as percentages, and counts people and identities."""
     if "frame" in truth[0]:
         agreements, sightings, counted = _match_boxes(truth, result)
     else:

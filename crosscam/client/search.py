@@ -18,7 +18,7 @@ from crosscam.store.site_store import SiteStore
 
 CROP_ASPECT = 1.5
 CROP_PIXELS = 640
-"""A picture this much taller than wide, and no larger, is taken to be a crop already."""
+"""A picture is taken to be a crop if it is `CROP_ASPECT` times as tall as it is wide, and no taller than this."""
 PERSON_SCORE = 0.35
 HITS_PER_IDENTITY = 10
 
@@ -32,7 +32,7 @@ def pixels_of(image: str | os.PathLike[str] | np.ndarray) -> np.ndarray:
 
 
 class Searcher:
-    """Any thread may call it. It follows the store's changes of model."""
+    """Holds the networks for search by picture. It is thread-safe, and follows the store's changes of model."""
 
     def __init__(self, store: SiteStore) -> None:
         store.start_milvus()
@@ -41,7 +41,7 @@ class Searcher:
         self._networks = threading.Lock()
 
     def people_in(self, picture: np.ndarray) -> list[Rectangle]:
-        """Largest first. A crop is its own box."""
+        """Returns the people's boxes, largest first. For a crop, that is the whole picture."""
         height, width = picture.shape[:2]
         whole = [(0, 0, width, height)]
         if height >= CROP_ASPECT * width and height <= CROP_PIXELS:
@@ -56,6 +56,7 @@ class Searcher:
         return [as_rectangle(box) for box in found[np.argsort(-boxes.areas(found), kind="stable")].tolist()]
 
     def choose(self, picture: np.ndarray, person: int | Rectangle, name: object) -> Rectangle:
+        """Returns the box that `person` gives or counts to. `name` stands for the picture in error messages."""
         if not isinstance(person, int):
             (x, y, width, height), (bottom, right) = person, picture.shape[:2]
             if not (width > 0 and height > 0 and -width < x < right and -height < y < bottom):
@@ -70,7 +71,7 @@ class Searcher:
     def nearest(
         self, picture: np.ndarray, box: Rectangle, limit: int, cameras: Sequence[str], period: tuple[float, float]
     ) -> list[tuple[TrackRecord, float]]:
-        """The most alike track of each of the most alike identities, with its cosine."""
+        """Returns the most similar track of each of the most similar identities, with its cosine similarity."""
         x, y, width, height = box
         with self._networks:
             embedder = self._models.follow(self._store)

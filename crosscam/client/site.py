@@ -1,9 +1,8 @@
-"""The cameras, how people move between them, and what is happening now."""
+"""The `Store` methods about the cameras, how people move between them, and what is happening now."""
 
 import time
 
-from crosscam.client.base import PAGE_SIZE, Base, Time, check_cursor, check_limit, check_stream_cursor, guarded
-from crosscam.client.pictures import LONGEST_WAIT_SECONDS
+from crosscam.client.base import LONGEST_WAIT_SECONDS, PAGE_SIZE, STREAM_CURSOR, Base, Time, check_cursor, check_limit
 from crosscam.errors import InputError
 from crosscam.results import CameraStatus, Events, Flow, Health, Page, Period, SiteKnowledge
 from crosscam.store.counts import Counts, Unit
@@ -11,7 +10,7 @@ from crosscam.store.events import EventStream
 from crosscam.store.records import CameraState
 
 QUIET_SECONDS = 10.0
-"""A camera that works sends a batch every half second, also of an empty scene."""
+"""A camera is silent after this long. One that works sends a batch every half second, even of an empty scene."""
 
 
 def _health(state: CameraState) -> Health:
@@ -26,12 +25,12 @@ def _flows(moves: dict[tuple[str, str], int]) -> list[Flow]:
 
 
 class SiteQueries(Base):
-    @guarded
     def cameras(self) -> list[str]:
+        """Returns the names of all cameras that the store has read, in alphabetical order."""
         return list(self._history.cameras())
 
-    @guarded
     def camera_statuses(self) -> list[CameraStatus]:
+        """Returns each camera's health, delay and number of sightings, in order of name."""
         found = []
         for name, state in sorted(self._history.camera_states().items()):
             health = _health(state)
@@ -41,18 +40,16 @@ class SiteQueries(Base):
             found.append(CameraStatus(name, health, delay, round(state.time, 3), *counts))
         return found
 
-    @guarded
     def learned(self) -> SiteKnowledge:
+        """Returns what the matcher has learned about the site: routes, travel times and appearance statistics."""
         from crosscam.matcher.knowledge import site_knowledge
 
         return site_knowledge(self._history)
 
-    @guarded
     def flows(self, *, since: Time = None, until: Time = None) -> list[Flow]:
-        """Moves from camera to camera, in the hours that overlap the two times."""
+        """Returns the number of moves from each camera to each other, summed over the hours that overlap the period."""
         return _flows(Counts(self._history).moves(*self._period(since, until)))
 
-    @guarded
     def traffic(
         self,
         by: Unit = "hour",
@@ -62,7 +59,7 @@ class SiteQueries(Base):
         after: str | None = None,
         limit: int = PAGE_SIZE,
     ) -> Page[Period]:
-        """Visitors and flows for each hour or day in which somebody was seen, newest first."""
+        """Returns a page of the visitors and flows of each "hour" or "day" that had visitors, newest first."""
         check_limit(limit)
         if by not in ("hour", "day"):
             raise InputError(f"visitors are counted by hour or by day, not by {by}")
@@ -75,13 +72,15 @@ class SiteQueries(Base):
         ]
         return Page(periods[:limit], str(periods[limit - 1].start) if len(periods) > limit else None)
 
-    @guarded
     def events(self, after: str | None = None, *, wait: float = 0, limit: int = PAGE_SIZE) -> Events:
-        """The changes after an event's id, waiting for the first. "0" is the beginning, and None is now."""
+        """Returns up to `limit` changes to identities after the event id `after`: "0" is the start, and None is now.
+
+        If there are none yet, it waits for the first for `wait` seconds, at most 30.
+        """
         check_limit(limit)
         stream = EventStream(self._history)
-        position = stream.latest() if after is None else check_stream_cursor(after)
-        # Once the gap has been told, the cursor must lie beyond it.
+        position = stream.latest() if after is None else check_cursor(after, STREAM_CURSOR)
+        # A reply that reports a gap must move the cursor past it, or the gap would be reported again.
         missed, end = stream.lost_after(position), stream.latest()
         found = stream.after(position, limit, 0 if missed else min(max(wait, 0), LONGEST_WAIT_SECONDS))
         if found:

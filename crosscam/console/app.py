@@ -1,4 +1,4 @@
-"""Puts the API and the pages together."""
+"""Builds the ASGI application from the API's routes and the static pages."""
 
 import asyncio
 import threading
@@ -21,7 +21,7 @@ from crosscam.errors import StoreError
 STATIC = Path(__file__).with_name("static")
 HEAVY_AT_ONCE = 3
 WAITING_AT_ONCE = 200
-"""Event streams that have a thread to wait in. Any more take turns."""
+"""Number of event streams that can each wait in a thread of their own. Any more take turns."""
 
 DESCRIPTION = (
     "Times that you give are seconds or ISO 8601. Times that you get are seconds: since 1970 for dated footage, and "
@@ -30,7 +30,7 @@ DESCRIPTION = (
 
 
 def _without_tuples(schema: Any) -> Any:
-    """Many tools misread `prefixItems`. Every tuple here has one type throughout, so a list of its length says all."""
+    """Rewrites a schema's tuples as lists of fixed length, because many tools misread `prefixItems`."""
     if not isinstance(schema, dict):
         return schema
     plain = {key: _without_tuples(value) for key, value in schema.items() if key != "prefixItems"}
@@ -43,7 +43,7 @@ class _Api(FastAPI):
 
 
 def make_app(store: Store, hosts: Sequence[str], stopping: threading.Event) -> ASGIApp:
-    """Event streams end when `stopping` is set."""
+    """Returns the console for a store, which answers to the names in `hosts`. Setting `stopping` ends event streams."""
     app = _Api(
         title="Crosscam",
         version="1",
@@ -75,7 +75,7 @@ def make_app(store: Store, hosts: Sequence[str], stopping: threading.Event) -> A
     def ready() -> bool:
         try:
             store.count_doubts()
-        except StoreError:  # Its text may name a server, and this needs no credential.
+        except StoreError:  # Its message may name a server, and this route needs no credential.
             raise HTTPException(503, "the store cannot be reached") from None
         return True
 

@@ -1,4 +1,4 @@
-"""What every request passes before any of its body is read.
+"""Checks each request's host, origin, credential and size before any of its body is read.
 
 The credential is a bearer token and never a cookie, which a browser would also send to every other port of the host,
 and on behalf of other pages.
@@ -20,7 +20,7 @@ from crosscam.errors import CrosscamError
 
 OPENAPI_PATH = "/api/openapi.json"
 PUBLIC_PATHS = ("/", "/healthz", "/readyz", OPENAPI_PATH)
-"""These, and the files of the pages, are the same for every store."""
+"""The paths that need no credential, besides the static files. They reveal nothing that a store holds."""
 UPLOAD_BYTES, BODY_BYTES = 32_000_000, 1_000_000
 
 POLICY = (
@@ -38,7 +38,7 @@ HEADERS = {
 
 
 def _name_in(host: str) -> str:
-    """From NAME, NAME:PORT or a whole address."""
+    """Returns the host name in NAME, NAME:PORT or a whole URL."""
     with contextlib.suppress(ValueError):
         return urlsplit(host if "//" in host else f"//{host}").hostname or ""
     return ""
@@ -86,7 +86,7 @@ class Guard:
         await self._app(scope, receive, send_with_headers)
 
     def _check_host(self, host: str) -> None:
-        """Another site can point its own name at this machine, but it cannot own an address."""
+        """Stops DNS rebinding. Another site can point its own name at this machine, but cannot own an IP address."""
         name = _name_in(host)
         try:
             if name not in self._hosts:

@@ -1,4 +1,4 @@
-"""Every failure as JSON, with one line that names the cause."""
+"""Turns every failure into a JSON reply with one line that names the cause."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,6 +1,5 @@
-"""Runs the console in threads of its own."""
+"""Runs the console's web server in background threads."""
 
-import importlib
 import ipaddress
 import logging
 import socket
@@ -16,7 +15,7 @@ from crosscam.errors import CrosscamError, InputError
 
 log = logging.getLogger(__name__)
 
-CHORE_SECONDS = 10
+CATCH_UP_SECONDS = 10
 GRACE_SECONDS = 20
 
 
@@ -38,9 +37,9 @@ def _address_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def _do_chores(store: Store, stopping: threading.Event) -> None:
-    """Retention goes on while the cameras' matcher is down."""
-    while not stopping.wait(CHORE_SECONDS):
+def _keep_catching_up(store: Store, stopping: threading.Event) -> None:
+    """Applies retention at intervals, so that it goes on while no matcher is running."""
+    while not stopping.wait(CATCH_UP_SECONDS):
         try:
             store.catch_up()
         except CrosscamError as error:
@@ -49,9 +48,11 @@ def _do_chores(store: Store, stopping: threading.Event) -> None:
 
 @contextmanager
 def serving(store: Store, listener: socket.socket, hosts: Sequence[str] = ()) -> Iterator[str]:
-    """Gives the console's address. `hosts` are the names, besides localhost, that requests may call it by."""
-    for module in ("matcher.knowledge", "exports.footage"):  # Or the first pages would wait for them.
-        importlib.import_module(f"crosscam.{module}")
+    """Serves the console during the block, and yields its address. `hosts` are names to accept besides localhost."""
+    # The store imports these on first use, which would make the first pages wait.
+    import crosscam.client.exports.footage
+    import crosscam.matcher.knowledge  # noqa: F401
+
     stopping = threading.Event()
     config = uvicorn.Config(
         make_app(store, hosts, stopping),
@@ -66,7 +67,7 @@ def serving(store: Store, listener: socket.socket, hosts: Sequence[str] = ()) ->
     server, address = uvicorn.Server(config), _address_of(listener)
     threads = [
         threading.Thread(target=server.run, args=([listener],), name="console", daemon=True),
-        threading.Thread(target=_do_chores, args=(store, stopping), name="console's chores", daemon=True),
+        threading.Thread(target=_keep_catching_up, args=(store, stopping), name="console retention", daemon=True),
     ]
     for thread in threads:
         thread.start()

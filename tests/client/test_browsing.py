@@ -1,4 +1,4 @@
-"""What the console reads: pages of people, doubts, counts, events and live views."""
+"""What the console reads: pages of people, uncertain links, counts, events and previews."""
 
 import itertools
 from collections import Counter
@@ -62,9 +62,11 @@ def test_pages_list_everyone_once_newest_first(servers, monkeypatch, seen, since
     assert sorted(listed, key=lambda each: each.identity) == api.identities(
         cameras=cameras, since=since, until=since + length
     )
+    assert [each.identity for each in api.identities()] == sorted({each.identity for each in tracks} - {None})
     for identity in expected[:1]:
         journey = all_pages(api.journey, identity=identity)
-        assert [each.id for each in journey] == [track.id for track in tracks if track.identity == identity]
+        own = [track.id for track in tracks if track.identity == identity]
+        assert [each.id for each in journey] == [each.id for each in api.history(identity)] == own
 
 
 @settings(max_examples=25)
@@ -97,7 +99,7 @@ def test_counts_describe_the_stored_tracks_after_any_moves_and_erasures(servers,
     assert flows == Counter(move[1:] for move in moves if move[0] >= since)
 
 
-def test_a_doubt_comes_with_what_to_compare_and_leaves_the_list_while_it_is_confirmed(store):
+def test_an_uncertain_link_comes_with_what_to_compare_and_leaves_the_list_while_it_is_confirmed(store):
     feed(store, crowd.in_order(crowd.batches(crowd.corridor(2))))
     api, changes = Store(store), Changes()
     first, second, _ = store.history.tracks_of(1)
@@ -140,7 +142,7 @@ def test_events_are_awaited_resumed_and_said_to_be_missed(store, monkeypatch):
     assert not api.events(late.next).missed
 
 
-def test_a_live_view_is_passed_on_with_its_boxes_and_never_stored(store):
+def test_a_preview_is_passed_on_with_its_boxes_and_never_stored(store):
     crops = [crowd.crop(0, crowd.look(0), np.random.default_rng(0))]
     first, second = map(
         as_live, crowd.filmed_batches([crowd.filmed(0, 0, 0, 2, 0, crops=crops)], [crowd.filmed(0, 1, 2.1, 3, 0)])
@@ -174,7 +176,7 @@ def test_threads_share_a_store(store):
 
 
 @pytest.mark.parametrize("cursor", ["", "x", "1_", "nan_" + "0" * 16, "9" * 30, "0-0 COUNT", "٣"])
-def test_a_cursor_that_is_none_is_refused(servers, cursor):
+def test_a_malformed_cursor_is_refused(servers, cursor):
     api = Store(servers)
     for read in (api.people, api.doubts, api.traffic, api.events, api.audit, api.corrections):
         with pytest.raises(InputError, match="not a cursor"):

@@ -43,7 +43,7 @@ def shared_console(servers):
 
 @pytest.fixture
 def console(shared_console, servers):
-    """Five made-up people pass four cameras with awkward names. Person 1's last link is the one doubt."""
+    """Five made-up people pass four cameras with awkward names. Person 1's last link is the only uncertain one."""
     visits = [
         crowd.Visit(person, camera, 7 * person + 20 * step)
         for person in range(5)

@@ -119,7 +119,7 @@ def test_an_oversized_upload_is_refused_before_any_of_it_is_sent(shared_console)
 
 
 def test_retention_goes_on_while_only_the_console_runs(console, servers, monkeypatch):
-    monkeypatch.setattr(server, "CHORE_SECONDS", 0.05)
+    monkeypatch.setattr(server, "CATCH_UP_SECONDS", 0.05)
     with served(console.store):
         Expiry(servers.history).add_tracks([track.id for track in servers.history.tracks_of(3)])
         with Writer(servers.history) as writer:

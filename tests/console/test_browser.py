@@ -99,7 +99,7 @@ def test_people_and_a_journey_are_filtered_by_the_time_as_it_is_shown(page, cons
     expect(page.locator(".sightings strong")).to_have_text(AWKWARD_NAMES[2:])
 
 
-def test_a_doubt_is_corrected_by_keyboard_and_the_correction_undone(page, console):
+def test_an_uncertain_link_is_corrected_by_keyboard_and_the_correction_undone(page, console):
     def tracks():
         return [each.tracks for each in console.store.identities()]
 

@@ -1,4 +1,4 @@
-"""Writing video, and drawing on it."""
+"""Encodes video, and draws boxes and labels on its pictures."""
 
 import colorsys
 from collections.abc import Iterable, Sequence
@@ -18,12 +18,11 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 def write_film(
     target: Path | BinaryIO, pictures: Iterable[tuple[float, np.ndarray]], rate: float, preset: str = "veryfast"
 ) -> None:
-    """H.264, from BGR pictures and the seconds at which they are shown. The first sets the size."""
+    """Writes H.264 video from pairs of a time in seconds and a BGR picture. The first picture sets the size."""
     name, kind = (f"file:{target}", None) if isinstance(target, Path) else (target, "mp4")
     with av.open(name, "w", kind) as container:
-        stream = container.add_stream(
-            "libx264", Fraction(rate).limit_denominator(1001), {"preset": preset, "crf": "23"}
-        )
+        options = {"preset": preset, "crf": "23"}
+        stream = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         stream.codec_context.time_base = MILLISECOND
         shown_at = -1
         for seconds, picture in pictures:
@@ -38,11 +37,8 @@ def write_film(
 
 def draw_box(picture: np.ndarray, corners: Sequence[float], identity: int | None) -> None:
     # Steps of the golden ratio keep neighbouring numbers far apart in hue.
-    colour = (
-        [round(255 * part) for part in colorsys.hsv_to_rgb(identity * 0.618 % 1, 0.7, 1)]
-        if identity
-        else UNIDENTIFIED_GREY
-    )
+    hue = (identity or 0) * 0.618 % 1
+    colour = [round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.7, 1)] if identity else UNIDENTIFIED_GREY
     left, top, right, bottom = map(round, corners)
     cv2.rectangle(picture, (left, top), (right, bottom), colour, _line_width(picture))
     draw_label(picture, str(identity or "?"), left, top, colour)

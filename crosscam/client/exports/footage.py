@@ -1,4 +1,4 @@
-"""A sighting as its recording shows it, masks applied."""
+"""Reads a sighting's frames and clips from its recording, with the masks applied."""
 
 import io
 import itertools
@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from crosscam.client.exports.film import draw_box, write_film
-from crosscam.client.exports.seeking import at_hand, frames_between
+from crosscam.client.exports.frames import stored_rows
+from crosscam.client.exports.seeking import frames_between, is_available
 from crosscam.errors import NotFoundError
 from crosscam.media import trajectories
 from crosscam.media.pictures import encode_jpeg
@@ -25,7 +26,7 @@ CLIP_PIXELS, CLIP_SECONDS, CLIP_RATE = 640, 4.0, 10
 
 
 class Part(NamedTuple):
-    """A track's smoothed boxes in one source."""
+    """The part of a track that lies in one source, with its smoothed trajectory."""
 
     source: Source
     rows: np.ndarray
@@ -34,7 +35,7 @@ class Part(NamedTuple):
         return self.rows[np.abs(self.rows["time"] - time).argmin()]
 
     def frames(self, since: float = -np.inf, leeway: float = 0) -> Iterator[tuple[Frame, list[float]]]:
-        """Each with the person's corners."""
+        """Yields each frame from `since` on, with the corners of the person's box."""
         start = float(self.rows["time"][0])
         since = float(self.row_at(max(since, start))["time"])
         for frame in frames_between(self.source, since, self.end, min(leeway, since - start)):
@@ -45,31 +46,29 @@ class Part(NamedTuple):
         return float(self.rows["time"][-1])
 
 
-class TrackFootage:
-    """`parts` are those whose recordings are at hand. A track has several where it runs from one file into the next."""
+def parts_of(store: SiteStore, track: TrackRecord) -> list[Part]:
+    """Returns a part for each available recording of a track. It has several if it runs on into the next file."""
+    filmed = [segment for segment in store.segments(track.id) if segment.trajectory]
+    sources = store.history.sources_of(segment.source for segment in filmed)
+    return [
+        Part(sources[source], trajectories.smoothed(np.concatenate([segment.rows() for segment in own])))
+        for source, own in itertools.groupby(filmed, lambda segment: segment.source)
+        if source in sources and is_available(sources[source])
+    ]
 
-    def __init__(self, store: SiteStore, track: TrackRecord) -> None:
-        self._track = track
-        filmed = [segment for segment in store.segments(track.id) if segment.trajectory]
-        sources = store.history.sources_of(segment.source for segment in filmed)
-        self.parts = [
-            Part(sources[source], trajectories.smoothed(np.concatenate([segment.rows() for segment in own])))
-            for source, own in itertools.groupby(filmed, lambda segment: segment.source)
-            if source in sources and at_hand(sources[source])
-        ]
 
-    def frames(self, since: float, leeway: float = 0) -> Iterator[tuple[Frame, list[float]]]:
-        """At least one, from the moment nearest to this."""
-        later = [part for part in self.parts if part.end >= since] or self.parts[-1:]
-        frames = itertools.chain.from_iterable(part.frames(since, leeway) for part in later)
-        if not (first := next(frames, None)):
-            raise NotFoundError(f"no recording of track {self._track.label} is at hand")
-        return itertools.chain([first], frames)
+def _frames(store: SiteStore, track: TrackRecord, since: float | None) -> Iterator[tuple[Frame, list[float]]]:
+    """Returns at least one of a track's frames with its corners, starting at the one nearest to `since`.
 
-    def typical_frame(self) -> tuple[Frame, list[float]]:
-        """The quickest to decode of those from a fifth to four fifths of the way through."""
-        seconds = self._track.end - self._track.start
-        return next(self.frames(self._track.start + 0.8 * seconds, 0.6 * seconds))
+    With no time given, it starts at the quickest frame to decode between a fifth and four fifths of the way through.
+    """
+    parts, seconds = parts_of(store, track), track.end - track.start
+    start, leeway = (track.start + 0.8 * seconds, 0.6 * seconds) if since is None else (since, 0)
+    later = [part for part in parts if part.end >= start] or parts[-1:]
+    frames = itertools.chain.from_iterable(part.frames(start, leeway) for part in later)
+    if not (first := next(frames, None)):
+        raise NotFoundError(f"no recording of track {track.label} is at hand")
+    return itertools.chain([first], frames)
 
 
 def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
@@ -79,15 +78,14 @@ def _picture(frame: Frame, boxes: list[Marked]) -> Picture:
 
 
 def frame_of(store: SiteStore, track: TrackRecord, at: float | None) -> Picture:
-    trajectory = TrackFootage(store, track)
-    frame, corners = trajectory.typical_frame() if at is None else next(trajectory.frames(at))
+    frame, corners = next(_frames(store, track, at))
     return _picture(frame, [Marked.of(track.id, track.identity, corners)])
 
 
 def clip_of(store: SiteStore, track: TrackRecord, since: float) -> bytes:
     def pictures() -> Iterator[tuple[float, np.ndarray]]:
         start, shown = None, -1
-        for frame, corners in TrackFootage(store, track).frames(since):
+        for frame, corners in _frames(store, track, since):
             start = frame.time if start is None else start
             if (seconds := frame.time - start) > CLIP_SECONDS:
                 return
@@ -104,20 +102,19 @@ def clip_of(store: SiteStore, track: TrackRecord, since: float) -> bytes:
 
 
 def latest_frame(store: SiteStore, camera: str, latest_source: str) -> Picture | None:
-    """From the camera's latest sighting. Where it has seen nobody, its latest recording's first."""
+    """Returns a frame of the camera's latest sighting, or if it saw nobody, the first of its latest recording."""
     history = store.history
     if not (place := next(history.places_before([camera], LATEST, -np.inf, 1), None)):
         source = history.sources_of([latest_source]).get(latest_source)
-        frame = next(frames_between(source, source.start, np.inf), None) if source and at_hand(source) else None
+        frame = next(frames_between(source, source.start, np.inf), None) if source and is_available(source) else None
         return _picture(frame, []) if frame else None
     try:
-        frame, _ = TrackFootage(store, history.track(place[1])).typical_frame()
+        frame, _ = next(_frames(store, history.track(place[1]), None))
     except NotFoundError:
         return None
     boxes = []
     for track in history.tracks_in(camera, frame.time, frame.time):
-        rows = [each.rows() for each in store.segments(track.id) if each.source == frame.source.id and each.trajectory]
-        if rows:
+        if rows := stored_rows(store, track, frame.source):
             corners = Part(frame.source, np.concatenate(rows)).row_at(frame.time)["box"].tolist()
             boxes.append(Marked.of(track.id, track.identity, corners))
     return _picture(frame, boxes)

@@ -1,4 +1,4 @@
-"""A source's boxes in order of frame, holding only the tracks in view."""
+"""Lists a source's boxes in order of frame, while holding in memory only the tracks that are in view."""
 
 import heapq
 import itertools
@@ -24,6 +24,11 @@ def filmed_sources(store: SiteStore) -> list[Source]:
     return [source for source in store.history.sources() if source.kind != "crops"]
 
 
+def stored_rows(store: SiteStore, track: TrackRecord, source: Source) -> list[np.ndarray]:
+    """Returns the trajectory of each of the track's segments in one source."""
+    return [each.rows() for each in store.segments(track.id) if each.source == source.id and each.trajectory]
+
+
 def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:
     waiting: list[tuple[int, int, Box]] = []
     order = itertools.count()
@@ -33,15 +38,12 @@ def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:
     for track in store.history.tracks_in(source.camera, source.start, progress.time):
         if track.view != source.view:
             continue
-        # A later track can still fill in the gap before it.
-        settled_until = track.start - trajectories.LONGEST_FILL_SECONDS
-        while waiting and waiting[0][-1].time < settled_until:
+        # Earlier boxes are complete. Later ones may still be joined by those that fill the gap before a track.
+        complete_until = track.start - trajectories.LONGEST_FILL_SECONDS
+        while waiting and waiting[0][-1].time < complete_until:
             yield heapq.heappop(waiting)[-1]
-        latest = {identity: end for identity, end in latest.items() if end["time"][0] >= settled_until}
-        parts = [
-            segment.rows() for segment in store.segments(track.id) if segment.source == source.id and segment.trajectory
-        ]
-        if not parts:
+        latest = {identity: end for identity, end in latest.items() if end["time"][0] >= complete_until}
+        if not (parts := stored_rows(store, track, source)):
             continue
         rows = trajectories.smoothed(np.concatenate(parts))
         if track.identity:
@@ -51,9 +53,7 @@ def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:
                     continue
                 rows = np.concatenate([trajectories.bridge(latest[track.identity], rows), rows])
             latest[track.identity] = rows[-1:]
-        for frame, time, corners in zip(
-            rows["frame"].tolist(), rows["time"].tolist(), rows["box"].tolist(), strict=True
-        ):
+        for frame, time, corners in zip(*(rows[name].tolist() for name in ("frame", "time", "box")), strict=True):
             heapq.heappush(waiting, (frame, next(order), Box(frame, time, corners, track)))
     while waiting:
         yield heapq.heappop(waiting)[-1]

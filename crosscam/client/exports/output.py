@@ -1,4 +1,4 @@
-"""Where exports go. A file appears whole or not at all, and never replaces a source."""
+"""Names and writes the exported files. A file appears whole or not at all, and never replaces a source."""
 
 import errno
 import functools
@@ -26,7 +26,7 @@ class Outputs:
 
     @contextmanager
     def replacing(self, path: Path) -> Iterator[Path]:
-        """A path to write to, which takes the place of `path` when the block ends well."""
+        """Yields a temporary path to write to, which replaces `path` if the block ends without an error."""
         if path.is_char_device() or path.is_fifo() or path.parts[:2] == ("/", "dev"):
             yield path
             return
@@ -60,7 +60,7 @@ def _file_id(path: Path) -> tuple[int, int]:
 
 
 def file_for_each(sources: list[Source], output: Path, suffix: str) -> list[tuple[Source, Path]]:
-    """In the folder `output`, by camera. Where `output` names a file, that file, or files named like it."""
+    """Names a file for each source in the folder `output`. If `output` is a file's name, the names start with it."""
     names_file = output.suffix.lower() in (suffix, ".csv" if suffix == ".txt" else ".mkv") and not output.is_dir()
     if names_file and len(sources) == 1:
         return [(sources[0], output)]

@@ -1,4 +1,4 @@
-"""A few frames from anywhere in a recording, with the times that detect gave them."""
+"""Decodes a few frames from anywhere in a recording, with the same times that the detect stage gave them."""
 
 import functools
 import itertools
@@ -9,11 +9,12 @@ from crosscam.media import video
 from crosscam.messages import Codec, Packet, Source
 
 INDEXED_FORMATS = ("mov", "matroska")
-"""These have an index, and a clock that does not jump. The others are read from their start, without decoding."""
+"""Containers with an index and a clock that does not jump. Others are read from their start, without decoding."""
 SLACK_SECONDS = 0.002
 
 
-def at_hand(source: Source) -> bool:
+def is_available(source: Source) -> bool:
+    """Returns whether the source is a recording that is still in its place, unchanged."""
     path = Path(source.location)
     return source.kind in ("video", "frames") and path.exists() and video.fingerprint(path) == source.fingerprint
 
@@ -28,7 +29,7 @@ def frame_rate(source: Source) -> float:
 
 
 def frames_between(source: Source, since: float, until: float, leeway: float = 0) -> Iterator[video.Frame]:
-    """They start up to `leeway` seconds early where that saves decoding. Their numbers may not be detect's."""
+    """Returns a period's frames, from up to `leeway` seconds earlier if that saves decoding. Numbers may be off."""
     frames = (_from_folder if source.kind == "frames" else _from_file)(source, _codec(source), since)
     frames = itertools.dropwhile(lambda frame: frame.time < since - leeway - SLACK_SECONDS, frames)
     return itertools.takewhile(lambda frame: frame.time <= until + SLACK_SECONDS, frames)
@@ -60,10 +61,10 @@ def _from_file(source: Source, codec: Codec, since: float) -> Iterator[video.Fra
             timed = (Packet(bytes(each), source.start + float(((each.pts or 0) - origin) * tick)) for each in packets)
             yield from _decoded(video.Decoder(source, codec), timed)
             return
-    yield from _by_walking(source, codec, since)
+    yield from _without_index(source, codec, since)
 
 
-def _by_walking(source: Source, codec: Codec, since: float) -> Iterator[video.Frame]:
+def _without_index(source: Source, codec: Codec, since: float) -> Iterator[video.Frame]:
     packets, interval = video.read_packets(source), 1 / source.fps if source.fps else codec.interval
     kept: list[Packet] = []
     count = skipped = 0

@@ -1,4 +1,4 @@
-"""The CSV exports."""
+"""The CSV and MOTChallenge exports."""
 
 import csv
 import re
@@ -8,12 +8,13 @@ from pathlib import Path
 from crosscam.client.exports.frames import Box, boxes_of, filmed_sources
 from crosscam.client.exports.output import Outputs, file_for_each
 from crosscam.messages import Source
+from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
 from crosscam.times import for_programs
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. Plain numbers are left alone."""
+    """Puts a quote before a cell that a spreadsheet would run as a formula. Plain numbers are left alone."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.]+", cell) else cell
 
 
@@ -31,16 +32,11 @@ def _position_and_size(box: Box) -> list[str]:
 
 
 def write_tracks(store: SiteStore, output: Path) -> list[Path]:
-    rows = (
-        (
-            as_text(track.camera),
-            as_text(track.label),
-            track.identity,
-            *(for_programs(time, store.zone) for time in (track.start, track.end)),
-        )
-        for track in store.history.all_tracks()
-    )
-    return [_write(Outputs(store), output, "camera,track,identity,start,end", rows)]
+    def row(track: TrackRecord) -> Sequence[object]:
+        times = for_programs(track.start, store.zone), for_programs(track.end, store.zone)
+        return as_text(track.camera), as_text(track.label), track.identity, *times
+
+    return [_write(Outputs(store), output, "camera,track,identity,start,end", map(row, store.history.all_tracks()))]
 
 
 def write_boxes(store: SiteStore, output: Path) -> list[Path]:
@@ -55,20 +51,16 @@ def write_boxes(store: SiteStore, output: Path) -> list[Path]:
 
 
 def write_mot(store: SiteStore, output: Path) -> list[Path]:
-    """MOTChallenge's format needs a number for every box, so unidentified tracks get ones above all identities."""
+    """Writes MOTChallenge files. Every box needs a number, so unidentified tracks get ones above all identities."""
     last_identity = int(store.history.fact("last_identity") or 0)
 
     def rows(source: Source) -> Iterator[Sequence[object]]:
         for box in boxes_of(store, source):
-            yield (
-                box.frame,
-                box.track.identity or last_identity + box.track.serial,
-                *_position_and_size(box),
-                1,
-                -1,
-                -1,
-                -1,
-            )
+            number = box.track.identity or last_identity + box.track.serial
+            yield box.frame, number, *_position_and_size(box), 1, -1, -1, -1
 
     files, outputs = file_for_each(filmed_sources(store), output, ".txt"), Outputs(store)
     return [_write(outputs, path, "", rows(source)) for source, path in files]
+
+
+WRITERS = {"boxes": write_boxes, "tracks": write_tracks, "mot": write_mot}

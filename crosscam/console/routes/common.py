@@ -15,7 +15,7 @@ from crosscam.store.credentials import Role
 
 LARGEST_NUMBER = 2**53 - 1
 
-_bearer = HTTPBearer(auto_error=False, description="A token from `crosscam grant`. The scope is the least role.")
+_bearer = HTTPBearer(auto_error=False, description="A token from `crosscam grant`. The scope is the role needed.")
 
 
 def _store_for(role: Role) -> Any:
@@ -58,17 +58,17 @@ async def _filters(period: Between, camera: Annotated[list[str], Query(default_f
 Filters = Annotated[dict[str, Any], Depends(_filters)]
 
 
-async def _take_a_turn(request: Request) -> AsyncIterator[None]:
+async def _take_slot(request: Request) -> AsyncIterator[None]:
     async with request.app.state.heavy:
         yield
 
 
-Turn = Annotated[None, Depends(_take_a_turn, scope="function")]
-"""For what decodes pictures or video, so that it cannot take all the memory and threads."""
+Slot = Annotated[None, Depends(_take_slot, scope="function")]
+"""Limits how many requests decode pictures or video at once, so that they cannot take all the memory and threads."""
 
 
 def sends(media_type: str) -> dict[str, Any]:
-    """A route's options, where its reply is not JSON."""
+    """Returns the options for a route whose reply is a file of this type, and not JSON."""
     content = {media_type: {"schema": {"type": "string", "format": "binary"}}}
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
@@ -79,7 +79,7 @@ def in_base64(data: bytes) -> str:
 
 @dataclass(frozen=True)
 class Frame:
-    """`image` is a masked JPEG in base64. Boxes are x, y, width and height, within this `width` and `height`."""
+    """A camera's frame. `image` is a masked JPEG in base64, and each box is x, y, width and height in the frame."""
 
     time: float
     image: str

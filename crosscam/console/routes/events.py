@@ -1,4 +1,4 @@
-"""Changes to identities, a page at a time or as Server-Sent Events."""
+"""The routes that give changes to identities, a page at a time or as Server-Sent Events."""
 
 import time
 from collections.abc import AsyncIterator
@@ -20,7 +20,7 @@ from crosscam.store.records import EventType
 router = APIRouter(tags=["Events"])
 
 WAIT_SECONDS = 1.0
-"""A stream notices within this that its credential is revoked, or that the console is stopping."""
+"""How often a stream checks whether its credential has been revoked, or the console is stopping."""
 KEEP_ALIVE_SECONDS = 15
 RETRY_MILLISECONDS = 1000
 
@@ -42,7 +42,7 @@ class Event:
 
 @dataclass(frozen=True)
 class EventPage:
-    """`missed` says that events after the given id have been trimmed away, so read the history afresh."""
+    """A page of events. If `missed` is true, some were trimmed away before they were read: read the history afresh."""
 
     items: list[Event]
     next: str
@@ -54,7 +54,7 @@ def _listed(found: Events) -> list[Event]:
 
 
 def _messages(found: Events) -> bytes:
-    # Where events follow the gap, its id is left out, so that a break just here loses none of them.
+    # If events follow the gap, its message has no id, so that a client that reconnects here loses none of them.
     gap = [format_sse_event(event="missed", data_str="{}", id=None if found.items else found.next)] * found.missed
     events = (format_sse_event(data_str=msgspec.json.encode(each).decode(), id=each.id) for each in _listed(found))
     return b"".join([*gap, *events])
@@ -62,7 +62,7 @@ def _messages(found: Events) -> bytes:
 
 @router.get("/events")
 def events(store: Viewing, after: After = None, limit: Limit = PAGE_SIZE) -> EventPage:
-    """The changes after an event, oldest first."""
+    """Lists the changes to identities after an event, oldest first."""
     found = store.events(after, limit=limit)
     return EventPage(_listed(found), found.next, found.missed)
 
@@ -71,7 +71,7 @@ def events(store: Viewing, after: After = None, limit: Limit = PAGE_SIZE) -> Eve
 def event_stream(
     store: Viewing, request: Request, after: After = None, last_event_id: Annotated[str | None, Header()] = None
 ) -> Response:
-    """The same as they happen, without end. `Last-Event-ID` resumes after a break, and overrides `after`.
+    """Streams the changes as they happen. `Last-Event-ID` resumes after a break, and overrides `after`.
 
     A plain message is an Event. `ready` comes first and has the id to resume from, and `missed` marks a gap.
     """

@@ -1,4 +1,4 @@
-"""Doubtful links, and corrections."""
+"""The routes for uncertain links and corrections."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -24,14 +24,14 @@ class Doubts:
 
 @router.get("/doubts")
 def doubts(store: Viewing, paging: Paging) -> Doubts:
-    """The links that are less than 90% sure and that nobody has settled, newest first."""
+    """Lists the uncertain links, newest first: those under 90% that nobody has reviewed."""
     page = store.doubts(**paging)
     return Doubts(page.items, page.next, store.count_doubts())
 
 
 @router.get("/corrections")
 def corrections(store: Viewing, paging: Paging) -> Page[Correction]:
-    """Newest first."""
+    """Lists the corrections made so far, newest first."""
     return store.corrections(**paging)
 
 

@@ -1,12 +1,12 @@
-"""Search by a picture. It is the request's whole body: a form's file would pass through the disk."""
+"""The routes for search by picture. The picture is the whole body, because a form's file would be written to disk."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Request
 
-from crosscam.console.routes.common import Filters, Limit, Turn, Viewing
+from crosscam.console.routes.common import Filters, Limit, Slot, Viewing
 from crosscam.errors import InputError
 from crosscam.media.pictures import decode_picture
 from crosscam.results import Candidate, Rectangle
@@ -23,7 +23,7 @@ async def _upload(request: Request) -> bytes:
     return await request.body()
 
 
-def _pixels(upload: Annotated[bytes, Depends(_upload)], _: Turn) -> np.ndarray:
+def _pixels(upload: Annotated[bytes, Depends(_upload)], _: Slot) -> np.ndarray:
     return decode_picture(upload, "the upload")
 
 
@@ -39,7 +39,7 @@ class PeopleInPicture:
 
 @router.post("/search/people", openapi_extra=TAKES_A_PICTURE)
 def people_in_picture(store: Viewing, pixels: Pixels) -> PeopleInPicture:
-    """The people to choose from, largest first, as x, y, width and height. A crop is its own box."""
+    """Finds the people in a picture, largest first, as x, y, width and height. A crop is one box."""
     return PeopleInPicture(pixels.shape[1], pixels.shape[0], store.people_in(pixels))
 
 
@@ -51,8 +51,6 @@ def search(
     box: Annotated[str | None, Query(pattern=r"^(-?[0-9]{1,6},){2}[0-9]{1,6},[0-9]{1,6}$")] = None,
     limit: Limit = 10,
 ) -> list[Candidate]:
-    """Who looks like the largest person in the picture, or like what is in `box`: x,y,width,height. Logged."""
-    if box is None:
-        return store.search(pixels, limit=limit, **filters)
-    x, y, width, height = map(int, box.split(","))
-    return store.search(pixels, limit=limit, person=(x, y, width, height), **filters)
+    """Ranks who looks like the largest person in the picture, or the one in `box` (x,y,width,height). Audited."""
+    person = cast(Rectangle, tuple(map(int, box.split(",")))) if box else 1
+    return store.search(pixels, limit=limit, person=person, **filters)

@@ -1,4 +1,4 @@
-"""What a page needs to know first."""
+"""The route that a page calls first, to learn who is signed in."""
 
 from dataclasses import dataclass
 
@@ -21,5 +21,5 @@ class Session:
 
 @router.get("/session")
 async def session(store: Viewing, request: Request) -> Session:
-    """The credential's name and role, the site's time zone, and the largest picture to search with."""
+    """Returns the credential's name and role, the site's time zone, and the size limit of a search's picture."""
     return Session(request.state.credential.name, request.state.credential.role, str(store.zone), UPLOAD_BYTES)

@@ -1,12 +1,12 @@
-"""The camera graph, flows and visitor counts, as JSON and as CSV."""
+"""The routes for the camera graph, flows and visitor counts, as JSON and as CSV."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from fastapi import APIRouter, Response
 
-from crosscam.client.base import LARGEST_PAGE
+from crosscam.client.base import all_items
 from crosscam.client.exports.tables import as_text
 from crosscam.console.routes.common import Between, Paging, Viewing, sends
 from crosscam.results import Flow, Page, Period, Route
@@ -26,19 +26,19 @@ def _csv(name: str, header: str, rows: Iterable[Sequence[object]]) -> Response:
 
 @router.get("/routes")
 def routes(store: Viewing) -> list[Route]:
-    """The learned ways from camera to camera. `seconds` are the quick, the usual and the slow travel time."""
+    """Lists the learned routes between cameras. `seconds` are the quick, the usual and the slow travel time."""
     return store.learned().routes
 
 
 @router.get("/flows")
 def flows(store: Viewing, period: Between) -> list[Flow]:
-    """Moves from camera to camera, in the hours that overlap the period."""
+    """Counts the moves from camera to camera, in the hours that overlap the period."""
     return store.flows(**period)
 
 
 @router.get("/visitors")
 def visitors(store: Viewing, period: Between, paging: Paging, by: Unit = "hour") -> Page[Period]:
-    """Visitors and flows for each hour or day in which somebody was seen, newest first."""
+    """Lists the visitors and flows of each hour or day in which somebody was seen, newest first."""
     return store.traffic(by, **period, **paging)
 
 
@@ -56,16 +56,10 @@ def flows_csv(store: Viewing, period: Between) -> Response:
 
 @router.get("/visitors.csv", **sends("text/csv"))
 def visitors_csv(store: Viewing, period: Between, by: Unit = "hour") -> Response:
-    """A row for each camera in each hour or day, and one with a blank camera for the whole site."""
-
-    def rows() -> Iterator[Sequence[object]]:
-        cursor = None
-        while True:
-            page = store.traffic(by, **period, after=cursor, limit=LARGEST_PAGE)
-            for each in page.items:
-                start = for_programs(each.start, store.zone)
-                yield from ((start, *count) for count in {"": each.visitors, **each.cameras}.items())
-            if not (cursor := page.next):
-                return
-
-    return _csv("visitors", "start,camera,visitors", rows())
+    """Returns a row for each camera in each hour or day, and one with a blank camera for the whole site."""
+    rows = (
+        (for_programs(each.start, store.zone), camera, count)
+        for each in all_items(store.traffic, by=by, **period)
+        for camera, count in {"": each.visitors, **each.cameras}.items()
+    )
+    return _csv("visitors", "start,camera,visitors", rows)

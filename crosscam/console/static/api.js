@@ -1,4 +1,4 @@
-// Talks to the API. The token is kept for this origin alone, and sent as a header: also for pictures and events.
+// Talks to the API. The token is kept for this origin alone, and sent as a header even for pictures and events.
 
 const TOKEN_KEY = "crosscam-token";
 const ROLES = ["view", "correct", "manage"];
@@ -10,7 +10,7 @@ export const session = {};
 export const may = (role) => ROLES.indexOf(session.role) >= ROLES.indexOf(role);
 export const hasToken = () => localStorage.getItem(TOKEN_KEY) !== null;
 
-/** The token is tried first, or any page could sign the user out by opening a link with a wrong one. */
+/** Signs in. The token is tried before it is saved, or a link with a wrong one could sign the user out. */
 export async function signIn(token = localStorage.getItem(TOKEN_KEY)) {
   Object.assign(session, await get("session", {}, { token }));
   localStorage.setItem(TOKEN_KEY, token);
@@ -51,7 +51,7 @@ export async function request(path, query, { token, headers, ...options } = {}) 
 
 export const get = async (path, query, options) => (await request(path, query, options)).json();
 
-/** For a query that the user typed: a refusal comes back as `error`, so that the page can keep its filters. */
+/** Fetches a query that the user typed. A refusal comes back as `error`, so that the page can keep its filters. */
 export const getFiltered = (path, query) =>
   get(path, query).catch((error) => ([404, 422].includes(error.status) ? { error } : Promise.reject(error)));
 
@@ -76,7 +76,7 @@ async function* messagesOf(reply) {
   }
 }
 
-/** Reads the event stream until the signal, resuming from `position.id`. EventSource cannot send a token. */
+/** Reads the event stream until `signal` aborts, resuming from `position.id`. EventSource cannot send a token. */
 export async function follow(position, signal, onEvent, onConnection) {
   while (!signal.aborted) {
     try {

@@ -4,7 +4,7 @@ import { post } from "./api.js";
 import { notify } from "./notices.js";
 import { button, refresh } from "./widgets.js";
 
-/** The corrections made here, whose events are no news. */
+/** The corrections made in this tab, whose events need not be announced as new activity. */
 export const ownCorrections = new Set();
 
 async function correct(action, body) {
@@ -41,7 +41,7 @@ export async function split(identity, sightings) {
   report(`Split off as person ${done.identity}.`, done);
 }
 
-/** A split and a merge. If the merge is refused, the split is taken back. */
+/** Moves a sighting to another person, as a split and a merge. If the merge is refused, the split is taken back. */
 export async function move(sighting, destination) {
   const parted = await correct("split", { identity: sighting.identity, sightings: [sighting.id] });
   try {

@@ -15,7 +15,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** `selector` is a tag and its classes, as in "p.quiet". */
+/** Builds an element. `selector` is a tag and its classes, as in "p.quiet". */
 export function html(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = build(document.createElement(tag), attributes, children);

@@ -39,7 +39,7 @@ export function duration(seconds) {
 export const number = (value) => value.toLocaleString("en-GB");
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
-/** Rounds down, so that no link looks surer than it is. */
+/** Formats a probability, rounded down so that no link looks surer than it is. */
 export const percent = (share) => `${Math.floor(share * 1000 + 1e-6) / 10}%`;
 
 const odds = (factor) => `odds ×${factor >= 10_000 ? "10,000+" : number(factor)}`;

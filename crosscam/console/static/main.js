@@ -12,7 +12,7 @@ import { camerasPage } from "./pages/cameras.js";
 import { peoplePage } from "./pages/people.js";
 import { personPage } from "./pages/person.js";
 import { reviewPage } from "./pages/review.js";
-import { forgetSearch, searchPage } from "./pages/search.js";
+import { clearSearch, searchPage } from "./pages/search.js";
 import { signInPage } from "./pages/sign-in.js";
 import { sitePage } from "./pages/site.js";
 import { button, empty, heading, refresh } from "./widgets.js";
@@ -39,7 +39,7 @@ function onEvent(event) {
   outdatedBy = null;
 }
 
-/** Only while in view: a browser allows six connections to a server, over all its tabs. */
+/** Follows events while the tab is visible. A browser allows only six connections to a server, over all its tabs. */
 function listen() {
   listening.abort();
   listening = new AbortController();
@@ -48,7 +48,7 @@ function listen() {
 
 function signOut(problem) {
   dropToken();
-  forgetSearch();
+  clearSearch();
   listen();
   fill(notices);
   for (const open of document.querySelectorAll("dialog")) open.close();
@@ -79,7 +79,7 @@ async function content(name, page, problem) {
   return PAGES[name].show(page);
 }
 
-/** With `inPlace`, the window stays where it is, and the focus goes to the same place in the new page. */
+/** Shows the page that the address names. With `inPlace`, the scroll position and the focus are kept. */
 async function show({ problem, inPlace } = {}) {
   if (location.hash.startsWith("#token=")) {
     const token = location.hash.slice("#token=".length);

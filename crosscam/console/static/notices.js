@@ -1,4 +1,4 @@
-// Messages at the foot of the window, and questions.
+// Messages at the foot of the window, and dialogs.
 
 import { fill, html } from "./dom.js";
 
@@ -12,7 +12,7 @@ export function notify(text, action, kind = "done") {
     setTimeout(() => notice.matches(":hover, :focus-within") || notice.remove(), NOTICE_MILLISECONDS);
 }
 
-/** The element is not disabled meanwhile, since that would take the keyboard's focus from it. */
+/** Marks an element as busy while `work` runs. It is not disabled, since that would take the keyboard's focus away. */
 export async function busy(element, work) {
   if (element.ariaBusy) return;
   element.ariaBusy = "true";
@@ -25,7 +25,7 @@ export async function busy(element, work) {
   }
 }
 
-/** With an `action`, it stays open until `work` has succeeded on the values of its fields. */
+/** Opens a modal dialog. With an `action`, it stays open until `work` has succeeded on the values of its fields. */
 export function dialog(title, content, { action, kind = "primary", work } = {}) {
   const problem = html("p.problem", { role: "alert" });
   const close = html("button.plain", { type: "button", onclick: () => box.close() }, action ? "Cancel" : "Close");

@@ -28,7 +28,7 @@ function stopWaiting(holder) {
   nearView.unobserve(holder);
 }
 
-/** It is fetched when it comes near the window, unless the signal has ended its page. */
+/** A sighting's thumbnail, which is fetched when it scrolls near the window, unless `signal` has aborted by then. */
 export function thumbnail(sighting, signal) {
   const holder = html("span.thumbnail");
   waiting.set(holder, { sighting, signal });
@@ -50,7 +50,7 @@ export function marked(src, alt, { width, height }, marks) {
   return html("div.marked", { style: { "--ratio": width / height } }, html("img", { src, alt }), boxes);
 }
 
-/** A reply of the API with `image` and `boxes`. Each box leads to its person. */
+/** Shows a reply of the API that has `image` and `boxes`. Each box links to its person. */
 export function frame(picture, alt) {
   const marks = picture.boxes.map(({ box, identity }) => {
     if (!identity) return [box, html("span.box.unknown", {}, html("span", {}, "?"))];

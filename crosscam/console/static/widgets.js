@@ -21,7 +21,7 @@ export const empty = (title, advice) => html("div.empty", {}, html("h2", {}, tit
 
 export const field = (label, control) => html("label.field", {}, html("span", {}, label), control);
 
-/** It shows that it is working, cannot be pressed twice, and reports a failure. */
+/** A button that runs `work`. It looks busy and ignores presses meanwhile, and reports a failure. */
 export function button(label, work, kind = "plain", attributes = {}) {
   const element = html(`button.${kind}`, { type: "button", ...attributes, onclick: () => busy(element, work) }, label);
   return element;
@@ -67,7 +67,7 @@ export function pager(first, path, query, add) {
   return holder;
 }
 
-/** Undated footage is filtered by time into the files, which may be typed as it is shown: 0:01:30. */
+/** Turns the filter fields into a query. A time into undated files may be typed as it is shown: 0:01:30. */
 export function filterQuery({ camera, since, until }) {
   const isClock = (text) => /^\d+(:\d+){1,2}(\.\d+)?$/.test(text);
   const seconds = (text) => (isClock(text) ? text.split(":").reduce((sum, part) => 60 * sum + Number(part), 0) : text);

@@ -18,7 +18,7 @@ function facts(camera) {
   return `${camera.health === "silent" ? "Last heard" : "Up to"} ${moment(camera.last_time)}`;
 }
 
-/** `update` takes the camera's status. Its picture is fetched when that has changed and the card is in view. */
+/** A camera's card. `update` takes its status, and fetches a picture if that has changed and the card is in view. */
 function cameraCard(name, signal) {
   const [screen, badge, line] = [html("div.screen"), html("span"), html("span.quiet")];
   const link = html("a", { href: `#/${withQuery("people", { camera: name })}` });
@@ -71,7 +71,7 @@ export async function camerasPage({ signal }) {
     else refresh();
   };
   update(cameras);
-  // A failure shows in the bar, since the event stream fails with it.
+  // A failure needs no message here: the event stream fails too, and the top bar shows that.
   const poll = () => document.hidden || get("cameras", {}, { signal }).then(update, () => {});
   const timer = setInterval(poll, UPDATE_MILLISECONDS);
   signal.addEventListener("abort", () => clearInterval(timer));

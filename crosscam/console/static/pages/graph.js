@@ -9,7 +9,7 @@ const MOST_DRAWN = 60;
 const LONGEST_NAME = 12;
 const GAP = 14;
 
-/** Each camera is followed by the one that it shares the most moves with, so that few arrows cross. */
+/** Orders the cameras so that each is followed by the one that it shares most moves with, and few arrows cross. */
 function ringOrder(names, ways) {
   const [order, left] = [[], new Set(names)];
   while (left.size) {
@@ -26,7 +26,7 @@ function ringOrder(names, ways) {
 function arrow(way, from, to, busiest, labelled) {
   const length = Math.hypot(to.x - from.x, to.y - from.y);
   const bend = Math.min(0.16, 44 / length);
-  // It bends to its own left, so that the way back has room.
+  // The arrow bends to its own left, to leave room for the one in the other direction.
   const via = { x: (from.x + to.x) / 2 + bend * (to.y - from.y), y: (from.y + to.y) / 2 - bend * (to.x - from.x) };
   const shortOf = (end) => {
     const share = GAP / Math.hypot(via.x - end.x, via.y - end.y);
@@ -54,14 +54,14 @@ function node(name, { x, y, angle }) {
   return svg("g", { class: "node" }, svg("title", {}, name), svg("circle", { cx: x, cy: y, r: 7 }), label);
 }
 
-/** `allWays` have `origin`, `destination`, `moves` and perhaps a learned `route`, and come busiest first. */
+/** Draws the graph. `allWays` come busiest first, with `origin`, `destination`, `moves` and perhaps a `route`. */
 export function graph(names, allWays) {
   // A route without moves is one that leads past other cameras.
   const ways = allWays.filter((way) => way.moves && names.includes(way.origin) && names.includes(way.destination));
   const places = new Map(
     ringOrder(names, ways).map((name, index) => {
       const angle = 2 * Math.PI * (index / names.length - (names.length === 2 ? 0.5 : 0.25));
-      const drop = names.length === 3 ? 30 : 0; // A triangle's middle is above its ring's.
+      const drop = names.length === 3 ? 30 : 0; // Three cameras would sit above the centre.
       return [name, { angle, x: WIDTH / 2 + 165 * Math.cos(angle), y: HEIGHT / 2 + drop + 135 * Math.sin(angle) }];
     }),
   );

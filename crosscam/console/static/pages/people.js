@@ -4,7 +4,7 @@ import { counted, moment } from "../format.js";
 import { thumbnail } from "../pictures.js";
 import { cameraField, empty, filterQuery, form, go, heading, pager, periodFields } from "../widgets.js";
 
-/** `lines` are the small print under their number. */
+/** A person's card. `lines` are the small print under their number. */
 export function personCard(identity, sighting, lines, signal, mark) {
   const title = html("strong", {}, `Person ${identity}`);
   const print = lines.map((line) => html("span.quiet.small.cut", { title: line }, line));

@@ -7,10 +7,10 @@ import { personCard } from "./people.js";
 
 const CANDIDATES = 12;
 
-/** The latest picture, box and filters, so that going back from a candidate finds them again. In memory only. */
+/** The latest picture, box and filters, so that going back from a candidate finds them. They are never saved. */
 let last = {};
 
-export function forgetSearch() {
+export function clearSearch() {
   if (last.url) URL.revokeObjectURL(last.url);
   last = {};
 }
@@ -68,7 +68,7 @@ export async function searchPage({ signal }) {
   function take(file) {
     if (!file) return;
     const { filters } = last;
-    forgetSearch();
+    clearSearch();
     last = { file, filters, url: URL.createObjectURL(file) };
     input.value = ""; // So that the same file can be chosen again.
     fill(preview);

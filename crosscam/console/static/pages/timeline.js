@@ -29,7 +29,7 @@ function timeline(sightings, choose) {
     const d = `M${from},${level(earlier)} C${middle},${level(earlier)} ${middle},${level(later)} ${to},${level(later)}`;
     return svg("path", { d, class: isDoubtful(later.link) && "doubtful" });
   });
-  // The list below does the same, so the keyboard passes over the bars.
+  // The bars are left out of the tab order, because the list below them offers the same actions.
   const bars = sightings.map((each) => {
     const style = { left: `${at(each.start)}%`, width: `${at(each.end) - at(each.start)}%`, top: `${level(each)}%` };
     const title = `${each.camera}, ${moment(each.start)}`;

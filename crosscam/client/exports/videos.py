@@ -1,5 +1,6 @@
-"""One person's sightings as video, in which nobody outside their box can be recognised."""
+"""The video exports: whole recordings with everyone's boxes, and one person with all around them blurred."""
 
+import itertools
 import logging
 import tempfile
 import zipfile
@@ -12,14 +13,17 @@ import cv2
 import msgspec
 import numpy as np
 
-from crosscam.client.exports.film import draw_label, write_film
-from crosscam.client.exports.footage import TrackFootage
+from crosscam.client.exports.film import draw_box, draw_label, write_film
+from crosscam.client.exports.footage import parts_of
+from crosscam.client.exports.frames import boxes_of, filmed_sources
 from crosscam.client.exports.output import Outputs, file_for_each
-from crosscam.client.exports.seeking import frame_rate
+from crosscam.client.exports.seeking import frame_rate, is_available
 from crosscam.errors import InputError
+from crosscam.media import video
 from crosscam.media.pictures import CROP_HEIGHT, blank, cut
 from crosscam.messages import Crop, Source
 from crosscam.results import Sighting
+from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
 from crosscam.times import for_people
@@ -27,20 +31,48 @@ from crosscam.times import for_people
 log = logging.getLogger(__name__)
 
 BLUR_CELLS = 12
-"""The picture is averaged into so many cells along its longer side. Unlike a mild blur, that cannot be reversed."""
+"""The picture is averaged into this many cells along its longer side, which unlike a mild blur cannot be undone."""
 SLIDE_SHAPE = (CROP_HEIGHT + 64, 320, 3)
 SLIDE_GREY, CAPTION_WHITE = 64, (255, 255, 255)
 
-Shot = tuple[float, np.ndarray]
+TimedPicture = tuple[float, np.ndarray]
+
+
+def write_annotated(store: SiteStore, output: Path) -> list[Path]:
+    """Writes each recording again, masked, with every person's box and identity drawn on."""
+    sources = [source for source in filmed_sources(store) if source.kind != "live"]
+    if not sources:
+        if lacks_pictures(store.history):
+            raise InputError("the store was made from embeddings, and has no pictures or recordings to annotate")
+        raise InputError("the store has no recordings to annotate")
+    if gone := next((source.location for source in sources if not is_available(source)), None):
+        raise InputError(f"{gone}: moved or changed since the run; `crosscam run` on its new place records that")
+    files, outputs = file_for_each(sources, output, ".mp4"), Outputs(store)
+    for source, path in files:
+        with outputs.replacing(path) as draft:
+            write_film(draft, _annotated(store, source), frame_rate(source))
+    return [path for _, path in files]
+
+
+def _annotated(store: SiteStore, source: Source) -> Iterator[TimedPicture]:
+    by_frame = itertools.groupby(boxes_of(store, source), lambda box: box.frame)
+    next_frame, people = next(by_frame, (0, iter(())))
+    for frame in video.read_frames(source):
+        picture = frame.picture().copy()
+        if frame.number == next_frame:
+            for box in people:
+                draw_box(picture, box.corners, box.track.identity)
+            next_frame, people = next(by_frame, (0, iter(())))
+        yield frame.time - source.start, picture
 
 
 def write_person(store: SiteStore, output: Path, identity: int) -> list[Path]:
-    """A file for each recording. What no recording shows becomes a slide for each crop, in a file for each camera."""
+    """Writes a video for each recording of a person. Sightings without one become a slide show for each camera."""
     filmed: dict[Source, list[TrackRecord]] = defaultdict(list)
     cropped: dict[Source, list[TrackRecord]] = defaultdict(list)
     tracks = store.history.tracks_of(identity)
     for track in tracks:
-        sources = {part.source for part in TrackFootage(store, track).parts}
+        sources = {part.source for part in parts_of(store, track)}
         for source in sources:
             filmed[source].append(track)
         if not sources and _pictured_crops(store, track):
@@ -54,31 +86,31 @@ def write_person(store: SiteStore, output: Path, identity: int) -> list[Path]:
     files, outputs = file_for_each([*filmed, *cropped], output, ".mp4"), Outputs(store)
     for source, path in files:
         rate = frame_rate(source) if source in filmed else 1
-        shots = _footage(store, source, filmed[source]) if source in filmed else _slides(store, cropped[source])
+        pictures = _blurred(store, source, filmed[source]) if source in filmed else _slides(store, cropped[source])
         with outputs.replacing(path) as draft:
-            write_film(draft, _captioned(store, shots, rate), rate)
+            write_film(draft, _captioned(store, pictures, rate), rate)
     return [path for _, path in files]
 
 
 def write_archive(store: SiteStore, file: BinaryIO, identity: int, sightings: list[Sighting]) -> None:
     with tempfile.TemporaryDirectory(prefix="crosscam-") as folder, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("sightings.json", msgspec.json.format(msgspec.json.encode(sightings)))
-        for video in write_person(store, Path(folder), identity):
-            archive.write(video, video.name)
+        for path in write_person(store, Path(folder), identity):
+            archive.write(path, path.name)
 
 
-def _captioned(store: SiteStore, shots: Iterator[Shot], rate: float) -> Iterator[Shot]:
-    """The time between sightings is cut out, so each picture says when it was taken."""
+def _captioned(store: SiteStore, pictures: Iterator[TimedPicture], rate: float) -> Iterator[TimedPicture]:
+    """Cuts out the time between sightings, and writes on each picture when it was taken."""
     seconds, previous = -1 / rate, -np.inf
-    for time, picture in shots:
+    for time, picture in pictures:
         seconds += time - previous if 0 < time - previous < 1 and rate > 1 else 1 / rate
         previous = time
         draw_label(picture, for_people(time, store.zone), 0, len(picture), CAPTION_WHITE)
         yield seconds, picture
 
 
-def _footage(store: SiteStore, source: Source, tracks: list[TrackRecord]) -> Iterator[Shot]:
-    for part in (part for track in tracks for part in TrackFootage(store, track).parts if part.source == source):
+def _blurred(store: SiteStore, source: Source, tracks: list[TrackRecord]) -> Iterator[TimedPicture]:
+    for part in (part for track in tracks for part in parts_of(store, track) if part.source == source):
         for frame, corners in part.frames():
             picture = frame.picture()
             height, width = picture.shape[:2]
@@ -92,7 +124,7 @@ def _pictured_crops(store: SiteStore, track: TrackRecord) -> list[Crop]:
     return [crop for segment in store.segments(track.id) for crop in segment.crops if crop.image]
 
 
-def _slides(store: SiteStore, tracks: list[TrackRecord]) -> Iterator[Shot]:
+def _slides(store: SiteStore, tracks: list[TrackRecord]) -> Iterator[TimedPicture]:
     for crop in (crop for track in tracks for crop in _pictured_crops(store, track)):
         pixels = cv2.imdecode(np.frombuffer(crop.image, np.uint8), cv2.IMREAD_COLOR)
         scale = CROP_HEIGHT / max(pixels.shape[:2])
