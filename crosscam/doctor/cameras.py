@@ -1,4 +1,4 @@
-"""Whether each camera of the site file gives a picture."""
+"""Checks that each camera of the site file gives a picture."""
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -14,14 +14,14 @@ from crosscam.messages import VideoChunk
 
 AT_ONCE = 32
 MOST_CHUNKS = 20
-"""A few seconds of video, by which a picture must have come."""
-MENDS = {
+"""Number of chunks, a few seconds of video, within which a picture must arrive."""
+ADVICE = {
     "401": "Correct the user and the password in its source, with / ? # @ percent-encoded.",
     "403": "Give its user the right to watch this stream.",
     "404": "Correct the path in its source; the camera's manual gives it.",
     "refused": "Check the port in its source, and that RTSP is turned on in the camera.",
 }
-USUAL_MEND = "Check that the camera is on and can be reached from here, and correct its source in the site file."
+USUAL_ADVICE = "Check that the camera is on and can be reached from here, and correct its source in the site file."
 
 
 def check_cameras(findings: Findings, site: Site) -> None:
@@ -48,24 +48,24 @@ def _check_recorded(found: Check, site: Site) -> None:
 
 def _check_live(found: Check, site: Site) -> None:
     (camera,) = live_cameras((), site)
-    seen = _Glimpse(camera).take()
+    seen = _FirstFrameReader(camera).first_frame()
     if isinstance(seen, Frame):
         found.ok(f"{camera.location} sends {seen.codec.name} at {seen.size[1]}x{seen.size[0]}")
     else:
-        mend = next((mend for sign, mend in MENDS.items() if sign in seen), USUAL_MEND)
+        mend = next((mend for sign, mend in ADVICE.items() if sign in seen), USUAL_ADVICE)
         found.failed(f"{camera.location}: {seen}", mend)
 
 
-class _Glimpse(CameraReader):
-    """Connects as a run does, but once, and only until the first picture."""
+class _FirstFrameReader(CameraReader):
+    """Connects to a camera as a run does, but only once, and only until the first picture."""
 
     def __init__(self, camera: LiveCamera) -> None:
         super().__init__(camera, self._decode)
         self._decoder: Decoder | None = None
         self._frames: list[Frame] = []
 
-    def take(self) -> Frame | str:
-        """A frame, or why none came."""
+    def first_frame(self) -> Frame | str:
+        """Returns the first frame, or the reason why none came."""
         try:
             self.read_connection()
         except Exception as error:

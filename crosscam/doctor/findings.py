@@ -1,4 +1,4 @@
-"""What the checks found."""
+"""Collects the results of the checks."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from crosscam.store.site_store import store_errors
 class Finding:
     subject: str
     state: Literal["ok", "note", "failed"]
-    """A note does not stand in the way of a run."""
+    """A note is advice, and does not prevent a run."""
     detail: str
     mend: str | None = None
 
@@ -36,7 +36,7 @@ class Check:
 class Findings(list[Finding]):
     @contextmanager
     def about(self, subject: str, mend: str) -> Iterator[Check]:
-        """An error ends this check alone, as a failure with this advice."""
+        """Runs one check. An error in the block ends only that check, as a failure with the advice `mend`."""
         check = Check(subject, self)
         try:
             with store_errors():

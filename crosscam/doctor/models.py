@@ -1,4 +1,4 @@
-"""Whether the models that a run would use are there, whole, and able to run."""
+"""Checks that the models which a run would use are present, intact and able to run."""
 
 import shlex
 import time
@@ -16,8 +16,8 @@ from crosscam.models.samples import sample_pictures
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
 
-EMBEDDER_MEND = "Restore its files, or run with another --reid."
-OTHERS = {
+EMBEDDER_ADVICE = "Restore its files, or run with another --reid."
+ALTERNATIVES = {
     catalogue.DEFAULT_DETECTOR: f"--detector {catalogue.HUB_DETECTOR}",
     catalogue.DEFAULT_EMBEDDER: f"--reid {catalogue.HUB_EMBEDDER}",
 }
@@ -25,11 +25,11 @@ OTHERS = {
 
 @dataclass
 class InUse:
-    """A store's models."""
+    """The models that a store uses."""
 
     detector: str = catalogue.DEFAULT_DETECTOR
     embedder: ModelCard | None = CATALOGUE[catalogue.DEFAULT_EMBEDDER]
-    """None where it could not be found, which is reported already."""
+    """None if it could not be found, which has then been reported already."""
 
 
 def check_models(findings: Findings, site: Site, in_use: InUse) -> None:
@@ -40,21 +40,21 @@ def check_models(findings: Findings, site: Site, in_use: InUse) -> None:
         else:
             found.ok(device.description)
     if in_use.embedder and in_use.embedder.supplied:
-        with findings.about("embedder", EMBEDDER_MEND) as found:
+        with findings.about("embedder", EMBEDDER_ADVICE) as found:
             found.ok(f"the store takes supplied embeddings of {in_use.embedder.dimensions} numbers, and runs no model")
         return
     with findings.about("detector", "Name one that `crosscam models` lists, or fetch it again.") as found:
         card = catalogue.detector_card(site.detector or in_use.detector)
         if _ready(found, card):
             _try_detector(found, card)
-    with findings.about("embedder", EMBEDDER_MEND) as found:
+    with findings.about("embedder", EMBEDDER_ADVICE) as found:
         if in_use.embedder and all(_ready(found, each) for each in _parts(in_use.embedder)):
             size = Embedder(in_use.embedder).dimensions
-            found.ok(f"{in_use.embedder.reference} is whole, and its engine gives {size} numbers for a crop")
+            found.ok(f"{in_use.embedder.reference} is intact, and its engine gives {size} numbers for a crop")
 
 
 def _parts(card: ModelCard) -> list[ModelCard]:
-    """With the models that a trained one runs."""
+    """Returns a model's card, followed by those of the other models that it runs."""
     if card.format != "trained" or not card.path:
         return [card]
     inputs, parts = read_facts(card.path).inputs, [card]
@@ -66,18 +66,18 @@ def _parts(card: ModelCard) -> list[ModelCard]:
 
 
 def _ready(found: Check, card: ModelCard) -> bool:
-    """Whether it loads with no download and no export."""
+    """Returns whether the model loads with no download and no export, and reports why if it does not."""
     fetch = f"crosscam models --fetch {shlex.quote(card.reference)}"
     if weights.exported(card):
         return True
     if not (main := weights.find(card)):
-        other = f" If that fails, run with {OTHERS[card.name]}." if card.name in OTHERS else ""
+        other = f" If that fails, run with {ALTERNATIVES[card.name]}." if card.name in ALTERNATIVES else ""
         found.failed(f"{card.reference} is not downloaded", f"`{fetch}` gets it from {card.files[0].address}.{other}")
     elif faults := weights.faulty_files(card, main.parent):
         mend = f"Restore it from {faults[0].address}" if card.path else f"Delete it, then run `{fetch}`"
         found.failed(f"{main.parent / faults[0].name} is missing or damaged", f"{mend}.")
     elif card.needs_export:
-        found.note(f"{card.reference} is whole, but has no engine yet", f"The first run builds it, as does `{fetch}`.")
+        found.note(f"{card.reference} is intact, but has no engine yet", f"The first run builds it, as does `{fetch}`.")
     else:
         return True
     return False

@@ -1,4 +1,4 @@
-"""Whether a store's three parts answer, and hold what its history names."""
+"""Checks that a store's history, vectors and crops can be reached, and hold what the history names."""
 
 import contextlib
 import itertools
@@ -8,34 +8,33 @@ import shlex
 import shutil
 from pathlib import Path
 
-import redis
-
 from crosscam.config import Site
 from crosscam.doctor.findings import Check, Findings
-from crosscam.doctor.models import EMBEDDER_MEND, InUse
+from crosscam.doctor.models import EMBEDDER_ADVICE, InUse
+from crosscam.errors import StoreError
 from crosscam.runtime.site_models import SiteModels
 from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.files import DamagedError
 from crosscam.store.history import LATEST
-from crosscam.store.site_store import RESERVE_BYTES, SiteStore
+from crosscam.store.site_store import RESERVE_BYTES, SiteStore, store_errors
 
 SAMPLED_TRACKS = 100
 OLDEST_REDIS = (6, 2)
 SUBJECTS = {"redis": "history", "milvus": "vectors", "s3": "crops"}
-"""By their keys under `stores`."""
+"""What the report calls each part of a store, by the part's key under `stores` in the site file."""
 
 
 def check_stores(findings: Findings, folder: Path, site: Site, scratch: Path) -> InUse:
-    """The store as it is, and on trial each part that a run would add to it."""
+    """Checks the store if it exists, and tries each part that a run would add to it. Returns the store's models."""
     in_use, untried = InUse(), {part: _address(site, part) for part in SUBJECTS}
     if folder.is_file() or os.path.exists(folder / "store.json"):  # noqa: PTH110 - Path.exists raises without access
         untried = {part: address for part, address in untried.items() if address}
         mend = "Start its Redis if that is an outside one. Otherwise see the message, and the store's run/redis.log."
-        # Not `open_store`, which deletes what has expired.
+        # `open_store` would delete what has expired, and the doctor must change nothing.
         with findings.about("store", mend) as found, SiteStore(folder) as store:
             _check_folder(found, store)
             for part in SUBJECTS:
-                with findings.about(SUBJECTS[part], _mend(part, getattr(store.manifest, part))) as own:
+                with findings.about(SUBJECTS[part], _advice(part, getattr(store.manifest, part))) as own:
                     _check_part(own, store, part)
             _note_models(findings, store, in_use, scratch)
             untried = {part: address for part, address in untried.items() if address != getattr(store.manifest, part)}
@@ -43,14 +42,13 @@ def check_stores(findings: Findings, folder: Path, site: Site, scratch: Path) ->
         with findings.about("store", "Name another folder with --store.") as found:
             _check_new_folder(found, folder)
     for part, address in untried.items():
-        # Alone in a store of its own, so that one server's failure hides no other's.
-        alone = site.model_copy(
-            update={"stores": site.stores.model_copy(update=dict.fromkeys(SUBJECTS.keys() - {part}))}
-        )
-        with findings.about(SUBJECTS[part], _mend(part, address)) as found, SiteStore(scratch / part, alone) as store:
-            _check_part(found, store, part, new=True)
+        # Each part is tried in a scratch store of its own, so that one server's failure hides no other's.
+        stores = site.stores.model_copy(update=dict.fromkeys(SUBJECTS.keys() - {part}))
+        alone = site.model_copy(update={"stores": stores})
+        with findings.about(SUBJECTS[part], _advice(part, address)) as found, SiteStore(scratch / part, alone) as new:
+            _check_part(found, new, part, new=True)
             if part == "redis":
-                _note_models(findings, store, in_use, scratch)
+                _note_models(findings, new, in_use, scratch)
     return in_use
 
 
@@ -58,7 +56,7 @@ def _address(site: Site, part: str) -> str | None:
     return secret.get_secret_value() if (secret := getattr(site.stores, part)) else None
 
 
-def _mend(part: str, address: str | None) -> str:
+def _advice(part: str, address: str | None) -> str:
     if address:
         return f"Start the server, or correct stores.{part} and stores.ca_file in the site file."
     return "Check the disk and the logs in the store's folder `run`; if a server is missing, install Crosscam again."
@@ -104,7 +102,7 @@ def _check_history(found: Check, store: SiteStore) -> None:
     history, server = store.history, {}
     where = "the outside Redis" if store.manifest.redis else "the embedded Redis"
     found.ok(f"{where} answers; identities: {history.count_identities():,}, tracks: {history.count_tracks():,}")
-    with contextlib.suppress(redis.ResponseError):  # A hosted server, or its access list, may refuse INFO.
+    with contextlib.suppress(StoreError), store_errors():  # A hosted server, or its access list, may refuse INFO.
         server = history.redis.info()
     if (version := server.get("redis_version")) and tuple(map(int, str(version).split(".")[:2])) < OLDEST_REDIS:
         found.failed(f"{where} is version {version}", "Upgrade it to 6.2 or later.")
@@ -140,7 +138,7 @@ def _check_crops(found: Check, store: SiteStore) -> None:
         bare = "; those that came as embeddings alone have no pictures" if lacks_pictures(store.history) else ""
         found.ok(f"{where} has the latest {len(tracks)} tracks{bare}")
     else:
-        with contextlib.suppress(DamagedError):  # Only a server that admits us says that a track is missing.
+        with contextlib.suppress(DamagedError):  # "Missing" shows that the server accepted the credentials.
             store.files.read("0" * 16)
         found.ok("S3 answers" if store.manifest.s3 else "they will go into the store's folder")
 
@@ -153,5 +151,5 @@ def _latest_tracks(store: SiteStore) -> list[str]:
 def _note_models(findings: Findings, store: SiteStore, in_use: InUse, scratch: Path) -> None:
     in_use.detector = store.history.fact("detector") or in_use.detector
     in_use.embedder = None
-    with findings.about("embedder", EMBEDDER_MEND):
+    with findings.about("embedder", EMBEDDER_ADVICE):
         in_use.embedder = SiteModels.wanted(store, scratch / "versions")
