@@ -1,12 +1,11 @@
-"""`crosscam serve`, and its credentials."""
+"""`crosscam serve`, and the commands that manage its credentials."""
 
 import contextlib
-import enum
 import ipaddress
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,20 +20,18 @@ if TYPE_CHECKING:
 PORT = 8420
 FIRST_CREDENTIAL = "owner"
 
-
-class Role(enum.StrEnum):
-    view = "view"
-    correct = "correct"
-    manage = "manage"
+Role = Literal["view", "correct", "manage"]
 
 
 def serve(
     store: StoreOption = DEFAULT_STORE,
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = PORT,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="The port to listen on. 0 picks a free one.")
+    ] = PORT,
     site: Annotated[Path | None, typer.Option(metavar="FILE", help="A deployment's site file.")] = None,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A host name that leads here, as behind TLS. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="A host name to answer to, as behind a proxy. Repeatable.")
     ] = None,
 ) -> None:
     """Serve the console and the HTTP API."""
@@ -57,7 +54,7 @@ def serve(
 
 
 def _announce(store: "Store", address: str, loopback: bool) -> None:
-    # What a service prints is its log, which is no place for a credential.
+    # A service's output goes into its log, where a credential must not appear.
     if not store.credentials() and (loopback or sys.stdout.isatty()):
         say(f"The console is at {address}/#token={store.grant(FIRST_CREDENTIAL, 'manage')}")
         say("That link holds a credential that may do everything. Keep it: it is not shown again.")
@@ -72,12 +69,12 @@ def grant(
     name: Annotated[str, typer.Argument(help="Who or what will use it. The audit log shows this.")],
     role: Annotated[
         Role, typer.Option(help="correct adds merging and splitting; manage adds export, holds, erasure and audit.")
-    ] = Role.view,
+    ] = "view",
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Add a credential for the console and the HTTP API, and print its token."""
+    """Add a credential for the console and API, and print its token."""
     with open_store(store) as opened:
-        say(opened.grant(name, role.value))
+        say(opened.grant(name, role))
     typer.echo("Sign in with this token, or send it as a bearer token. It is not shown again.", err=True)
 
 
@@ -97,6 +94,3 @@ def revoke(name: str, store: StoreOption = DEFAULT_STORE) -> None:
     with open_store(store) as opened:
         opened.revoke(name)
     say(f"Revoked {name}.")
-
-
-COMMANDS = (serve, grant, credentials, revoke)

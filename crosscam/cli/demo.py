@@ -32,7 +32,7 @@ def demo(
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Render a short film of mannequins who pass three cameras, track them, and score the result."""
+    """Render a short film of mannequins, track them, and score it."""
     if trains := reid == MV_REID:
         require("train", *TRAINING_PACKAGES)
     from crosscam.demo import film, mv_reid
@@ -59,12 +59,12 @@ def demo(
 
 
 def _print_outcome(outcome: "Outcome", zone: tzinfo) -> None:
-    def stop(sighting: "Sighting") -> str:
+    def describe(sighting: "Sighting") -> str:
         sure = f" ({sighting.link.probability:.0%})" if sighting.link and sighting.link.probability else ""
         return f"{sighting.camera} {datetime.fromtimestamp(sighting.start, zone):%H:%M:%S}{sure}"
 
     say()
-    rows = ((identity, " > ".join(map(stop, journey))) for identity, journey in outcome.journeys.items())
+    rows = ((identity, " > ".join(map(describe, journey))) for identity, journey in outcome.journeys.items())
     print_table(("Identity", "Journey, with each link's probability"), rows)
     score, store = outcome.score, f"--store {shlex.quote(outcome.store)}"
     links = f"{score['link_precision']}% of the links across cameras right" if "link_precision" in score else "no links"
@@ -75,6 +75,3 @@ def _print_outcome(outcome: "Outcome", zone: tzinfo) -> None:
     say(f"Watch:             {', '.join(outcome.videos)}")
     say(f"Open the console:  crosscam serve {store}")
     say(f"See the reasons:   crosscam history {next(iter(outcome.journeys), 1)} {store}")
-
-
-COMMANDS = (demo,)

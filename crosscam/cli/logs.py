@@ -1,10 +1,10 @@
-"""A service's log: one JSON object a line, on standard error."""
+"""Writes a service's log to standard error, as one JSON object per line."""
 
 import json
 import logging
 from datetime import UTC, datetime
 
-FACTS = ("camera", "topic", "partition", "offset")
+EXTRA_FIELDS = ("camera", "topic", "partition", "offset")
 
 
 class _JsonLines(logging.Formatter):
@@ -14,9 +14,9 @@ class _JsonLines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         moment = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        facts = {name: getattr(record, name) for name in FACTS if hasattr(record, name)}
+        extra = {name: getattr(record, name) for name in EXTRA_FIELDS if hasattr(record, name)}
         line = {"time": moment, "level": record.levelname.lower(), **self._origin, "message": record.getMessage()}
-        return json.dumps(line | facts)
+        return json.dumps(line | extra)
 
 
 def log_as_json(service: str, site: str) -> None:

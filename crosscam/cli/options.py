@@ -15,16 +15,15 @@ DEFAULT_STORE = Path(store.DEFAULT_STORE)
 
 StoreOption = Annotated[Path, typer.Option("--store", metavar="DIR", help="The folder that holds the results.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-CamerasOption = Annotated[
-    list[str] | None, typer.Option("--camera", metavar="NAME", help="Only this camera. Repeatable.")
-]
 SinceOption = Annotated[
     str | None,
-    typer.Option("--since", "--from", metavar="TIME", help="An ISO 8601 time, or seconds into undated files."),
+    typer.Option(
+        "--since", "--from", metavar="TIME", help="The period's start: ISO 8601, or seconds into undated files."
+    ),
 ]
-UntilOption = Annotated[str | None, typer.Option("--until", "--to", metavar="TIME", help="The end of that period.")]
+UntilOption = Annotated[str | None, typer.Option("--until", "--to", metavar="TIME", help="The period's end.")]
 
 
 def open_store(path: Path) -> "Store":
-    """So that the audit log says what was done from the command line."""
+    """Opens a store whose audit entries say that they came from the command line."""
     return crosscam.open_store(path).acting_as(via="cli")

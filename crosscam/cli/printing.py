@@ -1,4 +1,4 @@
-"""Tables for people and JSON for programs, on standard output. Notices and progress go to standard error."""
+"""Prints tables and JSON to standard output, and log messages and progress to standard error."""
 
 import logging
 import re
@@ -10,7 +10,7 @@ import typer
 
 
 def printable(text: object) -> str:
-    """A file's name may hold control characters, which a terminal would obey."""
+    """Replaces control characters, which a file's name may hold and a terminal would obey."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(text))
 
 
@@ -39,7 +39,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 @contextmanager
 def progress_bar(label: str = "Tracking") -> Iterator[Callable[[float], None]]:
-    """Appears with the first report, and only on a terminal."""
+    """Yields a function that takes the share done, from 0 to 1. The bar appears at its first call, on a terminal."""
     from rich.console import Console
     from rich.progress import Progress
 

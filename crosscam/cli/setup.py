@@ -1,4 +1,4 @@
-"""The commands that prepare a machine or a site."""
+"""The commands that prepare and check a machine or a site."""
 
 import importlib.resources
 from pathlib import Path
@@ -6,9 +6,13 @@ from typing import Annotated
 
 import typer
 
-from crosscam.cli.options import JsonOption
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption
 from crosscam.cli.printing import print_json, print_table, say
+from crosscam.cli.run import DEVICE_HELP
+from crosscam.engines import DeviceName
 from crosscam.errors import InputError
+
+USUAL_FRAME_SHAPE = (1080, 1920)
 
 
 def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("site.yaml")) -> None:
@@ -16,11 +20,10 @@ def init(path: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("site.ya
     import tzlocal
 
     template = importlib.resources.files(__package__).joinpath("site.yaml").read_text("utf-8")
+    text = template.replace("timezone: UTC", f"timezone: {tzlocal.get_localzone_name() or 'UTC'}")
     try:
-        path.touch(0o600, exist_ok=False)  # It may come to hold passwords.
-        path.write_text(
-            template.replace("timezone: UTC", f"timezone: {tzlocal.get_localzone_name() or 'UTC'}"), "utf-8"
-        )
+        path.touch(0o600, exist_ok=False)  # It is private, because passwords may be added to it.
+        path.write_text(text, "utf-8")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     say(f"Wrote {path}. Use it with: crosscam run --site {path} SOURCE...")
@@ -50,13 +53,61 @@ def models(
     ]
     if json:
         return print_json(listed)
-    rows = (
-        (
-            each["name"],
-            f"{each['task']}{' (default)' if each['default'] else ''}",
-            each["licence"],
-            each["path"] or "not downloaded",
-        )
-        for each in listed
-    )
+    rows = []
+    for each in listed:
+        task = f"{each['task']}{' (default)' if each['default'] else ''}"
+        rows.append((each["name"], task, each["licence"], each["path"] or "not downloaded"))
     print_table(("Model", "Task", "Licence", "File"), rows)
+
+
+def compile(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME|PATH...]", help="By default, the usual detector, embedder and body models."),
+    ] = None,
+    device: Annotated[DeviceName, typer.Option(help=DEVICE_HELP)] = "cuda",
+) -> None:
+    """Build the models' GPU engines, and check them against the CPU."""
+    from crosscam.body.finder import body_engine
+    from crosscam.engines.devices import open_device
+    from crosscam.models import catalogue
+    from crosscam.runtime.detector import Detector
+    from crosscam.runtime.embedder import Embedder
+
+    usual = (catalogue.DEFAULT_DETECTOR, catalogue.DEFAULT_EMBEDDER, catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL)
+    cards, opened = [catalogue.any_card(name) for name in models or usual], open_device(device)
+    for card in cards:
+        if card.task == "detect":
+            Detector(card.name, opened).engine_for(*USUAL_FRAME_SHAPE)
+        elif card.task == "embed":
+            Embedder(card, device=opened)
+        else:
+            body_engine(card, opened)
+        say(f"{card.reference} is ready for {opened.description}")
+
+
+def doctor(
+    site: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check this site's servers, broker and cameras too.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Check the models, engines, stores, broker and cameras.
+
+    It says how to fix whatever fails, and changes nothing.
+    """
+    from crosscam.doctor import examine
+
+    findings = examine(site, store)
+    if json:
+        print_json({"ok": not findings.failures, "checks": list(findings)})
+    else:
+        width = max(len(each.subject) for each in findings)
+        for each in findings:
+            say(f"{each.state.replace('failed', 'FAILED'):6}  {each.subject:{width}}  {each.detail}")
+            if each.mend:
+                say(f"{'':{width + 8}}  > {each.mend}")
+        say()
+        say(f"{findings.failures} of {len(findings)} checks failed." if findings.failures else "Ready to run.")
+    raise typer.Exit(1 if findings.failures else 0)

@@ -1,12 +1,13 @@
-"""`crosscam train` and `crosscam evaluate`."""
+"""The commands that train and evaluate models, and those that choose which one a store uses."""
 
 import logging
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from crosscam.cli.options import JsonOption
+from crosscam.cli.options import DEFAULT_STORE, JsonOption, StoreOption, open_store
 from crosscam.cli.printing import print_json, print_table, progress_bar, say
 from crosscam.errors import InputError
 from crosscam.extras import require
@@ -14,22 +15,23 @@ from crosscam.trainer import TRAINING_PACKAGES
 
 if TYPE_CHECKING:
     from crosscam.engines.cache import Cache
+    from crosscam.results import ModelVersion
 
 log = logging.getLogger(__name__)
 
 DatasetArgument = Annotated[
     Path, typer.Argument(metavar="DATASET", help="Market-1501, MSMT17, Duke or Occluded-REID, or a folder per person.")
 ]
-DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU if there is one.")]
+DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto uses a GPU if there is one.")]
 CacheOption = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Keeps fits and embeddings for the next time. [default: in the user's cache]"),
+    typer.Option(metavar="FILE", help="Caches body fits and embeddings between runs. [default: in the user's cache]"),
 ]
 
 
 def train(
     dataset: DatasetArgument,
-    output: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder, for --reid.")],
+    output: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write, which --reid then takes.")],
     recipe: Annotated[
         str,
         typer.Option(metavar="NAME|FILE", help="mv-reid, mv-reid-paper, multi-attention or multi-attention-paper."),
@@ -41,7 +43,10 @@ def train(
     cache: CacheOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Train a re-identification model on labelled crops. Run it again to resume."""
+    """Train a re-identification model on labelled crops.
+
+    To resume, run the same command again.
+    """
     require("train", *TRAINING_PACKAGES)
     from crosscam.trainer.datasets import read_dataset
     from crosscam.trainer.recipe import load_recipe
@@ -60,7 +65,7 @@ def train(
             if progress.epoch_ended:
                 log.info("%s", progress.line())
 
-        facts = Training(chosen, output, _open(cache), choose_device(device)).run(found.train, report)
+        facts = Training(chosen, output, _open_cache(cache), choose_device(device)).run(found.train, report)
     if json:
         return print_json(facts)
     if facts.scores["held_out"]:
@@ -79,26 +84,23 @@ def evaluate(
     cache: CacheOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Measure a model's mAP and CMC on a data set, by the standard single-query protocol."""
+    """Measure a model's single-query mAP and CMC on a data set."""
     from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
     from crosscam.runtime.embedder import Embedder
     from crosscam.trainer import evaluation
     from crosscam.trainer.datasets import read_dataset
 
     if report and report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report {report}: a report is a page, such as report.html")
+        raise InputError(f"--report {report}: the report is an HTML file, so give a name such as report.html")
     found, card = read_dataset(dataset, query), embedder_card(reid or DEFAULT_EMBEDDER)
     with progress_bar("Embedding") as show:
-        ranking = evaluation.evaluate(found, Embedder(card, _open(cache)), rerank, show)
+        ranking = evaluation.evaluate(found, Embedder(card, _open_cache(cache)), rerank, show)
     scored = len(ranking.answers)
-    if scored < len(found.query):
-        log.warning(
-            "%d queries were left out: unreadable, or with no match from another camera", len(found.query) - scored
-        )
+    if left_out := len(found.query) - scored:
+        log.warning("%d queries were left out: unreadable, or with no match from another camera", left_out)
     if json:
-        print_json(
-            {**ranking.scores, "queries": scored, "gallery": ranking.gallery_size, "cmc": ranking.cmc.round(2).tolist()}
-        )
+        cmc = ranking.cmc.round(2).tolist()
+        print_json({**ranking.scores, "queries": scored, "gallery": ranking.gallery_size, "cmc": cmc})
     else:
         row = (*(f"{score:.1f}" for score in ranking.scores.values()), scored, ranking.gallery_size)
         print_table(("mAP", "Rank-1", "Rank-5", "Rank-10", "Queries", "Gallery"), [row])
@@ -116,8 +118,49 @@ def evaluate(
         log.info("Wrote %s", report)
 
 
-def _open(path: Path | None) -> "Cache":
+def _open_cache(path: Path | None) -> "Cache":
     from crosscam.engines.cache import Cache
     from crosscam.models.weights import cache_folder
 
     return Cache(path or cache_folder("results") / "results.sqlite")
+
+
+def versions(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
+    """List the store's models, with their lineage and scores."""
+    with open_store(store) as opened:
+        listed, zone = opened.versions(), opened.zone
+    if json:
+        return print_json(listed)
+    rows = []
+    for each in listed:
+        added = f"{datetime.fromtimestamp(each.created, zone):%Y-%m-%d %H:%M}"
+        scores = ", ".join(f"{name} {both['before']:g} to {both['after']:g}" for name, both in each.scores.items())
+        rows.append((each.version, each.model, each.state, each.parent or "", added, scores))
+    print_table(("Version", "Model", "State", "Adapted from", "Added", "Scores"), rows)
+
+
+def promote(
+    version: Annotated[str, typer.Argument(metavar="VERSION|NAME|PATH", help="A number, or a model as for --reid.")],
+    store: StoreOption = DEFAULT_STORE,
+    json: JsonOption = False,
+) -> None:
+    """Change the store's model, without restarting its services."""
+    # A leading zero marks the catalogue's short names, such as 0277.
+    numbered = version.isdecimal() and not version.startswith("0")
+    with open_store(store) as opened:
+        _report(opened.promote(int(version) if numbered else version), json)
+
+
+def rollback(store: StoreOption = DEFAULT_STORE, json: JsonOption = False) -> None:
+    """Go back to the model before the latest promotion."""
+    with open_store(store) as opened:
+        _report(opened.roll_back(), json)
+
+
+def _report(version: "ModelVersion", json: bool) -> None:
+    if json:
+        print_json(version)
+    elif version.state == "in use":
+        say(f"Version {version.version} is in use.")
+    else:
+        say(f"The running matcher is changing to version {version.version}; `crosscam versions` shows when it has.")
