@@ -61,10 +61,17 @@ class Sighting:
         runner_up = None if runner_up == record.identity else runner_up  # The two may have been merged since.
         link = None
         if record.probability is not None or record.correction is not None:
-            appearance = record.similarity, record.appearance_odds
-            travel = record.travel_from, record.travel_seconds, record.travel_odds
-            rival = runner_up, record.runner_up_probability if runner_up else None
-            link = Link(record.probability, *appearance, *travel, *rival, record.correction)
+            link = Link(
+                record.probability,
+                record.similarity,
+                record.appearance_odds,
+                record.travel_from,
+                record.travel_seconds,
+                record.travel_odds,
+                runner_up,
+                record.runner_up_probability if runner_up else None,
+                record.correction,
+            )
         when = round(record.start, 3), round(record.end, 3), record.timeline
         return cls(record.id, record.label, record.camera, record.identity, *when, source, record.open, link)
 

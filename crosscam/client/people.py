@@ -31,14 +31,12 @@ class People(Base):
         >>> [person.identity for person in store.identities(cameras=["hall"], until=8)]
         [2]
         """
-        found: Iterable[tuple[int, list[TrackSummary]]]
         if cameras or since is not None or until is not None:
-            batches = self._scan(self._known_cameras(cameras), *self._period(since, until), LATEST, PAGE, PAGE)
-            found = sorted({track.identity or 0: visits for _, batch in batches for track, visits in batch}.items())
+            batches = self._matching(self._known_cameras(cameras), *self._period(since, until), LATEST, PAGE, PAGE)
+            numbers = sorted({track.identity for _, tracks in batches for track in tracks if track.identity})
         else:  # Everyone is wanted, so there is no need to read the tracks to find out who.
             numbers = list(self._history.identities())
-            found = zip(numbers, self._history.visits(numbers), strict=True)
-        return [Identity.of(identity, visits) for identity, visits in found if visits]
+        return [Identity.of(*each) for each in zip(numbers, self._history.visits(numbers), strict=True) if each[1]]
 
     def people(
         self,
@@ -65,12 +63,15 @@ class People(Base):
             return next((each.id for each in wanted if not names or each.camera in names), None) == track.id
 
         found: list[Identity] = []
-        for count, (reached, batch) in enumerate(self._scan(names, low, high, before, limit, PAGE_SIZE), 1):
-            for track, visits in batch:
-                if track.identity and is_latest(track, visits):
+        visits: dict[int, list[TrackSummary]] = {}
+        for count, (reached, tracks) in enumerate(self._matching(names, low, high, before, limit, PAGE_SIZE), 1):
+            new = list({track.identity for track in tracks if track.identity} - visits.keys())
+            visits.update(zip(new, self._history.visits(new), strict=True))
+            for track in tracks:
+                if track.identity and is_latest(track, visits[track.identity]):
                     if len(found) == limit:
                         return Page(found, _as_cursor(before))
-                    found.append(Identity.of(track.identity, visits))
+                    found.append(Identity.of(track.identity, visits[track.identity]))
                     before = track.start, track.id
             if count * PAGE_SIZE >= MOST_SCANNED:
                 return Page(found, _as_cursor(reached))
@@ -133,20 +134,17 @@ class People(Base):
         """Returns the number of uncertain links that `doubts` lists."""
         return self._history.count_doubtful()
 
-    def _scan(
+    def _matching(
         self, cameras: Sequence[str], since: float, until: float, before: Place, read_size: int, batch_size: int
-    ) -> Iterator[tuple[Place, list[tuple[TrackRecord, list[TrackSummary]]]]]:
-        """Finds who was seen, for both `identities` and `people`, by reading the tracks from the newest back.
+    ) -> Iterator[tuple[Place, list[TrackRecord]]]:
+        """Yields the tracks that pass the filters of `identities` and `people`, newest first.
 
-        Yields batches: the place reached, and each matching track with the summaries of all its identity's tracks.
+        They come in batches, each with the place that the search has reached.
         """
         before = min(before, (math.nextafter(until, math.inf), ""))
-        visits: dict[int, list[TrackSummary]] = {}
         for places in pages(self._history.places_before(cameras, before, since, read_size), batch_size):
-            tracks = [each for each in self._history.tracks(track for _, track in places) if each.end >= since]
-            new = list({track.identity for track in tracks if track.identity and track.identity not in visits})
-            visits.update(zip(new, self._history.visits(new), strict=True))
-            yield places[-1], [(track, visits[track.identity]) for track in tracks if track.identity]
+            tracks = self._history.tracks(track for _, track in places)
+            yield places[-1], [track for track in tracks if track.end >= since]
 
     def _journey(self, identity: int, after: Place, read_size: int) -> Iterator[Place]:
         """Logs the view and lists an identity's tracks in order of their start, for both `history` and `journey`."""
