@@ -185,7 +185,7 @@ class Segment(Struct, frozen=True, gc=False):
 
 
 class Preview(Struct, frozen=True):
-    """A picture from a live camera, masks applied, for the console. It goes there through Redis, and is never stored."""
+    """A masked picture from a live camera, for the console. It goes there through Redis, and is never stored."""
 
     time: float
     image: bytes
