@@ -27,7 +27,7 @@ END_SEGMENTS = 4
 
 def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
     """The mean of the crops' embeddings, and how many clear crops they are worth."""
-    if len(crops) == 1:
+    if len(crops) == 1:  # Only a shortcut for speed: the general case gives the same result.
         return np.frombuffer(crops[0].embedding, np.float32), 1.0 if crops[0].clear else POOR_CROP_WEIGHT
     weights = [1.0 if crop.clear else POOR_CROP_WEIGHT for crop in crops]
     vectors = np.frombuffer(b"".join([crop.embedding for crop in crops]), np.float32).reshape(len(crops), -1)
@@ -37,17 +37,12 @@ def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
 
 def notes_of(record: TrackRecord, segments: list[Segment], *, finalised: bool = False) -> Notes:
     """The notes that a stored track had when it closed."""
-    return Notes(record.end, "", _entry(segments), _exit(segments), finalised)
+    return Notes(record.end, "", _motion(segments, first=True), _motion(segments, first=False), finalised)
 
 
-def _entry(segments: list[Segment]) -> tuple[float, ...]:
-    rows = rows_of(segments[:END_SEGMENTS])
-    return motion_at(rows, first=True) if len(rows) else ()
-
-
-def _exit(segments: list[Segment]) -> tuple[float, ...]:
-    rows = rows_of(segments[-END_SEGMENTS:])
-    return motion_at(rows, first=False) if len(rows) else ()
+def _motion(segments: list[Segment], *, first: bool) -> tuple[float, ...]:
+    rows = rows_of(segments[:END_SEGMENTS] if first else segments[-END_SEGMENTS:])
+    return motion_at(rows, first=first) if len(rows) else ()
 
 
 @dataclass(slots=True)
@@ -106,7 +101,7 @@ class Assembler:
         record, notes, linker, changes = track.record, track.notes, self._linker, self._linker.changes
         segments = self._open[record.view].pop(notes.origin).segments
         if segments and segments[0].trajectory:
-            notes.entry, notes.exit = notes.entry or _entry(segments), _exit(segments)
+            notes.entry, notes.exit = notes.entry or _motion(segments, first=True), _motion(segments, first=False)
             self._note_doubles(record, segments)
         changes.closed_segments[record.id] = [_as_stored(segment, record.id) for segment in segments]
         notes.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
@@ -179,7 +174,7 @@ class Assembler:
         elif not record.identity and lasted < POOR_SECONDS <= record.end - record.start:
             linker.reconsider(track, news=0)
         if not track.notes.entry and segment.trajectory and record.end - record.start >= VELOCITY_SECONDS:
-            track.notes.entry = _entry(opened.segments)
+            track.notes.entry = _motion(opened.segments, first=True)
             linker.note(track)
             if not record.identity:
                 linker.reconsider(track, news=0)
@@ -224,15 +219,14 @@ def _within(segments: list[Segment], since: float, until: float) -> list[Segment
     for segment in segments:
         rows = segment.rows()
         if len(rows := rows[(since <= rows["time"]) & (rows["time"] <= until)]):
-            parts.append(
-                replace(
-                    segment,
-                    start=float(rows["time"][0]),
-                    end=float(rows["time"][-1]),
-                    trajectory=rows.tobytes(),
-                    crops=[crop for crop in segment.crops if since <= crop.time <= until],
-                    switch_candidates=[doubt for doubt in segment.switch_candidates if since < doubt[0] < until],
-                    gaps=[gap for gap in segment.gaps if since <= gap[0] and gap[1] <= until],
-                )
+            part = replace(
+                segment,
+                start=float(rows["time"][0]),
+                end=float(rows["time"][-1]),
+                trajectory=rows.tobytes(),
+                crops=[crop for crop in segment.crops if since <= crop.time <= until],
+                switch_candidates=[each for each in segment.switch_candidates if since < each[0] < until],
+                gaps=[gap for gap in segment.gaps if since <= gap[0] and gap[1] <= until],
             )
+            parts.append(part)
     return parts

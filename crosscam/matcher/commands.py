@@ -7,11 +7,10 @@ from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.erasing import Eraser
 from crosscam.messages import Command
-from crosscam.store.audit import AuditEntry
 from crosscam.store.history import History
 from crosscam.store.holds import Holds
 from crosscam.store.packing import unpack
-from crosscam.store.records import Changes, Hold, Reply
+from crosscam.store.records import AuditEntry, Changes, Hold, Reply
 
 
 def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History) -> Reply:

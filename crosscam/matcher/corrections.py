@@ -23,12 +23,12 @@ class Corrector:
 
     def carry_out(self) -> CorrectionRecord:
         actions = {"merge": self._merge, "split": self._split, "confirm": self._confirm, "undo": self._undo}
-        done = actions[self._command.action](self._command)
+        done = actions[self._command.action]()
         self._linker.changes.corrections.append(done)
         return done
 
-    def _merge(self, command: Command) -> CorrectionRecord:
-        kept, *absorbed = sorted({self._history.current(identity) for identity in command.identities})
+    def _merge(self) -> CorrectionRecord:
+        kept, *absorbed = sorted({self._history.current(identity) for identity in self._command.identities})
         if not absorbed:
             raise InputError(f"those are all identity {kept} already")
         staying = self._tracks_of(kept)
@@ -39,11 +39,11 @@ class Corrector:
             self._linker.retire(identity, kept, done.number)
         return done
 
-    def _split(self, command: Command) -> CorrectionRecord:
-        identity = self._history.current(command.identities[0])
+    def _split(self) -> CorrectionRecord:
+        identity = self._history.current(self._command.identities[0])
         tracks = self._tracks_of(identity)
         chosen = set()
-        for name in command.tracks:
+        for name in self._command.tracks:
             matches = [track.id for track in tracks if name in (track.id, track.name)]
             if not matches:
                 raise NotFoundError(
@@ -57,8 +57,8 @@ class Corrector:
         moving, staying = ([track for track in tracks if (track.id in chosen) == side] for side in (True, False))
         return self._move(moving, staying, self._linker.new_identity(), "split")
 
-    def _confirm(self, command: Command) -> CorrectionRecord:
-        track = self._latest(self._history.track(command.tracks[0]))
+    def _confirm(self) -> CorrectionRecord:
+        track = self._latest(self._history.track(self._command.tracks[0]))
         if track.correction is not None:
             raise InputError(f"correction {track.correction} has decided on track {track.label} already")
         if not track.identity or track.probability is None:
@@ -66,14 +66,14 @@ class Corrector:
         done = self._record([track], track.identity, "confirm")
         track.correction = done.number
         self._linker.changes.tracks[track.id] = track
-        for each in self._tracks_of(track.identity):
-            self._finalise(each)
+        self._finalise(*self._tracks_of(track.identity))
         return done
 
-    def _undo(self, command: Command) -> CorrectionRecord:
-        done = self._history.last_correction() if command.undoes is None else self._history.correction(command.undoes)
+    def _undo(self) -> CorrectionRecord:
+        number = self._command.undoes
+        done = self._history.last_correction() if number is None else self._history.correction(number)
         if done is None or not done.before:
-            raise NotFoundError(f"there is no correction {f'{command.undoes} ' if command.undoes else ''}to undo")
+            raise NotFoundError(f"there is no correction {f'{number} ' if number else ''}to undo")
         moved = [self._latest(track) for track in self._history.tracks(each.id for each in done.before)]
         if later := next((track.correction for track in moved if track.correction != done.number), None):
             raise InputError(f"correction {later} has changed these tracks again; undo that first")
@@ -89,23 +89,22 @@ class Corrector:
 
     def _move_back(self, done: CorrectionRecord, moved: list[TrackRecord]) -> None:
         before = {track.id: track for track in done.before}
-        homes: dict[int, list[TrackRecord]] = defaultdict(list)
+        origins: dict[int, list[TrackRecord]] = defaultdict(list)
         for track in moved:
-            home = before[track.id].identity or 0
-            homes[home if done.action == "merge" else self._history.resolve(home) or home].append(track)
-        for home, tracks in homes.items():
-            _refuse_if_together([*tracks, *(each for each in self._tracks_of(home) if each.id not in before)])
+            origin = before[track.id].identity or 0
+            origins[origin if done.action == "merge" else self._history.resolve(origin) or origin].append(track)
+        for origin, tracks in origins.items():
+            _refuse_if_together([*tracks, *(each for each in self._tracks_of(origin) if each.id not in before)])
         others = [track for track in self._tracks_of(done.identity) if track.id not in before]
-        for home, tracks in homes.items():
-            self._linker.counters.people += self._history.resolve(home) != home
+        for origin, tracks in origins.items():
+            self._linker.counters.people += self._history.resolve(origin) != origin
             for track in tracks:
                 track.take_reasons(before[track.id])
                 track.correction = before[track.id].correction
-                self._reassign(track, home, "moved", done.number)
-        for track in others:
-            self._finalise(track)
-        if homes and not others:
-            self._linker.retire(done.identity, min(homes), done.number)
+                self._reassign(track, origin, "moved", done.number)
+        self._finalise(*others)
+        if origins and not others:
+            self._linker.retire(done.identity, min(origins), done.number)
 
     def _record(self, tracks: list[TrackRecord], identity: int, action: CorrectionAction) -> CorrectionRecord:
         number, origins = self._history.count_corrections() + 1, sorted({track.identity or 0 for track in tracks})
@@ -117,26 +116,24 @@ class Corrector:
         self, moving: list[TrackRecord], staying: list[TrackRecord], identity: int, action: CorrectionAction
     ) -> CorrectionRecord:
         done = self._record(moving, identity, action)
-        number = done.number
         for track in moving:
             track.take_reasons(None)
-            track.correction = number
-            self._reassign(track, identity, "moved" if action == "merge" else "split", number)
-        for track in staying:
-            self._finalise(track)
+            track.correction = done.number
+            self._reassign(track, identity, "moved" if action == "merge" else "split", done.number)
+        self._finalise(*staying)
         return done
 
     def _reassign(self, track: TrackRecord, identity: int, kind: EventType, number: int) -> None:
-        event = Event(
-            kind, self._linker.time_of(track), identity, track.identity, track.id, track.camera, correction=number
-        )
+        when = self._linker.time_of(track)
+        event = Event(kind, when, identity, track.identity, track.id, track.camera, correction=number)
         self._linker.changes.events.append(event)
         self._linker.changes.reassign(track, identity)
         self._finalise(track)
 
-    def _finalise(self, record: TrackRecord) -> None:
-        if track := self._linker.gallery.get(record.id):
-            self._linker.finalise(track)
+    def _finalise(self, *records: TrackRecord) -> None:
+        for record in records:
+            if track := self._linker.gallery.get(record.id):
+                self._linker.finalise(track)
 
     def _latest(self, record: TrackRecord) -> TrackRecord:
         track = self._linker.gallery.get(record.id)

@@ -1,7 +1,7 @@
 """Takes tracks out of the history and the matcher's memory: a few as they expire, or all of a person's."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -25,8 +25,9 @@ def erase_tracks(linker: Linker, history: History, records: list[TrackRecord], k
     for record in records:
         if track := linker.gallery.get(record.id):
             linker.drop(track)
-    for identity, leaving in Counter(record.identity for record in records if record.identity).items():
-        if history.redis.zcard(history.key("identity", identity, "tracks")) <= leaving:
+    leaving = Counter(record.identity for record in records if record.identity)
+    for identity, stored in history.count_tracks_of(leaving).items():
+        if stored <= leaving[identity]:
             linker.counters.people -= 1
             changes.erasure.identities.append(identity)
             changes.events.append(Event(kind, time.time(), identity))
@@ -83,9 +84,9 @@ class Eraser:
     def _clear_checkpoints(self, records: list[TrackRecord]) -> list[str]:
         """A recording without one is read again from its start. Returns where the person's sources are."""
         places, sources = set(), {record.source for record in records}
-        by_view: dict[str, list[TrackRecord]] = {}
+        by_view = defaultdict(list)
         for record in records:
-            by_view.setdefault(record.view, []).append(record)
+            by_view[record.view].append(record)
         for progress in self._history.all_progress():
             source, checkpoint = progress.source, progress.checkpoint
             own = by_view.get(source.view, ())

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from crosscam.errors import StoreError
-from crosscam.matcher.upkeep import Upkeep
+from crosscam.matcher.reindex import IndexSync
 from crosscam.store.backlog import Backlog, Rows, rows_of
 from crosscam.store.records import Changes
 from crosscam.store.site_store import SiteStore, store_errors
@@ -58,7 +58,7 @@ class LongTermGallery:
 
     def __init__(self, store: SiteStore, writer: Writer, model: str, *, live: bool = False) -> None:
         self._store, self._writer, self._model, self._live = store, writer, model, live
-        self._upkeep = Upkeep(store, writer, model)
+        self._index = IndexSync(store, writer, model)
         self._jobs = deque[_Write | _Call]([_Write(writer.commits, None)] if len(Backlog(store.history)) else [])
         self._current: _Write | _Call | None = None
         self._changed = threading.Condition()
@@ -72,7 +72,7 @@ class LongTermGallery:
     def start(self, embedder: Callable[[], "Embedder"]) -> None:
         """Begins on what earlier matchers left, and rebuilds the collection with this model whenever it is lost."""
         with self._changed:
-            self._upkeep.embedder, self._inspected = embedder, False
+            self._index.embedder, self._inspected = embedder, False
             self._wake()
 
     def add(self, changes: Changes, *, wait: bool = True) -> None:
@@ -81,7 +81,7 @@ class LongTermGallery:
         with self._changed:
             if rows:
                 if wait:
-                    self._changed.wait_for(lambda: self._waiting_rows() < MOST_WAITING_ROWS or self._trouble())
+                    self._changed.wait_for(lambda: self._waiting_rows() < MOST_WAITING_ROWS or self._error())
                 self._queue(rows if self._waiting_rows() < MOST_WAITING_ROWS else None)
             if self._failure:
                 raise self._failure
@@ -115,8 +115,8 @@ class LongTermGallery:
         with self._changed:
             if self._jobs:
                 self._wake()
-            self._changed.wait_for(lambda: self._trouble() or all(map(_is_read, self._unfinished())), seconds)
-            if error := self._trouble():
+            self._changed.wait_for(lambda: self._error() or all(map(_is_read, self._unfinished())), seconds)
+            if error := self._error():
                 raise error
 
     def close(self, finish: bool = True) -> None:
@@ -139,7 +139,7 @@ class LongTermGallery:
                 self._changed.notify_all()
             self._thread.join(RETRY_SECONDS if self._outage else LIVE_CLOSING_SECONDS)
 
-    def _trouble(self) -> BaseException | None:
+    def _error(self) -> BaseException | None:
         return self._failure or self._outage
 
     def _unfinished(self) -> list[_Write | _Call]:
@@ -213,9 +213,9 @@ class LongTermGallery:
     def _step(self) -> None:
         if not self._inspected:
             self._inspected = True
-            self._upkeep.inspect()
+            self._index.inspect()
         with self._changed:
-            rebuilding = self._upkeep.rebuilding
+            rebuilding = self._index.rebuilding
             job = self._current or next((each for each in self._jobs if not (rebuilding and _is_read(each))), None)
             if job and not self._current:
                 self._jobs.remove(job)
@@ -223,22 +223,22 @@ class LongTermGallery:
         if job:
             self._carry_out(job)
         if rebuilding:
-            self._upkeep.rebuild_some()
+            self._index.rebuild_some()
         with self._changed:
             if self._outage:
                 log.info("Milvus answers again")
             self._outage = None
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._jobs or self._closed or self._upkeep.rebuilding or not self._inspected)
+            self._changed.wait_for(lambda: self._jobs or self._closed or self._index.rebuilding or not self._inspected)
 
     def _carry_out(self, job: _Write | _Call) -> None:
         if isinstance(job, _Call):
             if job.future.running() or job.future.set_running_or_notify_cancel():
                 job.future.set_result(job.work())
         elif job.rows is None:
-            self._upkeep.catch_up(job.commit)
+            self._index.catch_up(job.commit)
         else:
-            self._upkeep.write(job.rows, job.commit)
+            self._index.write(job.rows, job.commit)
         with self._changed:
             self._current = None
 

@@ -5,25 +5,29 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crosscam.engines.engine import CORES
 from crosscam.matcher.assembly import weighted_mean
 from crosscam.messages import Segment
-from crosscam.runtime.embedder import Embedder
+from crosscam.store.backlog import Backlog, Rows
 from crosscam.store.expiry import Expiry
 from crosscam.store.files import DamagedError
 from crosscam.store.history import pages
+from crosscam.store.scrubbing import Scrubber
 from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import TakenOverError, Writer
+
+if TYPE_CHECKING:
+    from crosscam.runtime.embedder import Embedder
 
 log = logging.getLogger(__name__)
 
 PAGE = 2000
-TRACKS_AT_ONCE = 4 * CORES
-"""Few, since the cameras' own crops queue behind them."""
-
-Vectors = dict[str, np.ndarray]
+TRACKS_PER_CORE = 4
+"""Number of tracks embedded at once for each core. It is small, because the cameras' own crops queue behind them."""
+REBUILD_STEP_SECONDS = 0.1
 
 
 class Indexing:
@@ -33,62 +37,61 @@ class Indexing:
     Another thread loads the model and embeds. Only the caller's thread writes, so no erased track gets a vector.
     """
 
-    def __init__(self, store: SiteStore, load: Callable[[], Embedder]) -> None:
+    def __init__(self, store: SiteStore, load: Callable[[], "Embedder"]) -> None:
         self._store = store
         self.closed: deque[str] = deque()
         """The caller adds the tracks that close meanwhile."""
         self._thread = ThreadPoolExecutor(1, "indexing")
         self._loaded = self._thread.submit(load)
         self._work = self._embed_missing()
-        self._coming = self._thread.submit(self._next)
+        self._next_batch = self._thread.submit(next, self._work, None)
 
     @property
-    def embedder(self) -> Embedder:
+    def embedder(self) -> "Embedder":
         return self._loaded.result()
 
     def advance(self, *, wait: bool) -> bool:
         """Stores what has been embedded. True when only a few of the latest tracks are left."""
-        while wait or self._coming.done():
+        while wait or self._next_batch.done():
             if self.step(None):
                 return True
         return False
 
     def step(self, seconds: float | None) -> bool:
         """Stores the next few vectors, if they come within this time. True when there are no more."""
-        if not concurrent.futures.wait([self._coming], seconds).done:
+        if not concurrent.futures.wait([self._next_batch], seconds).done:
             return False
-        if (vectors := self._coming.result()) is None:
+        if (vectors := self._next_batch.result()) is None:
             return True
-        self._coming = self._thread.submit(self._next)
-        self._keep(vectors)
+        self._next_batch = self._thread.submit(next, self._work, None)
+        self._upsert(vectors)
         return False
 
     def finish(self) -> None:
         self.advance(wait=True)
-        self._keep(self._embed(self._take_closed(len(self.closed))))
+        self._upsert(self._embed(self._take_closed(len(self.closed))))
 
-    def _next(self) -> Vectors | None:
-        return next(self._work, None)
-
-    def _keep(self, vectors: Vectors) -> None:
+    def _upsert(self, vectors: dict[str, np.ndarray]) -> None:
         tracks = self._store.history.tracks(vectors)
         self._store.vectors.upsert(self.embedder.card.name, [(track, vectors[track.id]) for track in tracks])
 
-    def _embed_missing(self) -> Iterator[Vectors]:
-        store, model = self._store, self.embedder.card.name
+    def _embed_missing(self) -> Iterator[dict[str, np.ndarray]]:
+        from crosscam.engines.engine import CORES  # Imported late, because a correction from the shell needs no engine.
+
+        store, model, at_once = self._store, self.embedder.card.name, TRACKS_PER_CORE * CORES
         Expiry(store.history).add_model(model)
         if not store.vectors.exists(model):
             store.vectors.create(model, self.embedder.dimensions)
         tracks = (track.id for track in store.history.newest_tracks() if track.weight and not track.open)
         for page in pages(tracks, PAGE):
-            yield from map(self._embed, pages(store.vectors.missing(model, page), TRACKS_AT_ONCE))
-        while len(self.closed) > TRACKS_AT_ONCE:
-            yield self._embed(self._take_closed(TRACKS_AT_ONCE))
+            yield from map(self._embed, pages(store.vectors.missing(model, page), at_once))
+        while len(self.closed) > at_once:
+            yield self._embed(self._take_closed(at_once))
 
     def _take_closed(self, count: int) -> list[str]:
         return [self.closed.pop() for _ in range(count)]
 
-    def _embed(self, tracks: Sequence[str]) -> Vectors:
+    def _embed(self, tracks: Sequence[str]) -> dict[str, np.ndarray]:
         embedded = self.embedder.embed_tracks([self.segments(track) for track in tracks])
         crops = ([crop for segment in segments for crop in segment.crops] for segments in embedded)
         return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
@@ -101,3 +104,60 @@ class Indexing:
             if list(self._store.history.tracks([track])):
                 log.warning("%s, so searches will not find that track", error)
             return []
+
+
+class IndexSync:
+    """Writes the backlog to Milvus, and rebuilds a collection that is lost or incomplete. Any step can be repeated."""
+
+    def __init__(self, store: SiteStore, writer: Writer, model: str) -> None:
+        self._store, self._writer, self._model = store, writer, model
+        self._backlog = Backlog(store.history)
+        self._rebuild: Indexing | None = None
+        self.embedder: Callable[[], Embedder] | None = None
+        """Without one, a rebuild is left to the next matcher that has the model."""
+
+    @property
+    def rebuilding(self) -> bool:
+        return self._rebuild is not None
+
+    def inspect(self) -> None:
+        """Creates the collection if it is lost, and begins a rebuild if it is incomplete."""
+        history, vectors = self._store.history, self._store.vectors
+        self._rebuild = None
+        if not vectors.exists(self._model):
+            self._mark_indexed(False)
+            Expiry(history).add_model(self._model)
+            vectors.create(self._model, int(history.fact("dimensions") or 0))
+        if self.embedder and not history.fact("indexed"):
+            log.info("Milvus lacks vectors; embedding the %d stored tracks", history.count_tracks())
+            self._rebuild = Indexing(self._store, self.embedder)
+
+    def rebuild_some(self) -> None:
+        assert self._rebuild
+        self._writer.check()
+        if self._rebuild.step(REBUILD_STEP_SECONDS):
+            self._mark_indexed(True)
+            self._rebuild = None
+
+    def _mark_indexed(self, indexed: bool) -> None:
+        if not self._backlog.mark_indexed(indexed, self._writer.epoch):
+            raise TakenOverError
+
+    def write(self, rows: Rows, commit: int) -> None:
+        """Applies rows that were the latest as of this commit, and takes them off the backlog."""
+        self._writer.check()
+        store = self._store
+        if added := [(row, np.frombuffer(row.vector, np.float32)) for row in rows.values() if row]:
+            store.vectors.upsert(self._model, added)
+        if deleted := [track for track, row in rows.items() if not row]:
+            Scrubber(store).delete_vectors(deleted)
+        if not self._backlog.clear(list(rows), commit, self._writer.epoch):
+            # The new matcher may have erased some of these tracks while the upsert was on its way.
+            if erased := rows.keys() - {track.id for track in store.history.tracks(rows)}:
+                store.vectors.delete(self._model, list(erased))
+            raise TakenOverError
+
+    def catch_up(self, commit: int) -> None:
+        """Applies what Redis's backlog holds of the commits up to this one."""
+        for rows in self._backlog.read(commit):
+            self.write(rows, commit)

@@ -43,7 +43,8 @@ class Retention:
         more = len(due) == PAGE and bool(expired or held)
         erase_tracks(self._linker, self._history, [each for each in records if each.id not in staying], "expired")
         erasure = self._linker.changes.erasure
-        erasure.identities += self._dead_ends()
+        self._cursor, orphans = self._expiry.orphaned_merges(self._cursor, PAGE)
+        erasure.identities += orphans
         erasure.sources = [] if more else self._expiry.unheld_sources(self._expiry.due("sources", cutoff, PAGE))
         erasure.events_before, erasure.expired = cutoff, expired
         commit()
@@ -55,18 +56,6 @@ class Retention:
         if not more:
             self._compact(max(FEWEST_COMPACTION_SECONDS, (time.time() - cutoff) / COMPACTIONS_PER_RETENTION))
         return more
-
-    def _dead_ends(self) -> list[int]:
-        """Merged identities whose successors have expired. Each call checks the next page of them."""
-        history = self._history
-        self._cursor, successors = history.redis.hscan(history.key("successors"), self._cursor, count=PAGE)
-        lookups = history.redis.pipeline(transaction=False)
-        for successor in successors.values():
-            lookups.zscore(history.key("identities"), successor)
-            lookups.hexists(history.key("successors"), successor)
-        found = lookups.execute()
-        alive = zip(successors, found[::2], found[1::2], strict=True)
-        return [int(identity) for identity, current, merged in alive if not (current or merged)]
 
     def _compact(self, interval: float) -> None:
         """Deleted data stays in Redis's log and Milvus's segments until they are rewritten."""

@@ -20,12 +20,14 @@ from crosscam.store.packing import pack, unpack
 ROUND_SECONDS = 60.0
 """Of footage. Recordings collect each answer a round later, however soon it came, so every run gives the same."""
 LIVE_ROUND_SECONDS = 0.5
+ROUNDS_PER_RETRIEVAL = 4
+"""One round sends the search, and the next three collect its hits, their embeddings, and the chosen tracks."""
 NEAREST_TRACKS = 4
 WORTH_RETRIEVING = -3.0
 """Log-odds from a single old track. The next revision weighs the whole identity like any other."""
 
 
-class _Asked(Struct):
+class _Requests(Struct):
     """The questions that are under way. They are saved, so that a restart can ask them again."""
 
     time: float = -np.inf
@@ -47,70 +49,69 @@ class Retrieval:
         self, linker: Linker, history: History, long_term: LongTermGallery, model: str, commit: Callable[[], None]
     ) -> None:
         self._linker, self._history, self._long_term, self._commit = linker, history, long_term, commit
-        saved = history.matcher_state(model, "learned").get("retrieval")
-        self._asked = unpack(saved, _Asked) if saved else _Asked()
-        self._answers: tuple[Future[Any] | None, Future[Any] | None] | None = None
+        saved = history.learned_state(model, "retrieval")
+        self._requests = unpack(saved, _Requests) if saved else _Requests()
+        self._pending: tuple[Future[Any] | None, Future[Any] | None] | None = None
 
     @property
     def busy(self) -> bool:
-        asked = self._asked
-        return bool(asked.searchers or asked.hits or asked.wanted or self._linker.agenda.unsearched)
+        requests = self._requests
+        return bool(requests.searchers or requests.hits or requests.wanted or self._linker.agenda.unsearched)
 
     def step(self, *, live: bool) -> None:
         """Begins the next round if it is due. With live cameras it never waits, and a failed round is dropped."""
-        if not self.busy or abs(self._linker.now - self._asked.time) < (LIVE_ROUND_SECONDS if live else ROUND_SECONDS):
+        interval = LIVE_ROUND_SECONDS if live else ROUND_SECONDS
+        if not self.busy or abs(self._linker.now - self._requests.time) < interval:
             return
-        if not live:
-            self._next_round()
-        elif all(each.done() for each in self._futures() if each):
+        if live:
+            if not all(each.done() for each in self._futures() if each):
+                return
             if any(each.exception() for each in self._futures() if each):
                 self.cancel()
-            self._next_round()
+        self._next_round()
 
     def finish(self) -> None:
-        """Waits for all that has been asked. A failure of Milvus is left for the end of the run to report."""
+        """Waits for all that has been requests. A failure of Milvus is left for the end of the run to report."""
         with contextlib.suppress(StoreError):
-            for _ in range(4):
+            for _ in range(ROUNDS_PER_RETRIEVAL):
                 if self.busy:
                     self._next_round()
         self.cancel()
 
     def cancel(self) -> None:
         """Drops the questions, which hold people's embeddings and track ids."""
-        self._ask(_Asked(self._asked.time))
+        self._submit(_Requests(self._requests.time))
 
-    def _ask(self, asked: _Asked) -> None:
-        self._asked, self._answers = asked, None
-        self._linker.changes.learned["retrieval"] = pack(asked)
+    def _submit(self, requests: _Requests) -> None:
+        self._requests, self._pending = requests, None
+        self._linker.changes.learned["retrieval"] = pack(requests)
         self._futures()
 
     def _futures(self) -> tuple[Future[Any] | None, Future[Any] | None]:
-        if not self._answers:
-            asked, long_term = self._asked, self._long_term
-            tracks = sorted({track for own in (*asked.hits.values(), *asked.wanted.values()) for track in own})
-            self._answers = (
-                None
-                if asked.queries is None
-                else long_term.search(asked.queries, NEAREST_TRACKS, asked.up_to_serial, asked.growing),
-                long_term.vectors(tracks) if tracks else None,
-            )
-        return self._answers
+        if not self._pending:
+            requests, long_term = self._requests, self._long_term
+            tracks = sorted({track for own in (*requests.hits.values(), *requests.wanted.values()) for track in own})
+            search = None
+            if requests.queries is not None:
+                search = long_term.search(requests.queries, NEAREST_TRACKS, requests.up_to_serial, requests.growing)
+            self._pending = search, long_term.vectors(tracks) if tracks else None
+        return self._pending
 
     def _next_round(self) -> None:
-        linker, gallery, before = self._linker, self._linker.gallery, self._asked
+        linker, gallery, before = self._linker, self._linker.gallery, self._requests
         searching, fetching = self._futures()
         found, vectors = searching.result() if searching else [], fetching.result() if fetching else {}
         if any(track is None for track in linker.noted.values()):
             self._commit()  # The history and Milvus must have the tracks that have just been evicted.
         self._admit(before.wanted, vectors)
-        asked = _Asked(linker.now, wanted=self._choose(before.hits, vectors))
+        requests = _Requests(linker.now, wanted=self._choose(before.hits, vectors))
         for identity, hits in zip(before.searchers, found, strict=True):
             if old := [track for track in hits if not gallery.get(track)]:
-                asked.hits[identity] = old
-        asked.searchers, asked.queries = self._take_queries()
-        asked.up_to_serial = linker.counters.evicted_up_to
-        asked.growing = [track.record.id for track in gallery.open_tracks(asked.up_to_serial)]
-        self._ask(asked)
+                requests.hits[identity] = old
+        requests.searchers, requests.queries = self._take_queries()
+        requests.up_to_serial = linker.counters.evicted_up_to
+        requests.growing = [track.record.id for track in gallery.open_tracks(requests.up_to_serial)]
+        self._submit(requests)
 
     def _take_queries(self) -> tuple[list[int], np.ndarray | None]:
         """The new identities that are due a search, and an embedding of each without its cameras' bias."""
@@ -133,11 +134,7 @@ class Retrieval:
         if not (pairs := [pair for pair in pairs if pair[0] in groups]):
             return {}
         odds = odds_of_return(linker, pairs, np.array([vectors[record.id] for _, record in pairs]))
-        best = {
-            pairs[place][0]: pairs[place][1]
-            for place in np.argsort(odds, kind="stable")
-            if odds[place] > WORTH_RETRIEVING
-        }
+        best = dict(pairs[place] for place in np.argsort(odds, kind="stable") if odds[place] > WORTH_RETRIEVING)
         return {each: self._history.track_ids_of(old.identity or 0, KEPT_TRACKS) for each, old in sorted(best.items())}
 
     def _admit(self, wanted: dict[int, list[str]], vectors: dict[str, np.ndarray]) -> None:

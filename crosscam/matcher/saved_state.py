@@ -1,5 +1,6 @@
 """Saves the linker's state with each commit, and restores it."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -7,50 +8,80 @@ import numpy as np
 from msgspec import Struct
 
 from crosscam.config import CameraLink
-from crosscam.matcher import migration
 from crosscam.matcher.association.appearance import Appearance
 from crosscam.matcher.association.gallery import Gallery, Notes, Track
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.linker import Agenda, Counters, Linker
+from crosscam.matcher.association.routes import RouteCounts
 from crosscam.store.history import History
 from crosscam.store.packing import pack, unpack
-from crosscam.store.records import Changes
+from crosscam.store.records import STORE_FORMAT, Changes, TrackRecord
 
 
-class _SavedTrack(Struct, array_like=True):
-    notes: Notes
-    vector: bytes
+class _Format1Track(Struct):
+    record: TrackRecord
+    held_until: float
+    origin: str = ""
+    vector: np.ndarray | None = None
+    entry: tuple[float, ...] | None = None
+    exit: tuple[float, ...] | None = None
+    settled: bool = False
+    apart: set[int] = set()
+    """Identities that it was seen together with, in tracks that were no longer in memory."""
 
 
 def restore_linker(history: History, links: Sequence[CameraLink] | None = None, *, tracks: bool = True) -> Linker:
     """The linker as of the last commit. `links` replaces the stated links, and `tracks` fills its gallery."""
-    if migration.is_needed(history):
-        return migration.linker_of_format_1(history, links)
     model, dimensions = history.fact("model") or "", int(history.fact("dimensions") or 0)
+    if history.fact("format") == "1":
+        return _migrate_format_1(history, links, model, dimensions)
     counters = Counters(**{name: int(history.fact(name) or 0) for name in Counters.__struct_fields__})
     state = history.matcher_state(model, "learned")
     gallery = Gallery(Appearance.unknown(dimensions), unpack(state["cameras"], list[str]) if "cameras" in state else [])
     saved = history.matcher_state(model, "memory") if tracks else {}
     for record in sorted(history.tracks(saved), key=lambda record: record.serial):
-        each = unpack(saved[record.id], _SavedTrack)
-        gallery.add(Track(record, each.notes), np.frombuffer(each.vector, np.float32) if each.vector else None)
+        notes, vector = unpack(saved[record.id], tuple[Notes, bytes])
+        gallery.add(Track(record, notes), np.frombuffer(vector, np.float32) if vector else None)
     if "appearance" in state:
         gallery.use(unpack(state["appearance"], Appearance))
     learned = unpack(state["site"], Learned) if "site" in state else Learned()
     return Linker(gallery, counters, learned, unpack(state["agenda"], Agenda) if "agenda" in state else Agenda(), links)
 
 
-def _packed(track: Track, vector: np.ndarray | None) -> bytes:
-    return pack(_SavedTrack(track.notes, b"" if vector is None else vector.tobytes()))
-
-
 def take_changes(linker: Linker) -> Changes:
     """All that the linker has changed since the last call."""
     changes, linker.changes, gallery = linker.changes, Changes(), linker.gallery
     for track_id, track in linker.noted.items():
-        changes.gallery[track_id] = _packed(track, gallery.vector(track)) if track else None
+        vector = gallery.vector(track) if track else None
+        changes.gallery[track_id] = pack((track.notes, b"" if vector is None else vector.tobytes())) if track else None
     parts = {"appearance": gallery.appearance, "site": linker.learned, "cameras": gallery.cameras}
     changes.learned |= {"agenda": pack(linker.agenda), **{name: pack(parts[name]) for name in linker.unsaved}}
     changes.counters |= msgspec.structs.asdict(linker.counters)
     linker.noted, linker.unsaved = {}, set()
     return changes
+
+
+def _migrate_format_1(history: History, links: Sequence[CameraLink] | None, model: str, dimensions: int) -> Linker:
+    """A linker whose first commit completes the migration. It learns the site again from the stored identities."""
+    names = ("last_identity", "last_serial", "people", "forgotten_up_to")
+    counters = Counters(*(int(history.fact(name) or 0) for name in names))
+    gallery = Gallery(Appearance.unknown(dimensions), [])
+    linker = Linker(gallery, counters, Learned(), Agenda(), links)
+    saved = history.matcher_state(model, "memory")
+    for record in sorted(history.tracks(saved), key=lambda record: record.serial):
+        old = unpack(saved[record.id], _Format1Track)
+        held_until = math.inf if record.open and record.name is None else old.held_until
+        finalised = old.settled or bool(old.apart and record.identity)
+        track = Track(record, Notes(held_until, old.origin, old.entry or (), old.exit or (), finalised))
+        linker.add(track, old.vector)
+        linker.agenda.clocks.advance(track.clock, record.end)
+        if record.open:
+            linker.reconsider(track)
+    revisable = {track.record.id for track in gallery.tracks.values() if not track.notes.finalised}
+    tracks = [record for record in history.all_tracks() if record.identity]
+    if tracks:
+        counted = np.array([record.id not in revisable for record in tracks])
+        linker.learned.finalised_routes = RouteCounts.of(gallery.rows_for(tracks), counted)
+    linker.learn(afresh=True)
+    linker.changes.counters["format"] = STORE_FORMAT
+    return linker

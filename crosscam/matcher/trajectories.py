@@ -49,9 +49,8 @@ def likeliest_switch(segments: Sequence[Segment], since: float, until: float) ->
     """
     gaps = [gap for segment in segments for gap in segment.gaps if since <= gap[0] and gap[1] <= until]
     strengths = {gap: GAP_STRENGTH * (gap[1] - gap[0]) for gap in gaps}
-    for time, strength in (
-        each for segment in segments for each in segment.switch_candidates if since < each[0] < until
-    ):
+    candidates = (each for segment in segments for each in segment.switch_candidates if since < each[0] < until)
+    for time, strength in candidates:
         period = next((gap for gap in gaps if gap[0] < time < gap[1]), _instant(time))
         strengths[period] = strengths.get(period, 0) + strength
     return max(strengths, key=strengths.__getitem__, default=None)

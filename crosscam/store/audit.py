@@ -1,40 +1,10 @@
 """Who looked at whom, and who changed what. Entries are only ever added."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import msgspec
 
 from crosscam.store.history import History, stream_entries
+from crosscam.store.records import Action, AuditEntry  # noqa: F401
 from crosscam.store.transaction import Transaction
-
-Action = Literal[
-    "search",
-    "view",
-    "export",
-    "merge",
-    "split",
-    "confirm",
-    "undo",
-    "hold",
-    "release",
-    "forget",
-    "relink",
-    "grant",
-    "revoke",
-]
-
-
-@dataclass(frozen=True)
-class AuditEntry:
-    """It outlasts erasure, so it holds no picture, no track, and nothing on where a person was."""
-
-    time: float
-    actor: str
-    via: str
-    action: Action
-    identities: tuple[int, ...] = ()
-    detail: str = ""
 
 
 class AuditLog:

@@ -30,7 +30,7 @@ class Commit:
         self._write_cameras()
         self._write_identities()
         self._write_matcher_state(model)
-        self._write_positions()
+        self._write_progress()
         self._erase()
         self._write_decisions()
         EventStream(self._history).write(self._transaction, changes.events, erasure.events, erasure.events_before)
@@ -51,9 +51,9 @@ class Commit:
         for name, track in tracks.items():
             add("HSET", f"{prefix}track:{name}", *as_fields(track))
         transaction.set_scores(self._key("tracks"), dict.fromkeys(tracks, time.time()), "NX")
-        doubtful = {name: track.start for name, track in tracks.items() if track.doubtful}
-        transaction.add_all(("ZREM", self._key("doubtful")), tracks.keys() - doubtful.keys())
-        transaction.set_scores(self._key("doubtful"), doubtful)
+        uncertain = {name: track.start for name, track in tracks.items() if track.doubtful}
+        transaction.add_all(("ZREM", self._key("doubtful")), tracks.keys() - uncertain.keys())
+        transaction.set_scores(self._key("doubtful"), uncertain)
         for name, segments in changes.open_segments.items():
             transaction.add_all(("RPUSH", f"{prefix}open:{name}"), map(encode, segments))
         transaction.add_all(("DEL",), [f"{prefix}open:{name}" for name in changes.closed_segments])
@@ -92,7 +92,7 @@ class Commit:
         transaction.set_fields(self._key("model", model, "learned"), changes.learned)
         transaction.set_fields(self._key("site"), changes.counters)
 
-    def _write_positions(self) -> None:
+    def _write_progress(self) -> None:
         transaction, changes = self._transaction, self._changes
         progress = {source: msgspec.msgpack.encode(each) for source, each in changes.progress.items()}
         transaction.set_fields(self._key("sources"), progress)

@@ -3,24 +3,34 @@
 They always describe the stored tracks: a commit adds the difference that each track makes by joining or leaving.
 """
 
-import itertools
+import bisect
+import functools
 import math
 from collections import Counter, OrderedDict, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from crosscam.store.history import History, pages
-from crosscam.store.records import Changes, TrackRecord
-from crosscam.store.tallying import DAY, REACH_SECONDS, Journey, Tally, end_of_day, periods_of
+from crosscam.store.records import Changes, TrackRecord, TrackSummary
 from crosscam.store.transaction import Transaction
+from crosscam.times import as_datetime, is_dated
 
 Unit = Literal["hour", "day"]
-Moves = list[tuple[TrackRecord, bool]]
+Transfers = list[tuple[TrackRecord, bool]]
 """The tracks that join an identity (True) or leave it (False)."""
+Tally = dict[tuple[str, int, str], int]
+"""By unit, start of the period, and field. A field is a camera, two with a line break between, or empty for all."""
 
+HOUR, DAY = 3600, 86_400
+ZONE_STEP_SECONDS = 900
+"""Every time zone's hours begin on a multiple of this."""
+LONGEST_MOVE_SECONDS = HOUR
+REACH_SECONDS = DAY + 2 * HOUR
+"""A track changes no count but those that it shares with tracks this near."""
 MOST_CACHED_JOURNEYS = 20_000
 """An identity that has been evicted is read from Redis again."""
 
@@ -35,6 +45,94 @@ for _, period in ipairs(cjson.decode(ARGV[2])) do
     else redis.call('ZREM', periods, start) end
 end
 """
+
+
+def periods_of(time: float, zone: ZoneInfo) -> tuple[int, int]:
+    """The starts of the hour and of the day that hold this time."""
+    return _periods(int(time // ZONE_STEP_SECONDS), zone)
+
+
+@functools.lru_cache(4096)
+def _periods(step: int, zone: ZoneInfo) -> tuple[int, int]:
+    time = step * ZONE_STEP_SECONDS
+    if not is_dated(time):
+        return time - time % HOUR, time - time % DAY
+    local = as_datetime(time, zone)
+    midnight = local.replace(hour=0, minute=0, second=0, fold=0)
+    return time - 60 * local.minute, int(midnight.timestamp())
+
+
+def end_of_day(day: int, zone: ZoneInfo) -> float:
+    return (as_datetime(day, zone) + timedelta(days=1)).timestamp() if is_dated(day) else day + DAY
+
+
+class _Stop(NamedTuple):
+    start: float
+    id: str
+    camera: str
+    timeline: str
+    hour: int
+    day: int
+
+
+class Journey:
+    """An identity's tracks that start between two times, in order. A track's effect is found from its neighbours."""
+
+    __slots__ = ("_stops", "_zone", "since", "until")
+
+    def __init__(self, visits: Iterable[TrackSummary], since: float, until: float, zone: ZoneInfo) -> None:
+        self.since, self.until, self._zone = since, until, zone
+        self._stops = sorted(map(self._stop, visits))
+
+    def _stop(self, track: TrackSummary | TrackRecord) -> _Stop:
+        return _Stop(track.start, track.id, track.camera, track.timeline, *periods_of(track.start, self._zone))
+
+    def join(self, track: TrackSummary | TrackRecord, tally: Tally) -> None:
+        stop = self._stop(track)
+        place = bisect.bisect_left(self._stops, stop)
+        self._count(stop, place, tally, 1)
+        self._stops.insert(place, stop)
+
+    def leave(self, track: TrackRecord, tally: Tally) -> None:
+        place = bisect.bisect_left(self._stops, (track.start, track.id))
+        if place < len(self._stops) and self._stops[place].id == track.id:
+            self._count(self._stops.pop(place), place, tally, -1)
+
+    def _count(self, stop: _Stop, place: int, tally: Tally, sign: int) -> None:
+        """Adds, with this sign, the difference that the stop would make at this place among the others."""
+        hour, day = stop.hour, stop.day
+        firsts = {("hour", hour, ""), ("day", day, ""), ("hour", hour, stop.camera), ("day", day, stop.camera)}
+        sides = range(place - 1, -1, -1), range(place, len(self._stops))
+        for side in sides:
+            for index in side:
+                other = self._stops[index]
+                if other.day != day:
+                    break
+                if index == side.start:
+                    firsts -= {("hour", other.hour, ""), ("day", day, "")}
+                if other.camera == stop.camera:
+                    firsts -= {("hour", other.hour, stop.camera), ("day", day, stop.camera)}
+                    break  # The stops beyond can share no period that this one does not.
+        for key in firsts:
+            tally[key] = tally.get(key, 0) + sign
+        before, after = self._neighbour(stop, sides[0]), self._neighbour(stop, sides[1])
+        for first, second, count in ((before, stop, sign), (stop, after, sign), (before, after, -sign)):
+            if not (first and second) or first.camera == second.camera:
+                continue
+            if second.start - first.start <= LONGEST_MOVE_SECONDS:
+                move = f"{first.camera}\n{second.camera}"
+                for key in (("hour", second.hour, move), ("day", second.day, move)):
+                    tally[key] = tally.get(key, 0) + count
+
+    def _neighbour(self, stop: _Stop, side: range) -> _Stop | None:
+        """The nearest stop of the same timeline on this side, if it is near enough for a move."""
+        for index in side:
+            other = self._stops[index]
+            if abs(other.start - stop.start) > LONGEST_MOVE_SECONDS:
+                break
+            if other.timeline == stop.timeline:
+                return other
+        return None
 
 
 class Counted(NamedTuple):
@@ -55,29 +153,29 @@ class Counts:
 
     def write(self, transaction: Transaction, changes: Changes) -> None:
         """If the transaction is not applied, the cache is wrong, and this object must be thrown away."""
-        moves: dict[int, Moves] = defaultdict(list)
+        transfers: dict[int, Transfers] = defaultdict(list)
         for name, stored in changes.stored_identities.items():
             track = changes.tracks[name]
             if stored != track.identity:
                 if stored:
-                    moves[stored].append((track, False))
+                    transfers[stored].append((track, False))
                 if track.identity:
-                    moves[track.identity].append((track, True))
+                    transfers[track.identity].append((track, True))
         for track in changes.erasure.tracks:
             if track.identity:
-                moves[track.identity].append((track, False))
+                transfers[track.identity].append((track, False))
         change: Tally = {}
-        for identity, journey in self._journeys_around(moves):
-            for track, joins in moves[identity]:
+        for identity, journey in self._journeys_around(transfers):
+            for track, joins in transfers[identity]:
                 (journey.join if joins else journey.leave)(track, change)
         while len(self._journeys) > MOST_CACHED_JOURNEYS:
             self._journeys.popitem(last=False)
         self._add(transaction, change)
 
-    def _journeys_around(self, moves: Mapping[int, Moves]) -> Iterator[tuple[int, Journey]]:
-        """Each identity's stored tracks, as far as these moves can reach."""
+    def _journeys_around(self, transfers: Mapping[int, Transfers]) -> Iterator[tuple[int, Journey]]:
+        """Each identity's stored tracks, as far as these transfers can reach."""
         spans = []
-        for identity, own in moves.items():
+        for identity, own in transfers.items():
             starts = [track.start for track, _ in own]
             since, until = min(starts) - REACH_SECONDS, max(starts) + REACH_SECONDS
             journey = self._journeys.pop(identity, None)
@@ -85,7 +183,7 @@ class Counts:
                 self._journeys[identity] = journey
                 yield identity, journey
             else:
-                spans.append((identity, since - DAY, until + DAY))  # Wider, to serve the next moves too.
+                spans.append((identity, since - DAY, until + DAY))  # Wider, to serve the next transfers too.
         if spans:
             zone = self._zone()
             for (identity, since, until), visits in zip(spans, self._history.visits_between(spans), strict=True):
@@ -134,7 +232,7 @@ class Counts:
         hours = self._starts("hour", first, until)
         hours = [hour for hour in hours if periods_of(hour, zone)[1] not in days]
         total: Counter[tuple[str, str]] = Counter()
-        for counted in self._read([*zip(itertools.repeat("day"), days), *zip(itertools.repeat("hour"), hours)]):
+        for counted in self._read([("day", day) for day in days] + [("hour", hour) for hour in hours]):
             total.update(counted.moves)
         return total
 

@@ -47,6 +47,16 @@ class Expiry:
             self._redis.zadd(self._key("expiring", "sources"), dict.fromkeys(needed, time.time()))
         return [source for source in sources if source not in needed]
 
+    def orphaned_merges(self, cursor: int, count: int) -> tuple[int, list[int]]:
+        """Scans one page of merged identities. Returns the next cursor, and those whose successor has expired."""
+        cursor, successors = self._redis.hscan(self._key("successors"), cursor, count=count)
+        lookups = self._redis.pipeline(transaction=False)
+        for successor in successors.values():
+            lookups.zscore(self._key("identities"), successor).hexists(self._key("successors"), successor)
+        found = lookups.execute()
+        alive = zip(successors, found[::2], found[1::2], strict=True)
+        return cursor, [int(identity) for identity, current, merged in alive if not (current or merged)]
+
     def add_model(self, model: str) -> None:
         self._redis.sadd(self._key("models"), model)
 

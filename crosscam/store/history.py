@@ -103,6 +103,13 @@ class History:
         value = self.redis.hget(self.key("site"), name)
         return None if value is None else value.decode()
 
+    def server_info(self, section: str | None = None) -> dict[str, Any]:
+        """Returns Redis's INFO. It is empty if the server refuses the command, as a hosted one may."""
+        try:
+            return self.redis.info(section)
+        except redis.ResponseError:
+            return {}
+
     def progress(self, source: str) -> SourceProgress | None:
         data = self.redis.hget(self.key("sources"), source)
         return msgspec.msgpack.decode(data, type=SourceProgress) if data else None
@@ -128,10 +135,8 @@ class History:
 
     def cameras(self) -> dict[str, float]:
         """Each camera that has been read, with the seconds of its longest track."""
-        return {
-            name.decode(): longest
-            for name, longest in sorted(self.redis.zrange(self.key("cameras"), 0, -1, withscores=True))
-        }
+        stored = self.redis.zrange(self.key("cameras"), 0, -1, withscores=True)
+        return {name.decode(): longest for name, longest in sorted(stored)}
 
     def count_identities(self) -> int:
         return self.redis.zcard(self.key("identities"))
@@ -173,9 +178,8 @@ class History:
     def tracks(self, ids: Iterable[str]) -> Iterator[TrackRecord]:
         """Those that exist, in the order given."""
         for page in pages(ids):
-            yield from msgspec.json.decode(
-                self._tracks(args=[self.prefix, *page]), type=list[TrackRecord], strict=False
-            )
+            text = self._tracks(args=[self.prefix, *page])
+            yield from msgspec.json.decode(text, type=list[TrackRecord], strict=False)
 
     def track(self, track: str) -> TrackRecord:
         if not (record := next(self.tracks([track] if track.isascii() else []), None)):
@@ -191,9 +195,9 @@ class History:
             text = self._visits(args=[self.prefix, *itertools.chain.from_iterable(page)])
             yield from msgspec.json.decode(text, type=list[list[TrackSummary]], strict=False)
 
-    def tracks_of(self, identity: int, latest: int = 0) -> list[TrackRecord]:
-        """In order of time. `latest` keeps only so many."""
-        return list(self.tracks(self.track_ids_of(identity, latest)))
+    def tracks_of(self, identity: int) -> list[TrackRecord]:
+        """Returns an identity's tracks, in order of time."""
+        return list(self.tracks(self.track_ids_of(identity)))
 
     def track_ids_of(self, identity: int, latest: int = 0) -> list[str]:
         return [track.decode() for track in self.redis.zrange(self.key("identity", identity, "tracks"), -latest, -1)]
@@ -240,12 +244,14 @@ class History:
         return self.tracks(track for _, track in self._backwards(self.key("tracks"), LATEST, -math.inf, PAGE))
 
     def open_segments(self, track: str) -> list[Segment]:
-        return [
-            msgspec.msgpack.decode(data, type=Segment) for data in self.redis.lrange(self.key("open", track), 0, -1)
-        ]
+        stored = self.redis.lrange(self.key("open", track), 0, -1)
+        return [msgspec.msgpack.decode(data, type=Segment) for data in stored]
 
     def matcher_state(self, model: str, part: str) -> dict[str, bytes]:
         return {name.decode(): data for name, data in self.redis.hgetall(self.key("model", model, part)).items()}
+
+    def learned_state(self, model: str, name: str) -> bytes | None:
+        return self.redis.hget(self.key("model", model, "learned"), name)
 
     def has_writer(self) -> bool:
         return bool(self.redis.exists(self.key("writer", int(self.redis.get(self.key("epoch")) or 0))))
@@ -271,7 +277,7 @@ class History:
         return filter(None, (self.correction(int(number)) for number in numbers))
 
     def corrections_version(self) -> tuple[int, int]:
-        """It changes with every correction and every undo."""
+        """Returns a value that changes with every correction and every undo."""
         return self.count_corrections(), self.redis.zcard(self.key("corrections", "standing"))
 
     def count_corrections(self) -> int:

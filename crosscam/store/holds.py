@@ -5,9 +5,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from crosscam.store.audit import AuditEntry
 from crosscam.store.history import History
-from crosscam.store.records import Changes, Hold
+from crosscam.store.records import AuditEntry, Changes, Hold
 from crosscam.store.transaction import Transaction
 
 

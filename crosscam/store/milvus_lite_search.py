@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from milvus_lite.search.filter import evaluate_mask
+from milvus_lite.storage.segment import Segment
 
 SCORES_PER_BLOCK = 400_000
 """A block of this many scores stays in the processor's cache."""
@@ -54,8 +56,6 @@ def _valid_rows(segment: Any, segments: Sequence[Any], deletions: Sequence[Mappi
 
 def _unflushed(memtable: Any, key_field: str, vector_field: str) -> list[Any]:
     """The rows that are not flushed yet, as one more segment."""
-    from milvus_lite.storage.segment import Segment
-
     table = memtable.to_arrow_table()
     if not table.num_rows:
         return []
@@ -116,8 +116,6 @@ def search(
     **_: object,
 ) -> list[list[dict[str, Any]]]:
     """Replaces Lite's `execute_search_with_index`, for collections with one partition and the cosine metric."""
-    from milvus_lite.search.filter import evaluate_mask
-
     segments = [*(each for each in segments if each.num_rows), *_unflushed(memtable, pk_field, vector_field)]
     deletions = delta_index.snapshot, {key: write for key, (write, _) in memtable.delete_index_snapshot().items()}
     valid = [_valid_rows(segment, segments, deletions) for segment in segments]
@@ -131,9 +129,8 @@ def search(
         part = found[:, first : first + RESCORED_AT_ONCE]
         places = part.T.tolist()
         vectors = np.array([segments[number].vectors[row] for _, number, row in places])
-        for (query, number, row), cosine in zip(
-            places, _exact_cosines(queries[part[0]], vectors).tolist(), strict=True
-        ):
+        cosines = _exact_cosines(queries[part[0]], vectors).tolist()
+        for (query, number, row), cosine in zip(places, cosines, strict=True):
             ranked[query].append((1 - cosine, segments[number].pks[row], number, row))
 
     def hit(distance: float, key: str, number: int, row: int) -> dict[str, Any]:

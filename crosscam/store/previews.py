@@ -1,6 +1,6 @@
 """What live cameras show now. It passes through a Redis channel for each camera, and so is never stored.
 
-Detect sends a camera's pictures while somebody listens, and the matcher sends the boxes that belong to each of them.
+Detect sends a camera's previews while somebody listens, and the matcher sends the boxes that belong to each of them.
 """
 
 import contextlib
@@ -21,8 +21,8 @@ FRESH_SECONDS = 10.0
 LISTEN_SECONDS = 0.2
 ASK_SECONDS = 0.5
 """How often detect asks Redis which cameras are watched."""
-UNJOINED = 30
-"""Number of a camera's pictures that wait for their boxes, which is enough for a matcher that is a minute behind."""
+MOST_UNJOINED = 30
+"""Number of a camera's previews that wait for their boxes, which is enough for a matcher that is a minute behind."""
 IDLE_SECONDS = 30.0
 IDLE_CAMERAS = 32
 """A viewer drops a camera that it was not asked about for IDLE_SECONDS, unless it is one of the latest so many."""
@@ -32,31 +32,31 @@ Box = tuple[str, int | None, tuple[float, float, float, float]]
 
 
 class Overlay(Struct, tag="overlay"):
-    """The boxes of a camera's picture of this time."""
+    """The boxes of a camera's preview of this time."""
 
     camera: str
     time: float
     boxes: list[Box]
 
 
-class _Picture(Struct, tag="picture"):
+class _PreviewMessage(Struct, tag="picture"):
     camera: str
-    snapshot: Preview
+    preview: Preview = msgspec.field(name="snapshot")
 
 
-class View(NamedTuple):
+class AnnotatedPreview(NamedTuple):
     snapshot: Preview
     boxes: list[Box]
 
 
-_decoder = msgspec.msgpack.Decoder(Overlay | _Picture)
+_decoder = msgspec.msgpack.Decoder(Overlay | _PreviewMessage)
 
 
 def _channel_prefix(history: History) -> str:
     return history.channel("view", "")
 
 
-def publish(history: History, parts: Iterable[Overlay | _Picture]) -> None:
+def publish(history: History, parts: Iterable[Overlay | _PreviewMessage]) -> None:
     """Sends all of them in one round trip, or in none if there are none."""
     prefix = _channel_prefix(history)
     with history.redis.pipeline(transaction=False) as pipeline:
@@ -66,7 +66,7 @@ def publish(history: History, parts: Iterable[Overlay | _Picture]) -> None:
 
 
 class PictureSender:
-    """Knows which cameras are watched, and publishes their pictures.
+    """Knows which cameras are watched, and publishes their previews.
 
     Only its own thread speaks to Redis, so that tracking never waits for it. What Redis does not take is dropped.
     """
@@ -75,73 +75,76 @@ class PictureSender:
         self._history = history
         self._watched: frozenset[str] = frozenset()
         self._unsent: dict[str, Preview] = {}
-        self._news, self._closed = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="pictures", daemon=True)
+        self._changed, self._closed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="preview sender", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._closed.set()
-        self._news.set()
+        self._changed.set()
         self._thread.join(ASK_SECONDS)  # A Redis that hangs must not keep the process from stopping.
 
     def watches(self, camera: str) -> bool:
         return camera in self._watched
 
-    def show(self, camera: str, snapshot: Preview) -> None:
-        self._unsent[camera] = snapshot
-        self._news.set()
+    def show(self, camera: str, preview: Preview) -> None:
+        self._unsent[camera] = preview
+        self._changed.set()
 
     def _run(self) -> None:
         prefix, asked = _channel_prefix(self._history), -ASK_SECONDS
         while not self._closed.is_set():
-            pictures = [_Picture(*self._unsent.popitem()) for _ in range(len(self._unsent))]
+            previews = [_PreviewMessage(*self._unsent.popitem()) for _ in range(len(self._unsent))]
             try:
-                publish(self._history, pictures)
+                publish(self._history, previews)
                 if time.monotonic() - asked >= ASK_SECONDS:
                     asked, channels = time.monotonic(), self._history.redis.pubsub_channels(prefix + "*")
                     self._watched = frozenset(each.decode(errors="replace").removeprefix(prefix) for each in channels)
             except redis.RedisError:
                 self._watched = frozenset()
-            self._news.wait(ASK_SECONDS)
-            self._news.clear()
+            self._changed.wait(ASK_SECONDS)
+            self._changed.clear()
 
 
-class _Screen:
-    """Joins one camera's pictures with their boxes, whichever arrives first."""
+class _Joiner:
+    """Joins one camera's previews with their boxes, whichever arrives first."""
 
     def __init__(self) -> None:
         self.asked = time.monotonic()
-        self._pictures: deque[Preview] = deque(maxlen=UNJOINED)
+        self._previews: deque[Preview] = deque(maxlen=MOST_UNJOINED)
         self._overlay: Overlay | None = None
-        self._view: View | None = None
+        self._latest: AnnotatedPreview | None = None
         self._joined = 0.0
 
-    def add(self, part: Overlay | _Picture) -> None:
+    def add(self, part: Overlay | _PreviewMessage) -> None:
         if isinstance(part, Overlay):
             self._overlay = part
         else:
-            self._pictures.append(part.snapshot)
-        times = [picture.time for picture in self._pictures]
+            self._previews.append(part.preview)
+        times = [preview.time for preview in self._previews]
         if self._overlay and self._overlay.time in times:
             for _ in range(times.index(self._overlay.time)):
-                self._pictures.popleft()
-            self._view, self._joined = View(self._pictures.popleft(), self._overlay.boxes), time.monotonic()
+                self._previews.popleft()
+            self._latest, self._joined = (
+                AnnotatedPreview(self._previews.popleft(), self._overlay.boxes),
+                time.monotonic(),
+            )
 
-    def fresh(self) -> View | None:
-        return self._view if time.monotonic() - self._joined < FRESH_SECONDS else None
+    def fresh(self) -> AnnotatedPreview | None:
+        return self._latest if time.monotonic() - self._joined < FRESH_SECONDS else None
 
 
-class Viewer:
+class PreviewReceiver:
     """Listens to the cameras that it is asked about, and keeps the latest view of each in memory."""
 
     def __init__(self, history: History) -> None:
         self._prefix = _channel_prefix(history)
-        self._screens: dict[str, _Screen] = {}
+        self._joiners: dict[str, _Joiner] = {}
         """In the order in which they were last asked about."""
         self._subscribed: set[str] = set()
-        self._news, self._closed = threading.Condition(), threading.Event()
+        self._changed, self._closed = threading.Condition(), threading.Event()
         self._subscription = history.redis.pubsub(ignore_subscribe_messages=True)
-        self._thread = threading.Thread(target=self._listen, name="views", daemon=True)
+        self._thread = threading.Thread(target=self._listen, name="preview receiver", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
@@ -149,11 +152,11 @@ class Viewer:
         self._thread.join()
         self._subscription.close()
 
-    def latest(self, camera: str, wait: float) -> View | None:
-        with self._news:
-            screen = self._screens.pop(camera, None) or _Screen()
-            self._screens[camera], screen.asked = screen, time.monotonic() + wait
-            return self._news.wait_for(screen.fresh, wait)
+    def latest(self, camera: str, wait: float) -> AnnotatedPreview | None:
+        with self._changed:
+            joiner = self._joiners.pop(camera, None) or _Joiner()
+            self._joiners[camera], joiner.asked = joiner, time.monotonic() + wait
+            return self._changed.wait_for(joiner.fresh, wait)
 
     def _listen(self) -> None:
         while not self._closed.is_set():
@@ -164,20 +167,20 @@ class Viewer:
                 self._closed.wait(LISTEN_SECONDS)
                 continue
             if message:
-                with self._news, contextlib.suppress(msgspec.DecodeError):
+                with self._changed, contextlib.suppress(msgspec.DecodeError):
                     part = _decoder.decode(message["data"])
-                    if screen := self._screens.get(part.camera):
-                        screen.add(part)
-                        self._news.notify_all()
+                    if joiner := self._joiners.get(part.camera):
+                        joiner.add(part)
+                        self._changed.notify_all()
 
     def _update_subscription(self) -> None:
         """Runs in the listening thread, because a subscription cannot be shared between threads."""
-        with self._news:
+        with self._changed:
             cutoff = time.monotonic() - IDLE_SECONDS
-            for camera in list(self._screens)[:-IDLE_CAMERAS]:
-                if self._screens[camera].asked < cutoff:
-                    del self._screens[camera]
-            wanted = set(self._screens)
+            for camera in list(self._joiners)[:-IDLE_CAMERAS]:
+                if self._joiners[camera].asked < cutoff:
+                    del self._joiners[camera]
+            wanted = set(self._joiners)
         if added := wanted - self._subscribed:
             self._subscription.subscribe(*(self._prefix + camera for camera in added))
             self._subscribed |= added

@@ -3,14 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from crosscam.messages import LIVE_VIEW, Command, Segment, SourceProgress
-
-if TYPE_CHECKING:
-    from crosscam.store.audit import AuditEntry
 
 STORE_FORMAT = 2
 SURE_PROBABILITY = 0.9
@@ -18,6 +15,9 @@ SURE_PROBABILITY = 0.9
 
 EventType = Literal["new", "linked", "moved", "split", "merged", "expired", "erased"]
 CorrectionAction = Literal["merge", "split", "confirm"]
+Action = Literal[
+    "search", "view", "export", CorrectionAction, "undo", "hold", "release", "forget", "relink", "grant", "revoke"
+]
 
 
 class Reasons(Struct, kw_only=True, omit_defaults=True):
@@ -87,10 +87,6 @@ class TrackSummary(Struct, array_like=True):
     timeline: str
     weight: float = 0.0
 
-    @classmethod
-    def of(cls, track: TrackRecord) -> "TrackSummary":
-        return cls(track.id, track.camera, track.start, track.end, track.timeline, track.weight)
-
 
 def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackRecord] | None:
     """Two of these tracks that one view shows apart at the same time, and which therefore are two people."""
@@ -137,6 +133,18 @@ class Hold:
     reason: str
     time: float
     actor: str
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    """It outlasts erasure, so it holds no picture, no track, and nothing on where a person was."""
+
+    time: float
+    actor: str
+    via: str
+    action: Action
+    identities: tuple[int, ...] = ()
+    detail: str = ""
 
 
 class CameraState(Struct):
@@ -219,7 +227,7 @@ class Changes:
     corrections: list[CorrectionRecord] = field(default_factory=list)
     holds: dict[int, list[Hold]] = field(default_factory=dict)
     """An empty list releases the identity."""
-    audit: list["AuditEntry"] = field(default_factory=list)
+    audit: list[AuditEntry] = field(default_factory=list)
     cameras: dict[str, CameraState] = field(default_factory=dict)
     replies: dict[Command, Reply] = field(default_factory=dict)
     runs: dict[str, RunState | None] = field(default_factory=dict)

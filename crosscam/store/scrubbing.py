@@ -73,10 +73,7 @@ class Scrubber:
                 raise
 
     def _may_rewrite(self) -> bool:
-        try:
-            return bool(self._redis.info("persistence").get("aof_enabled"))
-        except redis.ResponseError:
-            return False
+        return bool(self._store.history.server_info("persistence").get("aof_enabled"))
 
     def _await_rewrite(self) -> str:
         deadline = time.monotonic() + REWRITE_SECONDS

@@ -23,7 +23,7 @@ from crosscam.store.durability import sync
 from crosscam.store.embedded import START_SECONDS, EmbeddedServer
 from crosscam.store.files import TrackFiles
 from crosscam.store.history import History, check_format
-from crosscam.store.previews import Viewer
+from crosscam.store.previews import PreviewReceiver
 from crosscam.store.records import STORE_FORMAT
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class SiteStore:
         self._parts: dict[str, Any] = {}
         self._opening = threading.RLock()
         with store_errors(), ExitStack() as opened:
-            self.manifest = (_site_file_manifest if self.folder.is_file() else _settle_manifest)(self.folder, site)
+            self.manifest = (_site_file_manifest if self.folder.is_file() else _folder_manifest)(self.folder, site)
             self.zone = ZoneInfo(self.manifest.timezone)
             if not self.manifest.redis and not os.access(self.folder, os.W_OK):
                 raise StoreError(f"{self.folder} is read-only, and even a query writes to it; use a writable copy")
@@ -120,8 +120,8 @@ class SiteStore:
         return self._parts[name]
 
     @property
-    def viewer(self) -> Viewer:
-        return self.once("viewer", lambda: self._opened.enter_context(closing(Viewer(self.history))))
+    def viewer(self) -> PreviewReceiver:
+        return self.once("viewer", lambda: self._opened.enter_context(closing(PreviewReceiver(self.history))))
 
     @property
     def files(self) -> "TrackFiles | TrackObjects":
@@ -202,17 +202,17 @@ def _site_file_manifest(path: Path, site: "Site | None") -> Manifest:
     return _manifest_for(site, None, path)
 
 
-def _settle_manifest(folder: Path, site: "Site | None") -> Manifest:
+def _folder_manifest(folder: Path, site: "Site | None") -> Manifest:
     if site is None:
         return _update_manifest(folder, None)
     folder.mkdir(parents=True, exist_ok=True)
     # Services that share a folder start at the same moment.
-    turn = os.open(folder, os.O_RDONLY)
+    lock = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(turn, fcntl.LOCK_EX)
+        fcntl.flock(lock, fcntl.LOCK_EX)
         return _update_manifest(folder, site)
     finally:
-        os.close(turn)
+        os.close(lock)
 
 
 def _update_manifest(folder: Path, site: "Site | None") -> Manifest:

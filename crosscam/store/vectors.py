@@ -1,6 +1,5 @@
 """Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
 
-import functools
 import json
 import logging
 import math
@@ -50,7 +49,6 @@ def _milvus_errors() -> Iterator[None]:
 class Hit(NamedTuple):
     track: str
     cosine: float
-    vector: np.ndarray
 
 
 class Vectors:
@@ -68,27 +66,30 @@ class Vectors:
     def _name(self, model: str) -> str:
         return f"crosscam_{self._site}_{re.sub(r'[^A-Za-z0-9]', '_', model)}"
 
-    def _call(self, method: str, model: str, **arguments: Any) -> Any:
-        request = functools.partial(getattr(self._client, method), self._name(model), timeout=TIMEOUT_SECONDS)
+    def _request(self, method: str, model: str, **arguments: Any) -> Any:
+        """Calls a method of the client on the model's collection, which need not be loaded."""
         with _milvus_errors():
-            if model in self._loaded:
+            return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
+
+    def _call(self, method: str, model: str, **arguments: Any) -> Any:
+        """Calls a method of the client on the model's collection, and loads the collection first if necessary."""
+        if model in self._loaded:
+            with _milvus_errors():
                 try:
-                    return request(**arguments)
+                    return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
                 except MilvusException as error:
-                    if "load" not in str(error):  # A Lite that was started again has released its collections.
+                    if "load" not in str(error):  # A Lite that was restarted has released its collections.
                         raise
-            self._client.load_collection(self._name(model), timeout=TIMEOUT_SECONDS)
-            self._loaded.add(model)
-            return request(**arguments)
+        self._request("load_collection", model)
+        self._loaded.add(model)
+        return self._request(method, model, **arguments)
 
     def exists(self, model: str) -> bool:
-        with _milvus_errors():
-            return self._client.has_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+        return self._request("has_collection", model)
 
     def drop(self, model: str) -> None:
         self._loaded.discard(model)
-        with _milvus_errors():
-            self._client.drop_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+        self._request("drop_collection", model)
 
     def create(self, model: str, dimensions: int) -> None:
         schema = MilvusClient.create_schema()
@@ -103,14 +104,7 @@ class Vectors:
         # pymilvus flattens the parameters, and Lite looks for them one level down.
         lists = {"params": {"nlist": 1}} if self._lite else {"nlist": SERVER_LISTS}
         index.add_index("vector", "IVF_FLAT", metric_type="COSINE", params=lists)
-        with _milvus_errors():
-            self._client.create_collection(
-                self._name(model),
-                schema=schema,
-                index_params=index,
-                consistency_level="Strong",
-                timeout=TIMEOUT_SECONDS,
-            )
+        self._request("create_collection", model, schema=schema, index_params=index, consistency_level="Strong")
 
     def upsert(self, model: str, tracks: Iterable[tuple[TrackRecord | Row, np.ndarray]]) -> None:
         rows = [
@@ -162,16 +156,7 @@ class Vectors:
         condition = f"serial <= {up_to_serial}" + (f" and track not in {json.dumps(list(without))}" if without else "")
         found = []
         for first in range(0, len(queries), QUERIES_PER_REQUEST):
-            found += self._call(
-                "search",
-                model,
-                data=list(queries[first : first + QUERIES_PER_REQUEST]),
-                limit=min(limit, MOST_HITS),
-                filter=condition,
-                output_fields=["track"],  # With none named, Lite sends them all.
-                search_params={"metric_type": "COSINE", "params": {"nprobe": SERVER_LISTS}},
-                consistency_level="Strong",
-            )
+            found += self._search(model, queries[first : first + QUERIES_PER_REQUEST], limit, condition, SERVER_LISTS)
         ranked = (sorted(zip((-cosine for cosine in hits.distances), hits.ids, strict=True)) for hits in found)
         return [[track for _, track in hits] for hits in ranked]
 
@@ -183,7 +168,6 @@ class Vectors:
         *,
         cameras: Sequence[str] = (),
         period: tuple[float, float] = (-math.inf, math.inf),
-        up_to_serial: int | None = None,
         hasty: bool = False,
     ) -> list[list[Hit]]:
         """For each query, the nearest tracks, best first.
@@ -194,22 +178,23 @@ class Vectors:
             f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),
             f"until >= {period[0]:f}": math.isfinite(period[0]),
             f"since <= {period[1]:f}": math.isfinite(period[1]),
-            f"serial <= {up_to_serial}": up_to_serial is not None,
         }
         condition = " and ".join(clause for clause, applies in clauses.items() if applies)
         # The few rows that pass a narrow filter may lie in any list.
         lists = SERVER_LISTS if self._lite or cameras or any(map(math.isfinite, period)) else SEARCHED_LISTS
-        found = self._call(
+        found = self._search(model, queries, limit, condition, lists, "Bounded" if hasty else "Strong")
+        return [list(map(Hit, hits.ids, hits.distances)) for hits in found]
+
+    def _search(
+        self, model: str, queries: np.ndarray, limit: int, condition: str, lists: int, consistency: str = "Strong"
+    ) -> list[Any]:
+        return self._call(
             "search",
             model,
             data=list(queries),
             limit=min(limit, MOST_HITS),
             filter=condition,
-            output_fields=["track" if hasty else "vector"],
+            output_fields=["track"],  # If no field is named, Lite sends them all.
             search_params={"metric_type": "COSINE", "params": {"nprobe": lists}},
-            consistency_level="Bounded" if hasty else "Strong",
+            consistency_level=consistency,
         )
-        return [
-            [Hit(hit.id, hit["distance"], np.array(hit["entity"].get("vector", ()), np.float32)) for hit in hits]
-            for hits in found
-        ]

@@ -51,7 +51,7 @@ def test_vectors_are_upserted_searched_and_deleted(store):
 
     assert found() == ids
     assert found(cameras=['it\'s "1"']) == ids[1::2]
-    assert found(period=(14, 30), up_to_serial=2) == ids[1:3]
+    assert found(period=(14, 30)) == ids[1:4]
     assert store.vectors.nearest(MODEL, np.arange(1, 7)[None] @ vectors, 2, 4, ids[3:4]) == [[ids[4], ids[2]]]
     assert np.array_equal(store.vectors.get(MODEL, ids)[ids[2]], vectors[2])
     store.vectors.delete(MODEL, ids[1:])
