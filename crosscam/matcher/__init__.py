@@ -1,1 +1,1 @@
-"""Tracks to identities. docs/linking.md explains the method."""
+"""The matcher stage, which links tracks into identities. docs/linking.md explains the method."""

@@ -1,4 +1,4 @@
-"""Builds tracks from their segments, and cuts one where it has jumped to another person."""
+"""Builds tracks from their segments, and cuts a track where the tracker has switched to another person."""
 
 import math
 from collections import defaultdict
@@ -19,14 +19,14 @@ from crosscam.store.records import TrackRecord
 POOR_CROP_WEIGHT = 0.4
 CUT_AT_SWITCH = 2.0
 CUT_ELSEWHERE = -4.0
-"""Log-odds of being the same person, below which a new crop cuts its track: at a switch candidate, and without one."""
+"""A new crop cuts its track if its log-odds of being the same person are below these: at a switch candidate, or not."""
 POOR_CROP_ALLOWANCE = 3.0
-"""A half-hidden crop has to differ by this much more."""
+"""Added to the log-odds of a partly hidden crop, which has to differ more before it cuts a track."""
 END_SEGMENTS = 4
 
 
 def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
-    """The mean of the crops' embeddings, and how many clear crops they are worth."""
+    """Returns the weighted mean of the crops' embeddings, and their total weight. A clear crop weighs one."""
     if len(crops) == 1:  # Only a shortcut for speed: the general case gives the same result.
         return np.frombuffer(crops[0].embedding, np.float32), 1.0 if crops[0].clear else POOR_CROP_WEIGHT
     weights = [1.0 if crop.clear else POOR_CROP_WEIGHT for crop in crops]
@@ -36,7 +36,7 @@ def weighted_mean(crops: list[Crop]) -> tuple[np.ndarray, float]:
 
 
 def notes_of(record: TrackRecord, segments: list[Segment], *, finalised: bool = False) -> Notes:
-    """The notes that a stored track had when it closed."""
+    """Rebuilds the gallery's notes for a stored track, as they were when it closed."""
     return Notes(record.end, "", _motion(segments, first=True), _motion(segments, first=False), finalised)
 
 
@@ -47,7 +47,7 @@ def _motion(segments: list[Segment], *, first: bool) -> tuple[float, ...]:
 
 @dataclass(slots=True)
 class OpenTrack:
-    """A track whose person is still in view, with all its segments so far."""
+    """A track whose person is still in view. To the TrackRecord in `track` it adds all segments and crops so far."""
 
     track: Track
     segments: list[Segment]
@@ -57,7 +57,7 @@ class OpenTrack:
         self.crops = [crop for segment in self.segments for crop in segment.crops]
 
     def box_at(self, time: float) -> tuple[float, float, float, float] | None:
-        """None while the person is hidden."""
+        """Returns the box nearest to this time, or None if the person was hidden then."""
         rows = rows_of(self.segments[-END_SEGMENTS:])
         gaps = np.abs(rows["time"] - time)
         return tuple(rows["box"][gaps.argmin()].tolist()) if len(rows) and gaps.min() <= BATCH_SECONDS else None
@@ -74,6 +74,7 @@ class Assembler:
         self._open[track.record.view][track.notes.origin] = OpenTrack(track, segments)
 
     def apply(self, batch: TrackBatch) -> None:
+        """Adds a batch's segments to their tracks, and opens, cuts and closes tracks as necessary."""
         source, view = batch.source, self._open[batch.source.view]
         if source.kind != "crops":
             # A tracker that restarted without its state will never close these.
@@ -94,7 +95,7 @@ class Assembler:
         return [each.track for view in self._open.values() for each in view.values()]
 
     def discard(self, track: Track) -> None:
-        """Lets go of an open track without storing it."""
+        """Drops an open track without storing it."""
         del self._open[track.record.view][track.notes.origin]
 
     def close(self, track: Track) -> None:
@@ -104,7 +105,7 @@ class Assembler:
             notes.entry, notes.exit = notes.entry or _motion(segments, first=True), _motion(segments, first=False)
             self._note_doubles(record, segments)
         changes.closed_segments[record.id] = [_as_stored(segment, record.id) for segment in segments]
-        notes.origin = ""  # After a cut it is the id of someone else's track, which may have to be erased.
+        notes.origin = ""  # After a cut, this id belongs to another person, who may have to be erased.
         changes.open_segments.pop(record.id, None)
         changes.tracks[record.id] = record
         if (vector := linker.gallery.vector(track)) is not None:
@@ -114,7 +115,7 @@ class Assembler:
         linker.reconsider(track)
 
     def _note_doubles(self, record: TrackRecord, segments: list[Segment]) -> None:
-        """Notes the open tracks whose brief overlap with this one is no proof of two people."""
+        """Records the open tracks that overlap this one briefly and may be a second box on the same person."""
         serials, seconds = [], record.end - record.start
         for other in self._open[record.view].values():
             overlap = min(seconds, record.end - other.track.record.start)
@@ -140,7 +141,7 @@ class Assembler:
             name=segment.name,
             open=True,
         )
-        # A crops.csv tells beforehand when its track ends. One from video may last for any time yet.
+        # A crops.csv says in advance when a track ends, but a track from video may go on for any time.
         track = Track(record, Notes(segment.held_until if source.kind == "crops" else math.inf, segment.track))
         linker.add(track, None)
         linker.changes.tracks[record.id] = record
@@ -166,7 +167,7 @@ class Assembler:
         linker.changes.extended[record.id] = record
         linker.gallery.column["end"][track.slot] = record.end
         if source.kind == "crops" and segment.held_until > track.notes.held_until:
-            track.notes.held_until = segment.held_until  # A longer edition of its file.
+            track.notes.held_until = segment.held_until  # The crops.csv has grown since it was last read.
             linker.note(track)
         if segment.crops:
             opened.crops += [crop for each in added for crop in each.crops]
@@ -189,7 +190,7 @@ class Assembler:
         linker.reconsider(track)
 
     def _cut_period(self, opened: OpenTrack, segment: Segment) -> tuple[float, float] | None:
-        """When one person ended and the next began, if the segment's crop says that the track changed person."""
+        """If the segment's crop shows another person, returns when the first person ended and the second began."""
         track = opened.track
         if segment.name is not None or not opened.crops or track.notes.finalised:
             return None
@@ -197,7 +198,7 @@ class Assembler:
         odds = odds_of_staying(self._linker, track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)
         if odds >= CUT_AT_SWITCH:
             return None
-        # A half-hidden crop may show the person in front, so it is no sign of when the track was still right.
+        # A partly hidden crop may show the person in front, so only a clear one proves that the track was right.
         since = max((crop.time for crop in opened.crops if crop.clear), default=opened.crops[0].time)
         segments = [each for each in (*opened.segments, segment) if each.end >= since]
         switch = trajectories.likeliest_switch(segments, since, new[0].time)
@@ -207,7 +208,7 @@ class Assembler:
 
 
 def _as_stored(segment: Segment, track: str) -> Segment:
-    """Milvus has the embeddings. Files keep only those that the user supplied, which no model here can make again."""
+    """Strips the embeddings, which Milvus holds. Those that the user supplied stay, as no model can remake them."""
     if segment.track == track and not segment.crops:
         return segment
     crops = [crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops]

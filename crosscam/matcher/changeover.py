@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class Changeover:
-    """The old model links and searches until the new one has every track's vector. No step mixes the two."""
+    """A change of model in progress. The old model stays in use until the new one has embedded every track."""
 
     def __init__(self, store: SiteStore, models: SiteModels, version: Version) -> None:
         self._store, self.version = store, version
@@ -27,7 +27,7 @@ class Changeover:
             log.info("Changing to %s, once it has embedded the %d stored tracks", version.reference, count)
 
     def ready(self) -> bool:
-        """A model that cannot be loaded loses its promotion, and the matcher carries on."""
+        """Returns whether the new model has nearly caught up. One that cannot be loaded loses its promotion."""
         try:
             return self.indexing.advance(wait=False)
         except ModelError as error:
@@ -36,7 +36,7 @@ class Changeover:
             return False
 
     def carry_over(self, old: Linker, old_model: str) -> Linker:
-        """A linker whose changes, once committed, make this the store's model. The old one's must be committed."""
+        """Returns a linker for the new model, which takes over at its first commit. Commit the old linker first."""
         self.indexing.finish()
         embedder, tracks = self.indexing.embedder, [old.gallery.tracks[slot] for slot in old.gallery.slots()]
         vectors = self._store.vectors.get(self.version.model, [each.record.id for each in tracks])
@@ -48,7 +48,7 @@ class Changeover:
             crops = [crop for segment in segments.get(track.record.id, ()) for crop in segment.crops]
             vector = weighted_mean(crops)[0] if crops else vectors.get(track.record.id)
             linker.add(replace(track), vector)
-        linker.learn(afresh=True)  # From the identities as they stand, before the new model may move any track.
+        linker.learn(afresh=True)  # Learn from the current identities, before the new model can move any track.
         linker.changes.open_segments |= {track: segments[track] for track in in_view if segments[track]}
         linker.changes.new_model = {
             "model": self.version.model,
@@ -56,11 +56,11 @@ class Changeover:
             "dimensions": embedder.dimensions,
             "indexed": 1,
         }
-        self._tidy(old_model, in_view)
+        self._drop_stale_vectors(old_model, in_view)
         return linker
 
-    def _tidy(self, old_model: str, in_view: list[str]) -> None:
-        """The old model's vectors stay, for a quick roll-back, but for those of tracks that are still growing."""
+    def _drop_stale_vectors(self, old_model: str, in_view: list[str]) -> None:
+        """Drops earlier models' vectors. The old model's stay for a quick roll-back, except those of open tracks."""
         vectors, expiry = self._store.vectors, Expiry(self._store.history)
         for model in set(expiry.models()) - {old_model, self.version.model}:
             vectors.drop(model)

@@ -1,4 +1,4 @@
-"""What a batch must be like before any of it is applied. The decoder has checked only its types."""
+"""Checks a batch's values before any of it is applied. The decoder has checked only their types."""
 
 import itertools
 import math
@@ -11,13 +11,13 @@ from crosscam.messages import TRAJECTORY_ROW, Segment, TrackBatch
 from crosscam.times import LAST_SECOND
 
 TRACK_ID = re.compile(r"[0-9a-f]{16}")
-"""It becomes a file's name and Milvus's key."""
+"""The form of a track's id, which is strict because the id becomes a file's name and a key in Milvus."""
 LARGEST_VALUE = 1e6
-"""Of a box or an embedding. Far beyond it, their squares overflow."""
+"""Limit on the values in a box or an embedding, so that their squares cannot overflow."""
 
 
 def check(batch: TrackBatch, dimensions: int | None) -> str | None:
-    """The first fault. `dimensions` is None where the crops will be embedded again."""
+    """Describes the batch's first fault, or returns None. Pass no `dimensions` if its crops will be embedded again."""
     if not _are_times(batch.time, batch.source.start) or math.isnan(batch.watermark):
         return "it has no time"
     if not batch.source.camera or "\n" in batch.source.camera:
@@ -37,12 +37,11 @@ def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
         pairs = itertools.chain(*segment.switch_candidates, *segment.gaps)
         if not _are_times(*(crop.time for crop in segment.crops), *pairs):
             return "impossible times"
-    if segment.trajectory and (
-        len(segment.trajectory) % TRAJECTORY_ROW.itemsize or not _is_sound(segment.rows(), LAST_SECOND)
-    ):
+    has_partial_row = len(segment.trajectory) % TRAJECTORY_ROW.itemsize
+    if has_partial_row or (segment.trajectory and not _is_valid_trajectory(segment.rows(), LAST_SECOND)):
         return "a damaged trajectory"
     for crop in segment.crops if dimensions is not None else ():
-        if len(crop.embedding) != 4 * (dimensions or 0) or not _is_tame(np.frombuffer(crop.embedding, np.float32)):
+        if len(crop.embedding) != 4 * (dimensions or 0) or not _is_bounded(np.frombuffer(crop.embedding, np.float32)):
             return "a damaged embedding"
     return None
 
@@ -55,19 +54,19 @@ def _are_times(*times: float) -> bool:
 
 
 @entry()
-def _is_tame(values: np.ndarray) -> bool:
-    tame = True
+def _is_bounded(values: np.ndarray) -> bool:
+    bounded = True
     for value in values:
-        tame &= abs(value) < LARGEST_VALUE
-    return tame
+        bounded &= abs(value) < LARGEST_VALUE
+    return bounded
 
 
 @entry()
-def _is_sound(rows: np.ndarray, last_second: float) -> bool:
-    sound, before = True, -last_second
+def _is_valid_trajectory(rows: np.ndarray, last_second: float) -> bool:
+    valid, before = True, -last_second
     for row in rows:
-        sound &= before <= row.time < last_second
+        valid &= before <= row.time < last_second
         before = row.time
         for side in range(4):
-            sound &= abs(row.box[side]) < LARGEST_VALUE
-    return sound
+            valid &= abs(row.box[side]) < LARGEST_VALUE
+    return valid

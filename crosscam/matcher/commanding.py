@@ -1,4 +1,4 @@
-"""Gets a command to the site's matcher, and its reply back. Where none is running, this process is the matcher."""
+"""Sends a command to the site's matcher and waits for its reply. If no matcher is running, this process acts as one."""
 
 import time
 from collections.abc import Callable
@@ -13,8 +13,8 @@ ANSWER_SECONDS = 60
 
 
 def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) -> Reply:
-    """Raises the error that the matcher refused the command with."""
-    from crosscam.matcher.stage import MatcherStage  # Queries need none of its libraries.
+    """Sends a command and returns the matcher's reply. If the matcher refuses it, raises the matcher's error."""
+    from crosscam.matcher.stage import MatcherStage  # Imported late, because queries need none of its libraries.
 
     history, replies = store.history, []
 
@@ -37,7 +37,7 @@ def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) ->
 
 
 def see_to_it(store: SiteStore, done: Callable[[], bool], work: Callable[[Writer], None], seconds: float) -> bool:
-    """Waits for the matcher, and does the work itself when none is running. False if the time runs out."""
+    """Waits until `done()`, and calls `work` as the writer whenever no matcher runs. Returns False on a timeout."""
     deadline = time.monotonic() + seconds
     while not done():
         if time.monotonic() > deadline:

@@ -1,4 +1,4 @@
-"""Carries out an operator's command, and notes it for the audit log in the same commit."""
+"""Carries out an operator's command inside the matcher, and adds it to the audit log in the same commit."""
 
 import time
 
@@ -14,7 +14,7 @@ from crosscam.store.records import AuditEntry, Changes, Hold, Reply
 
 
 def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History) -> Reply:
-    """The history must hold all of the linker's changes. A command that is refused changes nothing."""
+    """Applies a command and returns its reply. Commit the linker's changes first. A refused command changes nothing."""
     try:
         named = command.tracks if command.action == "confirm" else command.identities
         if command.action not in ("undo", "relink") and not named:

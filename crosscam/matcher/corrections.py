@@ -1,7 +1,7 @@
 """Carries out an operator's merge, split, confirmation or undo.
 
-Every track that a correction touches is finalised. Finalised tracks never move, and two identities that have any never
-merge, so nothing overrides it.
+Every track that a correction touches is finalised. Finalised tracks never move, and two identities that both have
+finalised tracks never merge, so the linker cannot override a correction.
 """
 
 import copy
@@ -16,7 +16,7 @@ from crosscam.store.records import CorrectionAction, CorrectionRecord, Event, Ev
 
 
 class Corrector:
-    """The history must hold all of the linker's changes. A command that is refused changes nothing."""
+    """Applies one correction. Commit the linker's changes first. A refused command changes nothing."""
 
     def __init__(self, linker: Linker, history: History, command: Command) -> None:
         self._linker, self._history, self._command = linker, history, command

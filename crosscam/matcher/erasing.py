@@ -1,7 +1,7 @@
-"""Takes tracks out of the history and the matcher's memory: a few as they expire, or all of a person's."""
+"""Erases tracks from the history and the gallery: a few as they expire, or all of one person's for `forget`."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 
 from msgspec.structs import replace
 
@@ -14,12 +14,12 @@ from crosscam.store.history import History
 from crosscam.store.holds import Holds
 from crosscam.store.records import Event, EventType, Reply, TrackRecord
 
-TRACKER_MEMORY_SECONDS = 10.0
-"""A tracker has let go of someone this long after it last saw them."""
+TRACKER_STATE_SECONDS = 10.0
+"""A tracker has dropped all it knows of someone this long after it last saw them."""
 
 
 def erase_tracks(linker: Linker, history: History, records: list[TrackRecord], kind: EventType) -> None:
-    """The history must hold all of the linker's changes."""
+    """Erases tracks from the gallery, and at the next commit from the history. Commit the linker's changes first."""
     changes = linker.changes
     changes.erasure.tracks = records
     for record in records:
@@ -31,7 +31,7 @@ def erase_tracks(linker: Linker, history: History, records: list[TrackRecord], k
             linker.counters.people -= 1
             changes.erasure.identities.append(identity)
             changes.events.append(Event(kind, time.time(), identity))
-    # A track names its latest correction, and each correction's copy of it names the one before.
+    # Corrections keep copies of tracks. A track names its latest correction, and each copy names the one before.
     gone, numbers = {record.id for record in records}, {record.correction or 0 for record in records}
     while number := max(numbers, default=0):
         numbers.remove(number)
@@ -46,14 +46,17 @@ def _digest(origin: str) -> str:
 
 
 class Eraser:
-    """Each source's position keeps old batches from bringing a person back, and digests do so for new ones."""
+    """Carries out `forget`, and keeps the person from coming back.
+
+    Batches that are delivered again are skipped by their position. New segments are recognised by a digest of their id.
+    """
 
     def __init__(self, linker: Linker, assembler: Assembler, history: History) -> None:
         self._linker, self._assembler, self._history = linker, assembler, history
         self._still_tracked = history.forgotten()
 
     def without_the_forgotten(self, batch: TrackBatch) -> TrackBatch:
-        """Its checkpoint goes too, since a tracker keeps the colours and the box of whoever it follows."""
+        """Removes forgotten tracks from a batch, and with them its checkpoint, which holds their colours and boxes."""
         if not self._still_tracked:
             return batch
         kept = [segment for segment in batch.segments if _digest(segment.track) not in self._still_tracked]
@@ -82,18 +85,21 @@ class Eraser:
         return Reply(identity=identity, tracks=len(records), merged=merged, sources=self._clear_checkpoints(records))
 
     def _clear_checkpoints(self, records: list[TrackRecord]) -> list[str]:
-        """A recording without one is read again from its start. Returns where the person's sources are."""
+        """Drops the checkpoints that may describe the person, and returns the locations of the person's sources.
+
+        A recording that has lost its checkpoint is read again from its start.
+        """
         places, sources = set(), {record.source for record in records}
-        by_view = defaultdict(list)
+        by_view: dict[str, list[TrackRecord]] = {}
         for record in records:
-            by_view[record.view].append(record)
+            by_view.setdefault(record.view, []).append(record)
         for progress in self._history.all_progress():
             source, checkpoint = progress.source, progress.checkpoint
             own = by_view.get(source.view, ())
             if source.id in sources or any(each.start <= source.start <= each.end for each in own):
                 places.add(source.location)
             if checkpoint and any(
-                each.start <= checkpoint.time and (each.open or checkpoint.time <= each.end + TRACKER_MEMORY_SECONDS)
+                each.start <= checkpoint.time and (each.open or checkpoint.time <= each.end + TRACKER_STATE_SECONDS)
                 for each in own
             ):
                 self._linker.changes.progress[source.id] = replace(progress, checkpoint=None)

@@ -1,4 +1,4 @@
-"""What has been learned about a site, in a form to print."""
+"""Summarises what the matcher has learned about a site, for people to read."""
 
 import numpy as np
 
@@ -9,12 +9,13 @@ from crosscam.results import Route, SiteKnowledge
 from crosscam.store.history import History
 
 FEWEST_PAIRS = 2
-"""Of transitions, each weighed by how sure it is."""
+"""Number of transitions, each weighted by its probability, that a route needs before it is reported."""
 CLOSE_SECONDS = 60.0
-"""Bins are widened by this when they are compared, or a few quick walks would outweigh many ordinary ones."""
+"""Added to each bin's width in the density, so that a few quick walks do not outweigh many ordinary ones."""
 
 
 def site_knowledge(history: History) -> SiteKnowledge:
+    """Returns the typical similarities, the cameras' biases and the routes, as of the last commit."""
     linker = restore_linker(history, tracks=False)
     names, biases = linker.gallery.cameras, linker.gallery.appearance.biases
     offsets = np.linalg.norm(biases[:-1] - biases[-1], axis=1).tolist()
@@ -36,7 +37,7 @@ def site_knowledge(history: History) -> SiteKnowledge:
 def _route(origin: str, destination: str, counts: np.ndarray) -> Route | None:
     if counts.sum() < FEWEST_PAIRS:
         return None
-    # People come back at any time, and long times span wide bins. A walk is where transitions are densest.
+    # People also return after any length of time, so only the bins where transitions are densest count as walks.
     density = np.convolve(counts[1:] / (np.diff(EDGES) + CLOSE_SECONDS), np.ones(7), "same")
     walks = np.where(density >= density.max() / 5, counts[1:], 0)
     if counts[0] >= max(FEWEST_PAIRS, walks.sum() / 2):

@@ -12,7 +12,7 @@ import numpy as np
 
 from crosscam.errors import StoreError
 from crosscam.matcher.reindex import IndexSync
-from crosscam.store.backlog import Backlog, Rows, rows_of
+from crosscam.store.backlog import Rows, rows_of
 from crosscam.store.records import Changes
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.store.writer import BusyError, Writer
@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MOST_WAITING_ROWS = 10_000
-"""Beyond this, recordings wait. Live cameras go on, and their rows are read back from Redis later."""
+"""With more rows queued than this, recordings wait. Live cameras go on, and their rows are read from Redis later."""
 MOST_WAITING_READS = 256
-"""Beyond this, a live site's new searches fail at once."""
+"""With more reads queued than this, a live site's new searches fail at once."""
 RETRY_SECONDS = 2.0
 LIVE_CLOSING_SECONDS = 10.0
 
@@ -36,14 +36,15 @@ LIVE_CLOSING_SECONDS = 10.0
 class _Write:
     commit: int
     rows: Rows | None
-    """None if they are to be read from Redis."""
+    """The rows to write, or None if they are to be read from the backlog in Redis."""
+    reads = False
 
 
 @dataclass(eq=False)
 class _Call:
     work: Callable[[], Any]
     reads: bool
-    """A read waits for a rebuild, and is not tried again."""
+    """Whether the call only reads. A read waits for any rebuild to end, and is not retried after a failure."""
     future: Future[Any] = field(default_factory=Future)
 
 
@@ -59,10 +60,10 @@ class LongTermGallery:
     def __init__(self, store: SiteStore, writer: Writer, model: str, *, live: bool = False) -> None:
         self._store, self._writer, self._model, self._live = store, writer, model, live
         self._index = IndexSync(store, writer, model)
-        self._jobs = deque[_Write | _Call]([_Write(writer.commits, None)] if len(Backlog(store.history)) else [])
+        self._jobs = deque[_Write | _Call]([_Write(writer.commits, None)] if len(self._index.backlog) else [])
         self._current: _Write | _Call | None = None
         self._changed = threading.Condition()
-        # Started on first use, because most corrections need no Milvus.
+        # The thread starts on first use, because most corrections need no Milvus.
         self._thread = threading.Thread(target=self._run, name="long-term gallery", daemon=True)
         self._inspected = self._closed = False
         self._outage: StoreError | None = None
@@ -70,7 +71,7 @@ class LongTermGallery:
         writer.before_closing.append(self.close)
 
     def start(self, embedder: Callable[[], "Embedder"]) -> None:
-        """Begins on what earlier matchers left, and rebuilds the collection with this model whenever it is lost."""
+        """Starts on the backlog that earlier matchers left. `embedder` gives the model for rebuilding lost vectors."""
         with self._changed:
             self._index.embedder, self._inspected = embedder, False
             self._wake()
@@ -89,7 +90,7 @@ class LongTermGallery:
     def search(
         self, queries: np.ndarray, limit: int, up_to_serial: int, without: Collection[str] = ()
     ) -> Future[list[list[str]]]:
-        """For each of the (n, d) queries, the ids of the nearest tracks by cosine, best first, with ties in id order.
+        """Finds the ids of the nearest tracks for each of the (n, d) queries, best first, with ties in id order.
 
         It sees what was committed before this call. After a restart or a rebuild it sees later commits too, so name in
         `without` the tracks up to that serial whose embeddings may yet change. Hits may have been erased since.
@@ -98,12 +99,12 @@ class LongTermGallery:
         return self._read(lambda: self._store.vectors.nearest(self._model, queries, limit, up_to_serial, left_out))
 
     def vectors(self, tracks: Sequence[str]) -> Future[dict[str, np.ndarray]]:
-        """The embeddings of those tracks that have one."""
+        """Fetches the embeddings of these tracks, and leaves out those that have none."""
         wanted = list(tracks)
         return self._read(lambda: self._store.vectors.get(self._model, wanted))
 
     def indexed(self) -> Future[None]:
-        """Done when Milvus has all that is committed now, and any rebuild has ended."""
+        """Returns a future that completes when Milvus has everything committed so far, and any rebuild has ended."""
         return self._call(_Call(lambda: None, reads=True))
 
     def afterwards(self, work: Callable[[], None]) -> Future[None]:
@@ -115,12 +116,12 @@ class LongTermGallery:
         with self._changed:
             if self._jobs:
                 self._wake()
-            self._changed.wait_for(lambda: self._error() or all(map(_is_read, self._unfinished())), seconds)
+            self._changed.wait_for(lambda: self._error() or all(job.reads for job in self._unfinished()), seconds)
             if error := self._error():
                 raise error
 
     def close(self, finish: bool = True) -> None:
-        """Stops the thread. With `finish`, it first completes the work, or on a live site what is quick."""
+        """Stops the thread. With `finish` it first completes the queued work, though a live site waits only briefly."""
         if self.close in self._writer.before_closing:
             self._writer.before_closing.remove(self.close)
         if self._closed or not self._thread.ident:
@@ -149,7 +150,7 @@ class LongTermGallery:
         return sum(len(job.rows or ()) for job in self._unfinished() if isinstance(job, _Write))
 
     def _queue(self, rows: Rows | None) -> None:
-        """Writes with nothing between them become one, so a slow Milvus gets fewer and larger requests."""
+        """Queues a write. Consecutive writes are merged, so that a slow Milvus gets fewer and larger requests."""
         last = self._jobs[-1] if self._jobs else None
         if isinstance(last, _Write) and (last.rows is None) == (rows is None):
             last.commit = self._writer.commits
@@ -162,7 +163,7 @@ class LongTermGallery:
     def _read(self, work: Callable[[], Result]) -> Future[Result]:
         call = _Call(work, reads=True)
         with self._changed:
-            if self._live and sum(map(_is_read, self._jobs)) >= MOST_WAITING_READS:
+            if self._live and sum(job.reads for job in self._jobs) >= MOST_WAITING_READS:
                 call.future.set_exception(StoreError("Milvus is too far behind to take another search"))
                 return call.future
             return self._call(call)
@@ -216,7 +217,7 @@ class LongTermGallery:
             self._index.inspect()
         with self._changed:
             rebuilding = self._index.rebuilding
-            job = self._current or next((each for each in self._jobs if not (rebuilding and _is_read(each))), None)
+            job = self._current or next((each for each in self._jobs if not (rebuilding and each.reads)), None)
             if job and not self._current:
                 self._jobs.remove(job)
                 self._current = job
@@ -235,13 +236,8 @@ class LongTermGallery:
         if isinstance(job, _Call):
             if job.future.running() or job.future.set_running_or_notify_cancel():
                 job.future.set_result(job.work())
-        elif job.rows is None:
-            self._index.catch_up(job.commit)
         else:
-            self._index.write(job.rows, job.commit)
+            for rows in self._index.backlog.read(job.commit) if job.rows is None else [job.rows]:
+                self._index.write(rows, job.commit)
         with self._changed:
             self._current = None
-
-
-def _is_read(job: _Write | _Call) -> bool:
-    return isinstance(job, _Call) and job.reads

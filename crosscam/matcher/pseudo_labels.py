@@ -1,4 +1,4 @@
-"""What adapting asks of the matcher: labels for stored tracks, and their timing. It changes no store."""
+"""Pseudo-labels and timing evidence for adapting a model to stored tracks. Nothing here changes the store."""
 
 from collections.abc import Sequence
 
@@ -16,11 +16,11 @@ from crosscam.store.history import History
 from crosscam.store.records import TrackRecord
 
 BOLDNESS = 1.0
-"""Added to every link's log-odds. Training suffers more from one person under two labels than a history does."""
+"""Added to every link's log-odds, because one person under two labels harms training more than it harms a history."""
 
 
 def label(records: Sequence[TrackRecord], crops: Sequence[list[Crop]]) -> np.ndarray:
-    """A number for each track's person, or 0, from linking the tracks by the embeddings of these crops."""
+    """Links the tracks by the embeddings of these crops, and returns each track's label, or 0 if it has none."""
     vectors, weights = zip(*map(weighted_mean, crops), strict=True)
     copies = [replace(record, weight=weight) for record, weight in zip(records, weights, strict=True)]
     linker = Linker.empty(len(vectors[0]), boldness=BOLDNESS)
@@ -29,7 +29,7 @@ def label(records: Sequence[TrackRecord], crops: Sequence[list[Crop]]) -> np.nda
 
 
 def timing_chances(history: History, records: Sequence[TrackRecord]) -> np.ndarray:
-    """For each pair of tracks, the chance that one follows the other, by the learned travel times alone."""
+    """Returns the (n, n) probabilities that one track follows another, judged by the learned travel times alone."""
     linker = restore_linker(history, tracks=False)
     rows = linker.gallery.rows_for(records)
     first, second = np.indices((len(rows), len(rows))).reshape(2, -1)

@@ -1,4 +1,4 @@
-"""Fills a model's collection in Milvus from the stored crops, newest first."""
+"""Keeps Milvus in step with the history: applies the backlog, and embeds stored crops again for missing vectors."""
 
 import concurrent.futures
 import logging
@@ -31,16 +31,16 @@ REBUILD_STEP_SECONDS = 0.1
 
 
 class Indexing:
-    """It keeps no position: what the collection holds is done. So it can be killed, and a model that comes back
-    costs only the tracks that it missed.
+    """Fills a model's collection by embedding the stored tracks that it lacks, newest first.
 
-    Another thread loads the model and embeds. Only the caller's thread writes, so no erased track gets a vector.
+    The collection is the only record of progress, so this is safe to kill, and a model that returns costs only the
+    tracks that it missed. Another thread embeds, but only the caller writes, so no erased track gets a vector.
     """
 
     def __init__(self, store: SiteStore, load: Callable[[], "Embedder"]) -> None:
         self._store = store
         self.closed: deque[str] = deque()
-        """The caller adds the tracks that close meanwhile."""
+        """The ids of tracks that have closed since indexing began. The caller adds them."""
         self._thread = ThreadPoolExecutor(1, "indexing")
         self._loaded = self._thread.submit(load)
         self._work = self._embed_missing()
@@ -51,14 +51,14 @@ class Indexing:
         return self._loaded.result()
 
     def advance(self, *, wait: bool) -> bool:
-        """Stores what has been embedded. True when only a few of the latest tracks are left."""
+        """Stores what has been embedded so far. Returns True when only a few of the latest tracks are left."""
         while wait or self._next_batch.done():
             if self.step(None):
                 return True
         return False
 
     def step(self, seconds: float | None) -> bool:
-        """Stores the next few vectors, if they come within this time. True when there are no more."""
+        """Stores the next batch of vectors if it is ready within this time. Returns True when none are left."""
         if not concurrent.futures.wait([self._next_batch], seconds).done:
             return False
         if (vectors := self._next_batch.result()) is None:
@@ -97,7 +97,7 @@ class Indexing:
         return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
 
     def segments(self, track: str) -> list[Segment]:
-        """Empty for a track that was erased meanwhile. One damaged file must not keep a site on its old model."""
+        """Returns a track's segments, or none if it is erased or damaged. One bad file must not stop the indexing."""
         try:
             return self._store.segments(track)
         except DamagedError as error:
@@ -111,10 +111,10 @@ class IndexSync:
 
     def __init__(self, store: SiteStore, writer: Writer, model: str) -> None:
         self._store, self._writer, self._model = store, writer, model
-        self._backlog = Backlog(store.history)
+        self.backlog = Backlog(store.history)
         self._rebuild: Indexing | None = None
         self.embedder: Callable[[], Embedder] | None = None
-        """Without one, a rebuild is left to the next matcher that has the model."""
+        """Loads the model for a rebuild. If it is None, the rebuild is left to the next matcher that has the model."""
 
     @property
     def rebuilding(self) -> bool:
@@ -140,7 +140,7 @@ class IndexSync:
             self._rebuild = None
 
     def _mark_indexed(self, indexed: bool) -> None:
-        if not self._backlog.mark_indexed(indexed, self._writer.epoch):
+        if not self.backlog.mark_indexed(indexed, self._writer.epoch):
             raise TakenOverError
 
     def write(self, rows: Rows, commit: int) -> None:
@@ -151,13 +151,8 @@ class IndexSync:
             store.vectors.upsert(self._model, added)
         if deleted := [track for track, row in rows.items() if not row]:
             Scrubber(store).delete_vectors(deleted)
-        if not self._backlog.clear(list(rows), commit, self._writer.epoch):
-            # The new matcher may have erased some of these tracks while the upsert was on its way.
+        if not self.backlog.clear(list(rows), commit, self._writer.epoch):
+            # The matcher that took over may have erased some of these tracks while the upsert was in flight.
             if erased := rows.keys() - {track.id for track in store.history.tracks(rows)}:
                 store.vectors.delete(self._model, list(erased))
             raise TakenOverError
-
-    def catch_up(self, commit: int) -> None:
-        """Applies what Redis's backlog holds of the commits up to this one."""
-        for rows in self._backlog.read(commit):
-            self.write(rows, commit)

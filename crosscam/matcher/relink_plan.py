@@ -23,8 +23,10 @@ class Move(Struct, array_like=True):
 
 
 class Plan(Struct):
+    """The result of linking a period afresh, as changes to the stored identities."""
+
     tracks: int
-    """How many were linked afresh."""
+    """Number of tracks that were linked afresh."""
     corrections: tuple[int, int]
     """The state of the store's corrections when the plan was made."""
     moves: list[Move] = []
@@ -32,11 +34,11 @@ class Plan(Struct):
     """The number of tracks that each identity had."""
     cameras: list[str] = []
     routes: RouteCounts | None = None
-    """Counted on the new identities, if the plan covers the whole store."""
+    """The routes as counted from the new identities, if the plan covers the whole store."""
 
 
 def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
-    """The history must hold all of the linker's changes. A plan that is refused changes nothing."""
+    """Applies the moves that are still valid. Commit the linker's changes first. A refused plan changes nothing."""
     if plan.corrections != history.corrections_version():
         raise InputError("a correction was made while relinking; run `crosscam relink` again")
     gallery, stored = linker.gallery, {each.id: each for each in history.tracks(move.track for move in plan.moves)}
@@ -63,7 +65,7 @@ def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
         if number and number not in joined and successors.total() == plan.sizes[number]:
             linker.retire(number, next((each for each, _ in successors.most_common() if each), None))
 
-    # A changed identity may now have evicted tracks, so those in the gallery must not move without them.
+    # A changed identity may now have evicted tracks, and its tracks in the gallery must not move without those.
     for changed in sorted(filter(None, {*left, *joined})):
         for member in gallery.members(changed) if changed in gallery.groups else ():
             linker.finalise(member)

@@ -1,6 +1,6 @@
 """`crosscam relink`: links a stored period afresh.
 
-The plan is made from the stores by whoever asks, since that takes a while. The matcher then only has to apply it.
+Planning takes a while, so the caller's process does it from the stores. The matcher only has to apply the plan.
 """
 
 import itertools
@@ -14,7 +14,7 @@ from crosscam.matcher.assembly import notes_of
 from crosscam.matcher.association.afresh import link_afresh
 from crosscam.matcher.association.ageing import KEPT_TRACKS, REVISION_SECONDS
 from crosscam.matcher.association.gallery import Notes, Track
-from crosscam.matcher.association.linker import Agenda, Linker
+from crosscam.matcher.association.linker import Agenda
 from crosscam.matcher.association.reasons import NOTABLE_CHANGE
 from crosscam.matcher.association.routes import RouteCounts
 from crosscam.matcher.commanding import ANSWER_SECONDS, send
@@ -29,13 +29,13 @@ from crosscam.store.records import Reasons, TrackRecord
 from crosscam.store.site_store import SiteStore
 
 MOST_TRACKS = 500_000
-"""Planning takes about 5 kB of memory for each, and all changes go into one Redis transaction."""
+"""Limit on one relink. Planning takes about 5 kB for each track, and all changes go into one Redis transaction."""
 KNOWN_ROUTES_WEIGHT = 0.5
-"""The stored routes were counted on these same tracks, which will be counted again."""
+"""Weight of the stored routes. It is below one because they came from these same tracks, which are counted again."""
 
 
 def make_plan(store: SiteStore, since: float, until: float) -> Plan:
-    """Reads the stores and changes nothing."""
+    """Links the tracks between two times afresh, and returns the differences. It changes nothing in the store."""
     history = store.history
     corrections, linker = history.corrections_version(), restore_linker(history, tracks=False)
     records = list(itertools.islice(history.tracks_between(since, until), MOST_TRACKS + 1))
@@ -55,7 +55,9 @@ def make_plan(store: SiteStore, since: float, until: float) -> Plan:
     if not free:
         return plan
     tracks = [Track(record, _notes(store, record, finalised=own is fixed)) for own in (free, fixed) for record in own]
-    linker = _with_same_knowledge(linker, len(free))
+    # Start with an empty gallery, but from what the site has learned.
+    linker = linker.emptied(linker.gallery.appearance, Agenda(learn_after=min(len(free), 1000)))
+    linker.learned.finalised_routes = linker.learned.routes.plus(RouteCounts(), KNOWN_ROUTES_WEIGHT)
     linked = link_afresh(linker, tracks, [vectors.get(track.record.id) for track in tracks])
     plan.moves = _moves(free, [track.record for track in linked[: len(free)]], {each.identity or 0 for each in fixed})
     identified = [track.record for track in linked if track.record.identity]
@@ -76,7 +78,7 @@ def relink(store: SiteStore, since: float, until: float, actor: str, via: str) -
 def _other_tracks(
     history: History, records: list[TrackRecord], since: float, until: float
 ) -> tuple[list[TrackRecord], dict[int, int]]:
-    """The same identities' nearest tracks before and after the period, and how many tracks each identity has."""
+    """Returns these identities' nearest tracks before and after the period, and each identity's number of tracks."""
     inside = Counter(record.identity for record in records if record.identity)
     sizes, around = history.count_tracks_of(inside), []
     for identity in (each for each in inside if sizes[each] > inside[each]):
@@ -94,13 +96,13 @@ def _vectors(store: SiteStore, records: list[TrackRecord]) -> dict[str, np.ndarr
 
 
 def _corrected_identities(history: History) -> set[int | None]:
-    """Those that an operator has decided on. Their tracks stay, and no two of them merge."""
+    """Returns the identities that an operator has corrected. Their tracks stay, and no two of them merge."""
     named = (each for done in history.standing_corrections() for each in (done.identity, *done.origins))
     return set(history.resolve_all(named).values()) - {None}
 
 
 def _live_from(history: History) -> float:
-    """Live tracks that ended after this time are still being revised by their own matcher."""
+    """Returns the time after which live tracks are still being revised by a running matcher."""
     running = [state.time for state in history.camera_states().values() if state.kind == "live"]
     return max(running) - REVISION_SECONDS if running and history.has_writer() else np.inf
 
@@ -108,20 +110,13 @@ def _live_from(history: History) -> float:
 def _notes(store: SiteStore, record: TrackRecord, *, finalised: bool) -> Notes:
     try:
         segments = store.segments(record.id) if record.name is None else []
-    except DamagedError:  # Appearance and timing still place it.
+    except DamagedError:  # The track can still be linked by appearance and timing.
         segments = []
     return notes_of(record, segments, finalised=finalised)
 
 
-def _with_same_knowledge(stored: Linker, tracks: int) -> Linker:
-    """A linker with an empty gallery that starts from what the site has learned."""
-    linker = stored.emptied(stored.gallery.appearance, Agenda(learn_after=min(tracks, 1000)))
-    linker.learned.finalised_routes = linker.learned.routes.plus(RouteCounts(), KNOWN_ROUTES_WEIGHT)
-    return linker
-
-
 def _moves(before: list[TrackRecord], after: list[TrackRecord], fixed: set[int]) -> list[Move]:
-    """Numbers the new identities. An old number follows most of its tracks, and the oldest of several stays."""
+    """Lists the tracks that change. An old number goes where most of its tracks went; the oldest of several wins."""
     numbers, went = {each: each for each in fixed}, defaultdict[int, Counter[int]](Counter)
     for old, new in zip(before, after, strict=True):
         if new.identity and old.identity and old.identity not in fixed:
@@ -132,7 +127,7 @@ def _moves(before: list[TrackRecord], after: list[TrackRecord], fixed: set[int])
     moves = []
     for old, new in zip(before, after, strict=True):
         if old.identity and old.identity not in went and old.identity not in fixed:
-            continue  # None of its tracks was identified this time, and its number must not lead to nothing.
+            continue  # None of its tracks was identified this time, so it keeps them and stays resolvable.
         identity, new.runner_up = numbers.get(new.identity or 0), numbers.get(new.runner_up or 0)
         if identity != old.identity or abs((new.probability or 0) - (old.probability or 0)) > NOTABLE_CHANGE:
             reasons = Reasons(**{name: getattr(new, name) for name in Reasons.__struct_fields__})

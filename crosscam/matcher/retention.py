@@ -1,4 +1,4 @@
-"""Erases what live cameras saw once the site's retention has passed. Results from files, and holds, stay."""
+"""Erases what live cameras saw once the site's retention has passed. Results from files and held identities stay."""
 
 import time
 from collections.abc import Callable
@@ -19,6 +19,8 @@ FEWEST_COMPACTION_SECONDS = 30.0
 
 
 class Retention:
+    """Enforces retention for the matcher, in steps that are short enough to take between batches."""
+
     def __init__(self, store: SiteStore, linker: Linker, long_term: LongTermGallery) -> None:
         self._store, self._history, self._linker, self._long_term = store, store.history, linker, long_term
         self._compaction: Future[None] | None = None
@@ -28,7 +30,7 @@ class Retention:
         self._uncompacted = False
 
     def enforce(self, commit: Callable[[], None]) -> bool:
-        """One page of tracks: from the history first, then from the files. True if more are due."""
+        """Erases one page of expired tracks, from the history and then from the files. Returns True if more are due."""
         cutoff = self._expiry.cutoff()
         if cutoff is None:
             return False
@@ -58,12 +60,12 @@ class Retention:
         return more
 
     def _compact(self, interval: float) -> None:
-        """Deleted data stays in Redis's log and Milvus's segments until they are rewritten."""
+        """Rewrites Redis's log and Milvus's segments, which still hold deleted data, at most once per interval."""
         if not self._uncompacted or time.monotonic() - self._compacted < interval:
             return
         self._compacted, self._uncompacted = time.monotonic(), False
         if self._compaction and not self._compaction.done():
-            self._scrubber.start_rewrite()  # Redis's log must not wait for a Milvus that is away.
+            self._scrubber.start_rewrite()  # Redis's log must not wait for a Milvus that is unreachable.
             self._uncompacted = True
         else:
             self._compaction = self._long_term.afterwards(self._compact_now)

@@ -18,17 +18,17 @@ from crosscam.store.history import History
 from crosscam.store.packing import pack, unpack
 
 ROUND_SECONDS = 60.0
-"""Of footage. Recordings collect each answer a round later, however soon it came, so every run gives the same."""
+"""Length of a round in footage time. Recordings collect each answer exactly one round later, so runs are repeatable."""
 LIVE_ROUND_SECONDS = 0.5
 ROUNDS_PER_RETRIEVAL = 4
 """One round sends the search, and the next three collect its hits, their embeddings, and the chosen tracks."""
 NEAREST_TRACKS = 4
 WORTH_RETRIEVING = -3.0
-"""Log-odds from a single old track. The next revision weighs the whole identity like any other."""
+"""Log-odds, from one old track, above which its identity is fetched. The next revision weighs the whole identity."""
 
 
 class _Requests(Struct):
-    """The questions that are under way. They are saved, so that a restart can ask them again."""
+    """The requests to Milvus that are in flight. They are saved, so that a restarted matcher can repeat them."""
 
     time: float = -np.inf
     searchers: list[int] = []
@@ -37,13 +37,13 @@ class _Requests(Struct):
     growing: list[str] = []
     """Open tracks up to that serial, which the search leaves out."""
     hits: dict[int, list[str]] = {}
-    """For each identity of the round before, the tracks that its search found."""
+    """For each identity that searched one round ago, the tracks that it found."""
     wanted: dict[int, list[str]] = {}
-    """For each identity of the round before that, the tracks of the old identity that it may be."""
+    """For each identity that searched two rounds ago, the tracks of the evicted identity that it may be."""
 
 
 class Retrieval:
-    """Three rounds take an identity from a search, through a check of its hits, to fetching the best one's tracks."""
+    """Retrieves evicted identities in rounds: it searches Milvus, scores the hits, and fetches the best match."""
 
     def __init__(
         self, linker: Linker, history: History, long_term: LongTermGallery, model: str, commit: Callable[[], None]
@@ -71,7 +71,7 @@ class Retrieval:
         self._next_round()
 
     def finish(self) -> None:
-        """Waits for all that has been requests. A failure of Milvus is left for the end of the run to report."""
+        """Runs the remaining rounds at once. A failure of Milvus is left for the end of the run to report."""
         with contextlib.suppress(StoreError):
             for _ in range(ROUNDS_PER_RETRIEVAL):
                 if self.busy:
@@ -79,7 +79,7 @@ class Retrieval:
         self.cancel()
 
     def cancel(self) -> None:
-        """Drops the questions, which hold people's embeddings and track ids."""
+        """Drops the requests in flight, which hold people's embeddings and track ids."""
         self._submit(_Requests(self._requests.time))
 
     def _submit(self, requests: _Requests) -> None:
@@ -114,7 +114,7 @@ class Retrieval:
         self._submit(requests)
 
     def _take_queries(self) -> tuple[list[int], np.ndarray | None]:
-        """The new identities that are due a search, and an embedding of each without its cameras' bias."""
+        """Returns the new identities that are due a search, and an embedding of each without its cameras' bias."""
         gallery, due, identities, queries = self._linker.gallery, self._linker.agenda.unsearched, [], []
         for identity in sorted(each for each in due if each in gallery.groups):
             slots = gallery.groups[identity].slots
@@ -126,7 +126,7 @@ class Retrieval:
         return identities, unit(np.array(queries)) if queries else None
 
     def _choose(self, hits: dict[int, list[str]], vectors: dict[str, np.ndarray]) -> dict[int, list[str]]:
-        """For each identity, the tracks of the evicted identity that is likeliest to be the same person."""
+        """Returns, for each identity, the tracks of the evicted identity that is likeliest to be the same person."""
         linker, groups = self._linker, self._linker.gallery.groups
         stored = self._history.tracks({track for own in hits.values() for track in own if track in vectors})
         records = {record.id: record for record in stored if record.identity and record.identity not in groups}

@@ -1,4 +1,4 @@
-"""Saves the linker's state with each commit, and restores it."""
+"""Saves the linker's state with each commit, and restores it, also from store format 1."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ from crosscam.store.records import STORE_FORMAT, Changes, TrackRecord
 
 
 class _Format1Track(Struct):
+    """A track of the gallery in store format 1: a copy of its TrackRecord, with its notes and embedding."""
+
     record: TrackRecord
     held_until: float
     origin: str = ""
@@ -27,11 +29,11 @@ class _Format1Track(Struct):
     exit: tuple[float, ...] | None = None
     settled: bool = False
     apart: set[int] = set()
-    """Identities that it was seen together with, in tracks that were no longer in memory."""
+    """Identities that it was seen together with, in tracks that had been evicted from the gallery."""
 
 
 def restore_linker(history: History, links: Sequence[CameraLink] | None = None, *, tracks: bool = True) -> Linker:
-    """The linker as of the last commit. `links` replaces the stated links, and `tracks` fills its gallery."""
+    """Returns the linker as of the last commit. `links` replaces the stated links; `tracks` loads the gallery too."""
     model, dimensions = history.fact("model") or "", int(history.fact("dimensions") or 0)
     if history.fact("format") == "1":
         return _migrate_format_1(history, links, model, dimensions)
@@ -49,7 +51,7 @@ def restore_linker(history: History, links: Sequence[CameraLink] | None = None, 
 
 
 def take_changes(linker: Linker) -> Changes:
-    """All that the linker has changed since the last call."""
+    """Returns everything that the linker has changed since the last call, with its own state packed for a commit."""
     changes, linker.changes, gallery = linker.changes, Changes(), linker.gallery
     for track_id, track in linker.noted.items():
         vector = gallery.vector(track) if track else None
@@ -62,7 +64,7 @@ def take_changes(linker: Linker) -> Changes:
 
 
 def _migrate_format_1(history: History, links: Sequence[CameraLink] | None, model: str, dimensions: int) -> Linker:
-    """A linker whose first commit completes the migration. It learns the site again from the stored identities."""
+    """Returns a linker that has relearned the site from the stored identities. Its first commit ends the migration."""
     names = ("last_identity", "last_serial", "people", "forgotten_up_to")
     counters = Counters(*(int(history.fact(name) or 0) for name in names))
     gallery = Gallery(Appearance.unknown(dimensions), [])

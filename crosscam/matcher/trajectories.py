@@ -1,4 +1,4 @@
-"""What the boxes of a track say: how it begins and ends, and whether it shows the same body as another."""
+"""Analyses trajectories: how a track begins and ends, where it may switch person, and whether two share a body."""
 
 import math
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from crosscam.messages import TRAJECTORY_ROW, Segment
 VELOCITY_SECONDS = 0.8
 TURN_SECONDS = 0.3
 GAP_STRENGTH = 1.0
-"""What a second without a detection counts for, beside a switch candidate's strength."""
+"""The strength, as a switch candidate, of each second without a detection."""
 SHARED_AREA = 0.5
 """Two boxes are apart when less than this share of the smaller one lies within the other."""
 APART_SECONDS = 0.3
 """Tracks that are shown apart for longer than this are two people."""
 DOUBLE_SECONDS = 3.0
-"""So are tracks that are both followed for longer than this, however close."""
+"""Tracks that are followed together for longer than this are two people, however close they are."""
 
 
 def rows_of(segments: Sequence[Segment]) -> np.ndarray:
@@ -27,7 +27,7 @@ def rows_of(segments: Sequence[Segment]) -> np.ndarray:
 
 @entry()
 def motion_at(rows: np.ndarray, first: bool) -> tuple[float, float, float, float, float]:
-    """Centre x and y, height, and velocity x and y at the first or the last end of a trajectory."""
+    """Returns centre x and y, height, and velocity x and y, at the start or the end of a trajectory."""
     edge, step = (0, 1) if first else (len(rows) - 1, -1)
     far, heights = edge, 0.0
     for place in range(edge, len(rows) if first else -1, step):
@@ -43,9 +43,9 @@ def motion_at(rows: np.ndarray, first: bool) -> tuple[float, float, float, float
 
 
 def likeliest_switch(segments: Sequence[Segment], since: float, until: float) -> tuple[float, float] | None:
-    """The last moment before, and the first after, the tracker's likeliest jump to someone else between two times.
+    """Returns the moments just before and after the likeliest identity switch between two times, if there is one.
 
-    Where it jumped across a gap, the boxes in between show neither person.
+    For a switch across a gap, the boxes between those moments show neither person.
     """
     gaps = [gap for segment in segments for gap in segment.gaps if since <= gap[0] and gap[1] <= until]
     strengths = {gap: GAP_STRENGTH * (gap[1] - gap[0]) for gap in gaps}
@@ -57,7 +57,7 @@ def likeliest_switch(segments: Sequence[Segment], since: float, until: float) ->
 
 
 def sharpest_turn(rows: np.ndarray, since: float, until: float) -> tuple[float, float] | None:
-    """The same for a jump that the tracker did not notice: it is where the boxes change their course most."""
+    """Locates a switch that the tracker did not flag, at the moment when the boxes change their course most."""
     times = rows["time"][(since < rows["time"]) & (rows["time"] <= until)]
     if not len(times):
         return None

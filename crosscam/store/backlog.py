@@ -1,14 +1,15 @@
-"""The changes to Milvus that the history has committed, and that Milvus may not have yet."""
+"""The backlog: changes that are committed in Redis but may not have reached Milvus yet."""
 
 from collections.abc import Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 
-from crosscam.store.history import History, pages
+from crosscam.store.history import HistoryPart, pages
 from crosscam.store.records import Changes
 from crosscam.store.transaction import Transaction
 
+KEY = "unindexed"
 STAMP_DIGITS = 16
 
 CLEAR = f"""
@@ -29,7 +30,7 @@ return 1
 
 
 class Row(Struct, array_like=True, gc=False):
-    """A track's embedding, with the fields that searches filter by."""
+    """A row for Milvus. Unlike a TrackRecord, it holds the embedding, and only the fields that searches filter by."""
 
     id: str
     camera: str
@@ -40,11 +41,11 @@ class Row(Struct, array_like=True, gc=False):
 
 
 Rows = dict[str, Row | None]
-"""By track. None deletes the track's vectors."""
+"""Rows by track id. None means that the track's vector is to be deleted."""
 
 
 def rows_of(changes: Changes) -> Rows:
-    """What a commit asks of Milvus. It copies the records' fields, which the linker goes on changing."""
+    """Returns the rows that a commit changes. They are copies, because the linker goes on changing its records."""
     rows: Rows = {}
     for name, vector in changes.vectors.items():
         track = changes.tracks[name]
@@ -54,35 +55,32 @@ def rows_of(changes: Changes) -> Rows:
     return rows | dict.fromkeys(changes.erasure.expired)
 
 
-class Backlog:
+class Backlog(HistoryPart):
     """A Redis hash with each track's latest row, stamped with the number of the commit that wrote it.
 
     The methods that take an epoch do nothing, and return False, once another writer has taken over.
     """
 
-    def __init__(self, history: History) -> None:
-        self._history, self._redis, self._key = history, history.redis, history.key("unindexed")
-
     def write(self, transaction: Transaction, changes: Changes, commit: int) -> None:
-        transaction.add_all(("HDEL", self._key), (track.id for track in changes.erasure.tracks))
+        transaction.add_all(("HDEL", self._key(KEY)), (track.id for track in changes.erasure.tracks))
         stamp, encode = b"%0*d" % (STAMP_DIGITS, commit), msgspec.msgpack.encode
-        transaction.set_fields(self._key, {track: stamp + encode(row) for track, row in rows_of(changes).items()})
+        transaction.set_fields(self._key(KEY), {track: stamp + encode(row) for track, row in rows_of(changes).items()})
 
     def __len__(self) -> int:
-        return self._redis.hlen(self._key)
+        return self._redis.hlen(self._key(KEY))
 
     def read(self, up_to_commit: int) -> Iterator[Rows]:
-        """In pages. Clearing a page does not disturb the reading."""
+        """Yields the rows up to a commit, in pages. The caller may clear each page while it reads."""
         decode = msgspec.msgpack.Decoder(Row | None).decode
-        entries = self._redis.hscan_iter(self._key, count=1000)
+        entries = self._redis.hscan_iter(self._key(KEY), count=1000)
         for page in pages(entry for entry in entries if int(entry[1][:STAMP_DIGITS]) <= up_to_commit):
             yield {track.decode(): decode(entry[STAMP_DIGITS:]) for track, entry in page}
 
     def clear(self, tracks: Sequence[str], up_to_commit: int, epoch: int) -> bool:
         """Removes these tracks' rows, except those that a later commit has replaced."""
-        return bool(self._redis.eval(CLEAR, 2, self._history.key("epoch"), self._key, epoch, up_to_commit, *tracks))
+        return bool(self._redis.eval(CLEAR, 2, self._key("epoch"), self._key(KEY), epoch, up_to_commit, *tracks))
 
     def mark_indexed(self, indexed: bool, epoch: int) -> bool:
-        """Notes whether the collection and this backlog together hold every track's vector."""
-        keys = self._history.key("epoch"), self._history.key("site")
+        """Records whether the collection and this backlog together hold every track's vector."""
+        keys = self._key("epoch"), self._key("site")
         return bool(self._redis.eval(MARK, 2, *keys, epoch, 1 if indexed else ""))

@@ -16,7 +16,7 @@ REPLY_SECONDS = 600
 
 
 class Commit:
-    """Adds the commands to a transaction. Loops over tracks spell their keys out, since `History.key` is slow."""
+    """Adds one set of changes to a transaction. Loops over tracks build their own keys, as `History.key` is slow."""
 
     def __init__(self, history: History, transaction: Transaction, changes: Changes) -> None:
         self._history, self._key, self._prefix = history, history.key, history.prefix
@@ -36,7 +36,7 @@ class Commit:
         EventStream(self._history).write(self._transaction, changes.events, erasure.events, erasure.events_before)
 
     def _change_model(self) -> None:
-        """Everything in Redis that holds the old model's embeddings goes."""
+        """Deletes everything in Redis that holds the old model's embeddings, and records the new model."""
         transaction, old = self._transaction, self._history.fact("model")
         transaction.add("DEL", self._key("model", old, "memory"), self._key("model", old, "learned"))
         transaction.add_all(("DEL",), (self._key("open", track) for track in self._changes.open_segments))
@@ -46,7 +46,7 @@ class Commit:
         transaction, changes, prefix = self._transaction, self._changes, self._prefix
         add, tracks, encode = transaction.add, changes.tracks, msgspec.msgpack.encode
         for name, track in changes.extended.items():
-            add("HSET", f"{prefix}track:{name}", "end", float(track.end))  # hiredis would write a NumPy float by name.
+            add("HSET", f"{prefix}track:{name}", "end", float(track.end))  # hiredis would store a NumPy float's repr.
         transaction.add_all(("DEL",), [f"{prefix}track:{name}" for name in tracks])
         for name, track in tracks.items():
             add("HSET", f"{prefix}track:{name}", *as_fields(track))
@@ -86,9 +86,7 @@ class Commit:
 
     def _write_matcher_state(self, model: str) -> None:
         transaction, changes = self._transaction, self._changes
-        notes = {track: data for track, data in changes.gallery.items() if data is not None}
-        transaction.set_fields(self._key("model", model, "memory"), notes)
-        transaction.add_all(("HDEL", self._key("model", model, "memory")), changes.gallery.keys() - notes.keys())
+        transaction.update_fields(self._key("model", model, "memory"), changes.gallery)
         transaction.set_fields(self._key("model", model, "learned"), changes.learned)
         transaction.set_fields(self._key("site"), changes.counters)
 
@@ -98,11 +96,8 @@ class Commit:
         transaction.set_fields(self._key("sources"), progress)
         states = {camera: msgspec.json.encode(each) for camera, each in changes.cameras.items()}
         transaction.set_fields(self._key("camera_states"), states)
-        for run, state in changes.runs.items():
-            if state:
-                transaction.add("HSET", self._key("runs"), run, msgspec.msgpack.encode(state))
-            else:
-                transaction.add("HDEL", self._key("runs"), run)
+        runs = {run: msgspec.msgpack.encode(state) if state else None for run, state in changes.runs.items()}
+        transaction.update_fields(self._key("runs"), runs)
         transaction.set_fields(self._key("offsets"), changes.offsets)
         live = [source for source, each in changes.progress.items() if each.source.kind == "live"]
         transaction.set_scores(self._key("expiring", "sources"), dict.fromkeys(live, time.time()))

@@ -1,6 +1,6 @@
-"""Visitors, and their moves between cameras, by hour and by day.
+"""Counts of visitors, and of their moves between cameras, by hour and by day.
 
-They always describe the stored tracks: a commit adds the difference that each track makes by joining or leaving.
+The counts always match the stored tracks: each commit adds the effect of every track that joins or leaves an identity.
 """
 
 import bisect
@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from crosscam.store.history import History, pages
+from crosscam.store.history import History, HistoryPart, pages
 from crosscam.store.records import Changes, TrackRecord, TrackSummary
 from crosscam.store.transaction import Transaction
 from crosscam.times import as_datetime, is_dated
@@ -23,16 +23,16 @@ Unit = Literal["hour", "day"]
 Transfers = list[tuple[TrackRecord, bool]]
 """The tracks that join an identity (True) or leave it (False)."""
 Tally = dict[tuple[str, int, str], int]
-"""By unit, start of the period, and field. A field is a camera, two with a line break between, or empty for all."""
+"""Counts by unit, period start and field. A field is a camera, two cameras on two lines, or empty for the site."""
 
 HOUR, DAY = 3600, 86_400
 ZONE_STEP_SECONDS = 900
-"""Every time zone's hours begin on a multiple of this."""
+"""In every time zone, hours begin on a multiple of this many seconds."""
 LONGEST_MOVE_SECONDS = HOUR
 REACH_SECONDS = DAY + 2 * HOUR
-"""A track changes no count but those that it shares with tracks this near."""
+"""The effect of a track on the counts depends only on tracks that start within this many seconds of it."""
 MOST_CACHED_JOURNEYS = 20_000
-"""An identity that has been evicted is read from Redis again."""
+"""Size of the cache of identities. One that has been evicted is read from Redis again."""
 
 ADD = """
 for _, period in ipairs(cjson.decode(ARGV[2])) do
@@ -48,7 +48,7 @@ end
 
 
 def periods_of(time: float, zone: ZoneInfo) -> tuple[int, int]:
-    """The starts of the hour and of the day that hold this time."""
+    """Returns the starts of the hour and of the day that contain this time."""
     return _periods(int(time // ZONE_STEP_SECONDS), zone)
 
 
@@ -67,6 +67,8 @@ def end_of_day(day: int, zone: ZoneInfo) -> float:
 
 
 class _Stop(NamedTuple):
+    """The fields of a TrackRecord that counting needs, in sort order, with its hour and day worked out."""
+
     start: float
     id: str
     camera: str
@@ -76,7 +78,7 @@ class _Stop(NamedTuple):
 
 
 class Journey:
-    """An identity's tracks that start between two times, in order. A track's effect is found from its neighbours."""
+    """An identity's tracks that start between two times, in order. It tallies the effect of adding or removing one."""
 
     __slots__ = ("_stops", "_zone", "since", "until")
 
@@ -99,7 +101,7 @@ class Journey:
             self._count(self._stops.pop(place), place, tally, -1)
 
     def _count(self, stop: _Stop, place: int, tally: Tally, sign: int) -> None:
-        """Adds, with this sign, the difference that the stop would make at this place among the others."""
+        """Adds to the tally, times `sign`, the effect of inserting the stop at this place."""
         hour, day = stop.hour, stop.day
         firsts = {("hour", hour, ""), ("day", day, ""), ("hour", hour, stop.camera), ("day", day, stop.camera)}
         sides = range(place - 1, -1, -1), range(place, len(self._stops))
@@ -112,7 +114,7 @@ class Journey:
                     firsts -= {("hour", other.hour, ""), ("day", day, "")}
                 if other.camera == stop.camera:
                     firsts -= {("hour", other.hour, stop.camera), ("day", day, stop.camera)}
-                    break  # The stops beyond can share no period that this one does not.
+                    break  # Farther stops cannot share any further period with it.
         for key in firsts:
             tally[key] = tally.get(key, 0) + sign
         before, after = self._neighbour(stop, sides[0]), self._neighbour(stop, sides[1])
@@ -125,7 +127,7 @@ class Journey:
                     tally[key] = tally.get(key, 0) + count
 
     def _neighbour(self, stop: _Stop, side: range) -> _Stop | None:
-        """The nearest stop of the same timeline on this side, if it is near enough for a move."""
+        """Returns the nearest stop of the same timeline on this side, if it is near enough to count as a move."""
         for index in side:
             other = self._stops[index]
             if abs(other.start - stop.start) > LONGEST_MOVE_SECONDS:
@@ -137,22 +139,22 @@ class Journey:
 
 class Counted(NamedTuple):
     visitors: dict[str, int]
-    """By camera, and under the empty name for the site."""
+    """Visitors by camera. The empty name stands for the whole site."""
     moves: dict[tuple[str, str], int]
 
 
-class Counts:
-    """The writer keeps one, which caches the identities that it has counted lately. Nobody else changes those."""
+class Counts(HistoryPart):
+    """Reads and updates the counts. The writer's instance caches identities, which nobody else can change."""
 
     def __init__(self, history: History) -> None:
-        self._history, self._redis, self._key = history, history.redis, history.key
+        super().__init__(history)
         self._journeys = OrderedDict[int, Journey]()
 
     def _zone(self) -> ZoneInfo:
         return ZoneInfo(self._history.fact("timezone") or "UTC")
 
     def write(self, transaction: Transaction, changes: Changes) -> None:
-        """If the transaction is not applied, the cache is wrong, and this object must be thrown away."""
+        """Adds the effect of the changes. If the transaction then fails, discard this object: its cache is wrong."""
         transfers: dict[int, Transfers] = defaultdict(list)
         for name, stored in changes.stored_identities.items():
             track = changes.tracks[name]
@@ -173,7 +175,7 @@ class Counts:
         self._add(transaction, change)
 
     def _journeys_around(self, transfers: Mapping[int, Transfers]) -> Iterator[tuple[int, Journey]]:
-        """Each identity's stored tracks, as far as these transfers can reach."""
+        """Yields each identity with those of its stored tracks that are near enough to matter to these transfers."""
         spans = []
         for identity, own in transfers.items():
             starts = [track.start for track, _ in own]
@@ -183,7 +185,7 @@ class Counts:
                 self._journeys[identity] = journey
                 yield identity, journey
             else:
-                spans.append((identity, since - DAY, until + DAY))  # Wider, to serve the next transfers too.
+                spans.append((identity, since - DAY, until + DAY))  # A wider span also serves later commits.
         if spans:
             zone = self._zone()
             for (identity, since, until), visits in zip(spans, self._history.visits_between(spans), strict=True):
@@ -191,7 +193,7 @@ class Counts:
                 yield identity, self._journeys[identity]
 
     def recount(self, transaction: Transaction, zone: ZoneInfo) -> None:
-        """For a site whose time zone has changed, and its days with it."""
+        """Counts everything again. A change of time zone needs this, because it shifts the days."""
         self._journeys.clear()
         total: Tally = {}
         for identities in pages(self._history.identities()):
@@ -221,12 +223,12 @@ class Counts:
         return periods_of(time, self._zone())[unit == "day"] if math.isfinite(time) else time
 
     def periods(self, unit: Unit, since: float, until: float, most: int) -> dict[int, Counted]:
-        """Those that overlap the two times and saw somebody, by their start, newest first."""
+        """Returns the periods with visitors that overlap the two times, keyed by their start, newest first."""
         starts = self._starts(unit, self._start_of(unit, since), until, most)
         return dict(zip(starts, self._read([(unit, start) for start in starts]), strict=True))
 
     def moves(self, since: float, until: float) -> Counter[tuple[str, str]]:
-        """In the hours that overlap the two times. Whole days are read as one."""
+        """Counts the moves in the hours that overlap the two times. For whole days it reads the daily totals."""
         first, zone = self._start_of("hour", since), self._zone()
         days = {day for day in self._starts("day", first, until) if end_of_day(day, zone) <= until}
         hours = self._starts("hour", first, until)

@@ -1,4 +1,4 @@
-"""Who may use the console and its API. Only a digest of each token is kept."""
+"""Credentials for the console and its API. Only a digest of each token is stored."""
 
 import hashlib
 import hmac
@@ -9,11 +9,11 @@ from typing import Literal, get_args
 
 import msgspec
 
-from crosscam.store.history import History
+from crosscam.store.history import HistoryPart
 
 Role = Literal["view", "correct", "manage"]
 ROLES: tuple[Role, ...] = get_args(Role)
-"""Each includes those before it."""
+"""Each role may also do all that the roles before it may."""
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,19 @@ class _Stored(msgspec.Struct):
 
 
 def _digest(token: str) -> str:
-    """A token is 192 random bits, so it needs no salt and no slow hash."""
+    """Hashes a token. A token is 192 random bits, so it needs neither a salt nor a slow hash."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
-class Credentials:
-    def __init__(self, history: History) -> None:
-        self._redis, self._key = history.redis, history.key("credentials")
-
+class Credentials(HistoryPart):
     def add(self, name: str, role: Role) -> str | None:
-        """Its token, or None if the name is taken."""
+        """Creates a credential and returns its token, or None if the name is taken."""
         token = secrets.token_hex(24)
         stored = msgspec.json.encode(_Stored(role, time.time(), _digest(token)))
-        return token if self._redis.hsetnx(self._key, name, stored) else None
+        return token if self._redis.hsetnx(self._key("credentials"), name, stored) else None
 
     def remove(self, name: str) -> bool:
-        return bool(self._redis.hdel(self._key, name))
+        return bool(self._redis.hdel(self._key("credentials"), name))
 
     def all(self) -> list[Credential]:
         return list(self._by_digest().values())
@@ -59,7 +56,7 @@ class Credentials:
 
     def _by_digest(self) -> dict[str, Credential]:
         found = {}
-        for name, data in sorted(self._redis.hgetall(self._key).items()):
+        for name, data in sorted(self._redis.hgetall(self._key("credentials")).items()):
             stored = msgspec.json.decode(data, type=_Stored)
             found[stored.sha256] = Credential(name.decode(), stored.role, stored.created)
         return found

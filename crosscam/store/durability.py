@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MANY_FILES = 8
-"""Fewer are synced each by itself, because syncing a file system also waits for what other programs have written."""
+"""From this many files on, the whole file system is synced at once. That also waits for other programs' writes."""
 SYNCING_THREADS = 16
 LOCAL_FILE_SYSTEMS = {"ext4", "xfs", "f2fs", "tmpfs"}
-"""On these, `syncfs` promises what an `fsync` of every file would. On FUSE, for one, it does not."""
+"""File systems whose `syncfs` is as safe as an `fsync` of every file. FUSE, for example, is not one of them."""
 
 
 def sync(path: Path | str) -> None:
@@ -24,14 +24,14 @@ def sync(path: Path | str) -> None:
 
 
 def sync_all(paths: Iterable[Path | str]) -> None:
-    """From several threads, so that one write of the file system's journal serves many of them."""
+    """Syncs the paths from several threads, so that one write of the file system's journal serves many of them."""
     with ThreadPoolExecutor(SYNCING_THREADS, "sync") as pool:
         list(pool.map(sync, paths))
 
 
 @functools.cache
 def _syncs_as_a_whole(device: int) -> bool:
-    """Linux lists each mount with its device third, and its type after a dash."""
+    """Whether `syncfs` is safe on a device. A line of mountinfo has the device third, and its type after a dash."""
     with contextlib.suppress(OSError):
         for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
             if mount.split()[2] == f"{os.major(device)}:{os.minor(device)}":
@@ -45,7 +45,7 @@ def _libc() -> ctypes.CDLL:
 
 
 def _write(path: str, content: bytes) -> None:
-    """Without Python's file objects, which cost more than the writing does."""
+    """Writes a file with system calls, because Python's file objects cost more than the writing does."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     try:
         descriptor = os.open(path, flags, 0o666)
@@ -60,7 +60,7 @@ def _write(path: str, content: bytes) -> None:
 
 
 def write_durably(root: Path, files: Mapping[str, bytes]) -> None:
-    """The files are named FOLDER/FILE, within the root. When this returns, they and their folders are on disk."""
+    """Writes files named FOLDER/FILE under the root, and returns when they and their folders are on disk."""
     if not files:
         return
     if not root.is_dir():

@@ -1,7 +1,7 @@
-"""Servers inside a store's folder, shared by every process that has the store open.
+"""The Redis and Milvus servers that run inside a store's folder, shared by every process that has the store open.
 
-Three locks in the folder `run` do it: `.users` is shared by the users, `.pid` is held by the server for as long as
-it lives, and `.turn` lets one process at a time start or stop it.
+Each server has three lock files in the folder `run`. Its users share `.users`, the server holds `.pid` for as long as
+it lives, and `.turn` lets only one process at a time start or stop it.
 """
 
 import fcntl
@@ -23,7 +23,7 @@ START_SECONDS = 120
 
 
 def _redis_program() -> str:
-    """Not one before version 7, which keeps its log elsewhere and would open a store as empty."""
+    """Finds a Redis or Valkey program. Versions before 7 are skipped: they would not find the log, and start empty."""
     for program in filter(None, map(shutil.which, ("redis-server", "valkey-server"))):
         version = subprocess.run([program, "--version"], capture_output=True, check=False).stdout
         if not re.search(rb"v=[0-6]\.", version):
@@ -35,7 +35,7 @@ def _redis_program() -> str:
 
 def _redis_command(store: Path) -> list[str]:
     (store / "redis").mkdir(exist_ok=True)
-    for leftover in (store / "redis").glob("temp-*"):  # From a rewrite that was killed. It may hold erased data.
+    for leftover in (store / "redis").glob("temp-*"):  # An interrupted rewrite may have left erased data.
         leftover.unlink()
     settings = {
         "port": "0",
@@ -56,7 +56,7 @@ def _milvus_command(store: Path) -> list[str]:
 
 
 class EmbeddedServer:
-    """Starts the server unless it is running, and returns at once. `socket_path` waits for it."""
+    """One process's use of an embedded server. Creating it starts the server if necessary, but does not wait for it."""
 
     def __init__(self, store: Path, name: str) -> None:
         self._name, self._folder = name, store / "run"
@@ -65,7 +65,7 @@ class EmbeddedServer:
         with self._file("turn").open("a") as turn, self._file("users").open("a") as claim:
             fcntl.flock(turn, fcntl.LOCK_EX)
             fcntl.flock(claim, fcntl.LOCK_SH)
-            # A socket's path is limited to about 100 bytes, and a store's is not.
+            # A socket's path is limited to about 100 bytes, so it is reached through a short link.
             self._link = Path(tempfile.mkdtemp(prefix="crosscam-"), "run")
             self._link.symlink_to(self._folder)
             arguments = [str(self._folder), name, str(self._link.parent), str(claim.fileno())]
@@ -87,29 +87,28 @@ class EmbeddedServer:
 
     def _start_unless_running(self) -> None:
         with self._file("pid").open("a") as alive:
-            if janitor.try_lock(alive.fileno()):
-                command = _redis_command if self._name == "redis" else _milvus_command
-                self._start(command(self._folder.parent), alive.fileno())
+            if not janitor.try_lock(alive.fileno()):
+                return
+            command = (_redis_command if self._name == "redis" else _milvus_command)(self._folder.parent)
+            (self._folder / SOCKETS[self._name]).unlink(missing_ok=True)
+            with self._file("log").open("w") as log:
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=self._folder,
+                    env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[alive.fileno()],
+                    start_new_session=True,  # Ctrl-C must not stop the server before the last commit.
+                )
+            self._file("pid").write_text(str(self._process.pid))
 
     def _file(self, suffix: str) -> Path:
         return self._folder / f"{self._name}.{suffix}"
 
-    def _start(self, command: list[str], alive: int) -> None:
-        (self._folder / SOCKETS[self._name]).unlink(missing_ok=True)
-        with self._file("log").open("w") as log:
-            self._process = subprocess.Popen(
-                command,
-                cwd=self._folder,
-                env={**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[alive],
-                start_new_session=True,  # Ctrl-C must not reach it before the last commit has.
-            )
-        self._file("pid").write_text(str(self._process.pid))
-
     def socket_path(self) -> Path:
+        """Waits until the server accepts connections, and returns the path of its socket."""
         path, deadline = self._link / SOCKETS[self._name], time.monotonic() + START_SECONDS
         while time.monotonic() < deadline and not (self._process and self._process.poll() is not None):
             with socket.socket(socket.AF_UNIX) as probe:
@@ -120,7 +119,7 @@ class EmbeddedServer:
         raise StoreError(f"the store's {self._name} did not start; {self._file('log')} ends: {cause}")
 
     def close(self) -> None:
-        """Returns when the server has stopped, if this was its last user."""
+        """Gives up this use of the server. If it was the last one, waits until the server has stopped."""
         self._janitor.communicate()
         if self._process:
             self._process.poll()

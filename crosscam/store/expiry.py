@@ -1,20 +1,17 @@
-"""Redis's lists of what live cameras have stored, and when."""
+"""Records when live cameras' data was stored, so that retention can erase it on time."""
 
 import time
 from collections.abc import Sequence
 from typing import Literal
 
-from crosscam.store.history import History
+from crosscam.store.history import HistoryPart
 
 
-class Expiry:
-    """A track is listed before any store has it, and until none has, so that no crash leaves a crop behind."""
-
-    def __init__(self, history: History) -> None:
-        self._history, self._redis, self._key = history, history.redis, history.key
+class Expiry(HistoryPart):
+    """The queues of what will expire. A track is queued for longer than it is stored, so no crash orphans a crop."""
 
     def cutoff(self) -> float | None:
-        """What was stored before this has expired. None for a site that has never had live cameras."""
+        """Returns the time before which stored data has expired, or None if the site has never had live cameras."""
         seconds = self._history.fact("retention")
         return time.time() - float(seconds) if seconds else None
 
@@ -34,14 +31,14 @@ class Expiry:
             self._redis.zrem(self._key("expiring", "tracks"), *tracks)
 
     def set_aside(self, tracks: Sequence[str]) -> None:
-        """Held tracks keep their time, for when they are released."""
+        """Takes held tracks off the queue. They keep their time of storage, which applies again after release."""
         if tracks:
             queue = self._key("expiring", "tracks")
             times = dict(zip(tracks, self._redis.zmscore(queue, tracks), strict=True))
             self._redis.pipeline().zadd(self._key("expiring", "held"), times, nx=True).zrem(queue, *tracks).execute()
 
     def unheld_sources(self, sources: list[str]) -> list[str]:
-        """The others wait for another retention, since held tracks name them."""
+        """Returns the sources that no held track refers to. The others are kept for another retention period."""
         held = (each.decode() for each in self._redis.zrange(self._key("expiring", "held"), 0, -1)) if sources else ()
         if needed := {track.source for track in self._history.tracks(held)}.intersection(sources):
             self._redis.zadd(self._key("expiring", "sources"), dict.fromkeys(needed, time.time()))
@@ -64,5 +61,5 @@ class Expiry:
         self._redis.srem(self._key("models"), model)
 
     def models(self) -> list[str]:
-        """Those that have had vectors in Milvus."""
+        """Returns the models that may have vectors in Milvus."""
         return sorted(model.decode() for model in self._redis.smembers(self._key("models")))

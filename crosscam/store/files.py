@@ -13,7 +13,7 @@ FILE_FORMAT = 1
 
 
 class DamagedError(StoreError):
-    """A track's file is gone or cannot be read, and trying again will not help."""
+    """A track's file is missing or cannot be decoded, so trying again will not help."""
 
 
 def encode_track(segments: list[Segment]) -> bytes:
@@ -29,7 +29,7 @@ def _name(track: str) -> str:
 
 
 class TrackFiles:
-    """The store's folders `tracks` and `models`."""
+    """Keeps tracks and models as files in the store's folders `tracks` and `models`."""
 
     def __init__(self, store: Path) -> None:
         self._folder, self._models = store / "tracks", store / "models"
@@ -38,7 +38,7 @@ class TrackFiles:
         return self._folder / _name(track)
 
     def write(self, tracks: Mapping[str, list[Segment]]) -> None:
-        """On disk when this returns. A half-written file is harmless: the history names it only afterwards."""
+        """Writes the tracks durably. A half-written file is harmless, because the history names it only afterwards."""
         write_durably(self._folder, {_name(track): encode_track(segments) for track, segments in tracks.items()})
 
     def delete(self, tracks: Sequence[str]) -> None:
@@ -56,5 +56,5 @@ class TrackFiles:
         write_durably(self._models, {f"{model}/{name}": content for name, content in files.items()})
 
     def local_model(self, model: str, names: Sequence[str], cache: Path) -> Path:
-        """A folder on this machine that holds the model's files."""
+        """Returns a folder on this machine that holds the model's files."""
         return self._models / model

@@ -26,13 +26,13 @@ from crosscam.store.records import (
 
 Item = TypeVar("Item")
 Place = tuple[float, str]
-"""A track's start and id, which is the order of every list of tracks."""
+"""A track's start and id. Every list of tracks is sorted by this."""
 
 PAGE = 1000
 EARLIEST: Place = (-math.inf, "")
 LATEST: Place = (math.inf, "")
 
-# Redis's client spends far more on a command than the server does, so these return many records as one JSON text.
+# redis-py spends far more time on a command than the server does, so these scripts return many records as one JSON.
 TRACKS = """
 local found = {}
 for index = 2, #ARGV do
@@ -61,13 +61,14 @@ class _SourceOnly(Struct):
 
 
 def pages(items: Iterable[Item], size: int = 0) -> Iterator[list[Item]]:
+    """Splits items into lists of at most `size`, which defaults to PAGE."""
     items = iter(items)
     while page := list(itertools.islice(items, size or PAGE)):
         yield page
 
 
 def as_fields(record: Struct) -> Iterator[Any]:
-    """Names and values in turn, as HSET and XADD take them."""
+    """Returns a record's field names and values in turn, as HSET and XADD take them."""
     fields = msgspec.to_builtins(record)
     if "open" in fields:
         fields["open"] = 1
@@ -86,6 +87,8 @@ def check_format(found: int, place: str) -> None:
 
 
 class History:
+    """Reads one site's tracks, identities, sources and corrections from Redis, and queues commands for its matcher."""
+
     def __init__(self, client: redis.Redis, site: str) -> None:
         self.redis: Any = client
         self.prefix = f"crosscam:{site}:"
@@ -96,10 +99,11 @@ class History:
         return self.prefix + ":".join(map(str, parts))
 
     def channel(self, *parts: object) -> str:
-        """Channels, unlike keys, are shared by a server's databases."""
+        """Returns a channel's name. It includes the database's number, because a server's databases share channels."""
         return self.key(self.redis.get_connection_kwargs().get("db", 0), *parts)
 
     def fact(self, name: str) -> str | None:
+        """Returns a field of the site's hash, such as `model`, or None if it is not set."""
         value = self.redis.hget(self.key("site"), name)
         return None if value is None else value.decode()
 
@@ -119,11 +123,11 @@ class History:
         return (msgspec.msgpack.decode(data, type=SourceProgress) for _, data in stored)
 
     def sources(self) -> list[Source]:
-        stored = {progress.source for progress in self.all_progress()}  # A scan may give one twice.
+        stored = {progress.source for progress in self.all_progress()}  # A scan may return a source twice.
         return sorted(stored, key=lambda source: (source.camera, source.start, source.location))
 
     def sources_of(self, ids: Iterable[str]) -> dict[str, Source]:
-        """Those that have not expired."""
+        """Returns these sources by id, except those that have expired."""
         wanted = list(set(ids))
         stored = filter(None, self.redis.hmget(self.key("sources"), wanted) if wanted else ())
         sources = (msgspec.msgpack.decode(data, type=_SourceOnly).source for data in stored)
@@ -134,7 +138,7 @@ class History:
         return {name.decode(): msgspec.json.decode(data, type=CameraState) for name, data in stored.items()}
 
     def cameras(self) -> dict[str, float]:
-        """Each camera that has been read, with the seconds of its longest track."""
+        """Returns each camera that has been read, with the length in seconds of its longest track."""
         stored = self.redis.zrange(self.key("cameras"), 0, -1, withscores=True)
         return {name.decode(): longest for name, longest in sorted(stored)}
 
@@ -148,7 +152,7 @@ class History:
         return map(int, self._members(self.key("identities")))
 
     def resolve(self, identity: int) -> int | None:
-        """The identity that this one is today, after any merges."""
+        """Returns what an identity has become after any merges, or None if it was erased or never existed."""
         current: int | None = identity
         while current is not None and not self.redis.exists(self.key("identity", current, "tracks")):
             successor = self.redis.hget(self.key("successors"), current)
@@ -161,7 +165,7 @@ class History:
         return {number: number if current else self.resolve(number) for number, current in today}
 
     def merged_into(self, identity: int) -> list[int]:
-        """All the numbers that lead to it."""
+        """Returns every identity that was merged into this one, directly or through others."""
         earlier: dict[bytes, set[bytes]] = {}
         for number, successor in self.redis.hscan_iter(self.key("successors"), count=PAGE):
             earlier.setdefault(successor, set()).add(number)
@@ -171,12 +175,13 @@ class History:
         return sorted(map(int, family[1:]))
 
     def current(self, identity: int) -> int:
+        """Resolves an identity like `resolve`, but raises NotFoundError in place of returning None."""
         if (current := self.resolve(identity)) is None:
             raise NotFoundError(f"there is no identity {identity}; `crosscam identities` lists them")
         return current
 
     def tracks(self, ids: Iterable[str]) -> Iterator[TrackRecord]:
-        """Those that exist, in the order given."""
+        """Yields the records of these tracks in the order given, and skips those that do not exist."""
         for page in pages(ids):
             text = self._tracks(args=[self.prefix, *page])
             yield from msgspec.json.decode(text, type=list[TrackRecord], strict=False)
@@ -187,7 +192,7 @@ class History:
         return record
 
     def visits(self, identities: Iterable[int]) -> Iterator[list[TrackSummary]]:
-        """For each identity, in order of time."""
+        """Yields the summaries of each identity's tracks, in order of time."""
         return self.visits_between((identity, -math.inf, math.inf) for identity in identities)
 
     def visits_between(self, spans: Iterable[tuple[int, float, float]]) -> Iterator[list[TrackSummary]]:
@@ -200,6 +205,7 @@ class History:
         return list(self.tracks(self.track_ids_of(identity)))
 
     def track_ids_of(self, identity: int, latest: int = 0) -> list[str]:
+        """Returns the ids of an identity's tracks in order of time: all of them, or only the `latest` few."""
         return [track.decode() for track in self.redis.zrange(self.key("identity", identity, "tracks"), -latest, -1)]
 
     def count_tracks_of(self, identities: Iterable[int]) -> dict[int, int]:
@@ -209,7 +215,7 @@ class History:
         return dict(zip(numbers, pipeline.execute(), strict=True))
 
     def tracks_in(self, camera: str, since: float = -math.inf, until: float = math.inf) -> Iterator[TrackRecord]:
-        """Those in view at some moment between the two times, in order of their start."""
+        """Yields a camera's tracks that were in view at some moment between the two times, in order of their start."""
         longest = self.redis.zscore(self.key("cameras"), camera) or 0
         ids = self._members(self.key("camera", camera, "tracks"), since - longest, until)
         return (track for track in self.tracks(ids) if track.end >= since)
@@ -219,7 +225,7 @@ class History:
         return (place for place in places if place > after)
 
     def places_before(self, cameras: Sequence[str], before: Place, since: float, page: int) -> Iterator[Place]:
-        """Backwards through the cameras' tracks, until none can have lasted to `since`."""
+        """Walks backwards through the cameras' tracks, and stops where none can have lasted until `since`."""
         longest = self.cameras()
         ends = {camera: since - longest[camera] for camera in cameras or longest}
         walks = (self._backwards(self.key("camera", name, "tracks"), before, end, page) for name, end in ends.items())
@@ -235,12 +241,12 @@ class History:
         return self.tracks_between(-math.inf, math.inf)
 
     def tracks_between(self, since: float, until: float) -> Iterator[TrackRecord]:
-        """Those in view at some moment between the two times, camera by camera."""
+        """Yields the tracks that were in view at some moment between the two times, camera by camera."""
         for camera in self.cameras():
             yield from self.tracks_in(camera, since, until)
 
     def newest_tracks(self) -> Iterator[TrackRecord]:
-        """All, from the last that was stored to the first."""
+        """Yields all tracks, from the most recently stored to the first."""
         return self.tracks(track for _, track in self._backwards(self.key("tracks"), LATEST, -math.inf, PAGE))
 
     def open_segments(self, track: str) -> list[Segment]:
@@ -268,7 +274,7 @@ class History:
         return msgspec.json.decode(data, type=CorrectionRecord) if data else None
 
     def last_correction(self) -> CorrectionRecord | None:
-        """The latest that can be undone."""
+        """Returns the latest correction that can still be undone."""
         latest = self.redis.zrange(self.key("corrections", "standing"), -1, -1)
         return self.correction(int(latest[0])) if latest else None
 
@@ -294,7 +300,7 @@ class History:
             with contextlib.suppress(InputError):
                 if isinstance(command := messages.decode(data), Command) and messages.encode(command) == data:
                     return command
-            self.redis.lrem(self.key("commands"), 1, data)  # It would stop every matcher that met it.
+            self.redis.lrem(self.key("commands"), 1, data)  # A damaged command would block the queue for good.
         return None
 
     def take_reply(self, command: Command) -> Reply | None:
@@ -302,6 +308,7 @@ class History:
         return msgspec.json.decode(data, type=Reply) if data else None
 
     def forgotten(self) -> set[str]:
+        """Returns digests of the tracks that were erased while detect was still following them."""
         return {digest.decode() for digest in self.redis.smembers(self.key("forgotten"))}
 
     def _members(self, key: str, start: float = -math.inf, end: float = math.inf) -> Iterator[str]:
@@ -311,8 +318,15 @@ class History:
         return (place for place in _scored(self.redis.zrevrangebyscore, key, before[0], end, page) if place < before)
 
 
+class HistoryPart:
+    """Base of the classes that each read and write one group of a site's keys, such as its holds or its events."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self._redis, self._key = history, history.redis, history.key
+
+
 def _scored(read: Callable[..., Any], key: str, start: float, end: float, size: int) -> Iterator[Place]:
-    """Pages by score, not by rank, so that writes in between shift nothing."""
+    """Reads a sorted set in pages. It pages by score, not by rank, so that concurrent writes shift nothing."""
     skip = 0
     while page := read(key, start, end, start=skip, num=size, withscores=True):
         yield from ((score, member.decode()) for member, score in page)

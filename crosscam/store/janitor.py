@@ -1,6 +1,6 @@
-"""Stops an embedded server after its last user. `embedded.py` runs one beside each user: FOLDER NAME LINK CLAIM.
+"""Stops an embedded server after its last user has gone. Arguments: FOLDER NAME LINK CLAIM.
 
-It waits for its input to close, which happens however the user ends, `kill -9` included.
+`embedded.py` runs one beside each user. It waits for its input to close, which even `kill -9` of the user causes.
 """
 
 import fcntl

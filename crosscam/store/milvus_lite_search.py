@@ -15,14 +15,14 @@ from milvus_lite.storage.segment import Segment
 SCORES_PER_BLOCK = 400_000
 """A block of this many scores stays in the processor's cache."""
 ROUNDING = 1e-4
-"""A cosine in float32 is nearer than half of this to the exact one, in whichever order its terms were added."""
+"""Twice the largest error of a cosine in float32, whatever the order in which its terms were added."""
 RESCORED_AT_ONCE = 4096
 
 _numbers = itertools.count()
 
 
 class _SegmentIndex:
-    """What searches need of a segment, worked out once, since a segment never changes."""
+    """The norms and superseded rows of a Lite segment. They are cached, because a segment never changes."""
 
     def __init__(self, segment: Any) -> None:
         self.number = next(_numbers)
@@ -40,7 +40,7 @@ def _index(segment: Any) -> _SegmentIndex:
 
 
 def _valid_rows(segment: Any, segments: Sequence[Any], deletions: Sequence[Mapping[str, int]]) -> np.ndarray:
-    """The rows that are neither replaced nor deleted. Lite numbers its writes, and the higher number wins."""
+    """Returns a mask of the rows that are neither replaced nor deleted. The write with the higher number wins."""
     index, rows = _index(segment), segment.pk_to_row
     for other in segments:
         if _index(other).number not in index.compared:
@@ -55,7 +55,7 @@ def _valid_rows(segment: Any, segments: Sequence[Any], deletions: Sequence[Mappi
 
 
 def _unflushed(memtable: Any, key_field: str, vector_field: str) -> list[Any]:
-    """The rows that are not flushed yet, as one more segment."""
+    """Wraps the rows that are not flushed yet as one more segment."""
     table = memtable.to_arrow_table()
     if not table.num_rows:
         return []
@@ -65,7 +65,7 @@ def _unflushed(memtable: Any, key_field: str, vector_field: str) -> list[Any]:
 
 
 def _blocks(queries: np.ndarray, segment: Any, valid: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Valid rows, and their (rows, queries) cosines in float32."""
+    """Yields blocks of valid rows, each with its (rows, queries) cosines in float32."""
     size = max(256, SCORES_PER_BLOCK // len(queries))
     for first in range(0, segment.num_rows, size):
         block = slice(first, first + size)
@@ -76,7 +76,7 @@ def _blocks(queries: np.ndarray, segment: Any, valid: np.ndarray) -> Iterator[tu
 
 
 def _candidates(queries: np.ndarray, limit: int, segments: Sequence[Any], valid: Sequence[np.ndarray]) -> np.ndarray:
-    """Columns of query, segment and row, for all that may be among a query's best once they are scored exactly."""
+    """Returns a (3, n) array of query, segment and row, for every row that exact scoring may rank among the best."""
     best = np.full((len(queries), limit), -np.inf, np.float32)
     floor = best[:, 0].copy()
     places, cosines = [np.empty((3, 0), int)], [np.empty(0, np.float32)]
@@ -95,7 +95,7 @@ def _candidates(queries: np.ndarray, limit: int, segments: Sequence[Any], valid:
 
 
 def _exact_cosines(queries: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Row by row, so that a pair's score does not depend on which others are scored with it."""
+    """Scores each pair by itself in float64, so that its score does not depend on the other pairs."""
     vectors = vectors.astype(np.float64)
     norms = np.sqrt((vectors * vectors).sum(axis=1))
     return ((queries * vectors).sum(axis=1) / np.where(norms > 0, norms, np.inf)).astype(np.float32)

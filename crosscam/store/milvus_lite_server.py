@@ -10,10 +10,10 @@ from typing import Any
 
 
 def compact(servicer: Any, request: Any, _: object) -> Any:
-    """Lite answers this request without doing anything, and may never merge a segment that has deleted rows.
+    """Handles a request for compaction by rewriting every segment that has deleted rows.
 
-    This rewrites each such segment with Lite's own code, which is not its public interface, and then drops the
-    records of the deletions, which name the tracks.
+    Lite itself ignores the request, and may never merge such a segment. This uses Lite's private code, and then drops
+    the records of the deletions, because they name the tracks.
     """
     from pymilvus.grpc_gen import milvus_pb2
 
@@ -45,7 +45,7 @@ if __name__ == "__main__":
     from milvus_lite.engine import collection as engine
 
     MilvusServicer.ManualCompaction = compact
-    # By its path, because this process does not import the package.
+    # The search is loaded by its path, because this process does not import the package.
     engine.execute_search_with_index = runpy.run_path(str(Path(__file__).with_name("milvus_lite_search.py")))["search"]
     # That search reads the segments themselves, so Lite's indexes would only be a second copy of every vector.
     engine.Collection._build_or_load_segment_index = lambda *_: None

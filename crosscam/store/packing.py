@@ -1,4 +1,4 @@
-"""Saves the structs in which stages keep their state, arrays included, without pickles."""
+"""Serialises the stages' state, including NumPy arrays, as MessagePack. It uses no pickles."""
 
 from typing import Any, TypeVar
 

@@ -1,6 +1,6 @@
-"""What live cameras show now. It passes through a Redis channel for each camera, and so is never stored.
+"""Previews of live cameras for the console. They pass through a Redis channel for each camera, and are never stored.
 
-Detect sends a camera's previews while somebody listens, and the matcher sends the boxes that belong to each of them.
+Detect sends a camera's previews while somebody is subscribed, and the matcher sends the boxes that belong to each.
 """
 
 import contextlib
@@ -22,17 +22,17 @@ LISTEN_SECONDS = 0.2
 ASK_SECONDS = 0.5
 """How often detect asks Redis which cameras are watched."""
 MOST_UNJOINED = 30
-"""Number of a camera's previews that wait for their boxes, which is enough for a matcher that is a minute behind."""
+"""Number of a camera's previews that can wait for their boxes. It is enough for a matcher that is a minute behind."""
 IDLE_SECONDS = 30.0
 IDLE_CAMERAS = 32
-"""A viewer drops a camera that it was not asked about for IDLE_SECONDS, unless it is one of the latest so many."""
+"""A receiver drops a camera that nobody has asked for in IDLE_SECONDS, but always keeps this many recent ones."""
 
 Box = tuple[str, int | None, tuple[float, float, float, float]]
 """Track, identity and corners."""
 
 
 class Overlay(Struct, tag="overlay"):
-    """The boxes of a camera's preview of this time."""
+    """The boxes to draw on a camera's preview of this time."""
 
     camera: str
     time: float
@@ -45,6 +45,8 @@ class _PreviewMessage(Struct, tag="picture"):
 
 
 class AnnotatedPreview(NamedTuple):
+    """A preview with the boxes of its own time."""
+
     snapshot: Preview
     boxes: list[Box]
 
@@ -57,7 +59,7 @@ def _channel_prefix(history: History) -> str:
 
 
 def publish(history: History, parts: Iterable[Overlay | _PreviewMessage]) -> None:
-    """Sends all of them in one round trip, or in none if there are none."""
+    """Publishes overlays and previews in at most one round trip."""
     prefix = _channel_prefix(history)
     with history.redis.pipeline(transaction=False) as pipeline:
         for part in parts:
@@ -66,9 +68,9 @@ def publish(history: History, parts: Iterable[Overlay | _PreviewMessage]) -> Non
 
 
 class PictureSender:
-    """Knows which cameras are watched, and publishes their previews.
+    """Publishes the previews of the cameras that somebody is watching.
 
-    Only its own thread speaks to Redis, so that tracking never waits for it. What Redis does not take is dropped.
+    Only its own thread speaks to Redis, so that tracking never waits. Previews that Redis does not accept are dropped.
     """
 
     def __init__(self, history: History) -> None:
@@ -125,22 +127,20 @@ class _Joiner:
         if self._overlay and self._overlay.time in times:
             for _ in range(times.index(self._overlay.time)):
                 self._previews.popleft()
-            self._latest, self._joined = (
-                AnnotatedPreview(self._previews.popleft(), self._overlay.boxes),
-                time.monotonic(),
-            )
+            self._latest = AnnotatedPreview(self._previews.popleft(), self._overlay.boxes)
+            self._joined = time.monotonic()
 
     def fresh(self) -> AnnotatedPreview | None:
         return self._latest if time.monotonic() - self._joined < FRESH_SECONDS else None
 
 
 class PreviewReceiver:
-    """Listens to the cameras that it is asked about, and keeps the latest view of each in memory."""
+    """Subscribes to the cameras that it is asked for, and keeps the latest preview of each, with its boxes."""
 
     def __init__(self, history: History) -> None:
         self._prefix = _channel_prefix(history)
         self._joiners: dict[str, _Joiner] = {}
-        """In the order in which they were last asked about."""
+        """By camera, from the least to the most recently requested."""
         self._subscribed: set[str] = set()
         self._changed, self._closed = threading.Condition(), threading.Event()
         self._subscription = history.redis.pubsub(ignore_subscribe_messages=True)
@@ -153,6 +153,7 @@ class PreviewReceiver:
         self._subscription.close()
 
     def latest(self, camera: str, wait: float) -> AnnotatedPreview | None:
+        """Returns a camera's latest preview, or None if no fresh one arrives within `wait` seconds."""
         with self._changed:
             joiner = self._joiners.pop(camera, None) or _Joiner()
             self._joiners[camera], joiner.asked = joiner, time.monotonic() + wait
@@ -174,7 +175,7 @@ class PreviewReceiver:
                         self._changed.notify_all()
 
     def _update_subscription(self) -> None:
-        """Runs in the listening thread, because a subscription cannot be shared between threads."""
+        """Subscribes and unsubscribes. Only the listening thread calls it, as a subscription is not thread-safe."""
         with self._changed:
             cutoff = time.monotonic() - IDLE_SECONDS
             for camera in list(self._joiners)[:-IDLE_CAMERAS]:

@@ -1,4 +1,4 @@
-"""What the history holds. docs/redis.md describes these fields for readers in other languages."""
+"""The records that the history holds. docs/redis.md describes their fields for readers in other languages."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from crosscam.messages import LIVE_VIEW, Command, Segment, SourceProgress
 
 STORE_FORMAT = 2
 SURE_PROBABILITY = 0.9
-"""A link below this is put up for review."""
+"""A link with a lower probability is uncertain, and is listed for review."""
 
 EventType = Literal["new", "linked", "moved", "split", "merged", "expired", "erased"]
 CorrectionAction = Literal["merge", "split", "confirm"]
@@ -24,7 +24,7 @@ class Reasons(Struct, kw_only=True, omit_defaults=True):
     """Why a track has its identity."""
 
     probability: float | None = None
-    """That this is the person of the identity's earlier tracks. The first has none."""
+    """The probability that this is the person of the identity's earlier tracks. None for its first track."""
     similarity: float | None = None
     appearance_odds: float | None = None
     travel_from: str | None = None
@@ -35,7 +35,7 @@ class Reasons(Struct, kw_only=True, omit_defaults=True):
 
 
 class TrackRecord(Reasons):
-    """One person, in one camera, without a break."""
+    """A track as the history stores it: one person, in one camera, without a break."""
 
     id: str
     camera: str
@@ -49,12 +49,12 @@ class TrackRecord(Reasons):
     name: str | None = None
     open: bool = False
     weight: float = 0.0
-    """How many clear crops its crops are worth."""
+    """The evidence in its crops, counted in clear crops. A partly hidden crop counts for less than one."""
     identity: int | None = None
     correction: int | None = None
     """The correction that gave it its identity, or confirmed it."""
     doubles: str = ""
-    """The serials, parted by spaces, of tracks that its view shows at the same time but never apart from it."""
+    """Space-separated serials of simultaneous tracks in its view that may be a second box on the same person."""
 
     @property
     def double_serials(self) -> list[int]:
@@ -78,7 +78,7 @@ class TrackRecord(Reasons):
 
 
 class TrackSummary(Struct, array_like=True):
-    """The little of a track that lists and counts need."""
+    """The few fields of a TrackRecord that lists and counts need. It is much quicker to read from Redis."""
 
     id: str
     camera: str
@@ -89,7 +89,7 @@ class TrackSummary(Struct, array_like=True):
 
 
 def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackRecord] | None:
-    """Two of these tracks that one view shows apart at the same time, and which therefore are two people."""
+    """Returns two tracks that one view shows apart at the same time, and so are two people, or None."""
     in_view: dict[str, list[TrackRecord]] = {}
     for track in sorted(tracks, key=lambda each: each.start):
         others = [other for other in in_view.get(track.view, ()) if other.open or track.start <= other.end]
@@ -101,6 +101,8 @@ def seen_together(tracks: Iterable[TrackRecord]) -> tuple[TrackRecord, TrackReco
 
 
 class Event(Struct, omit_defaults=True):
+    """An entry of the event stream: one change to the identities. docs/redis.md describes the types."""
+
     type: EventType
     time: float
     identity: int | None = None
@@ -115,21 +117,23 @@ class CorrectionRecord(Struct):
     number: int
     action: CorrectionAction
     identity: int
-    """Where it put the tracks."""
+    """The identity that the tracks were given."""
     origins: list[int]
-    """Where they were."""
+    """The identities that they had before."""
     tracks: int
     time: float
     actor: str
     before: list[TrackRecord] = []
-    """What undoing it restores. Emptied by that, and as the tracks are erased."""
+    """The tracks as they were, for an undo. An undo empties the list, and erasing a track removes it from the list."""
     undone: bool = False
 
 
 @dataclass(frozen=True)
 class Hold:
+    """An operator's order to keep an identity from retention and `forget`."""
+
     placed_on: int
-    """The identity that was named. A hold spreads to those that its tracks go to."""
+    """The identity that the operator named. The hold also extends to any identity that its tracks move to."""
     reason: str
     time: float
     actor: str
@@ -137,7 +141,7 @@ class Hold:
 
 @dataclass(frozen=True)
 class AuditEntry:
-    """It outlasts erasure, so it holds no picture, no track, and nothing on where a person was."""
+    """An entry of the audit log. It outlasts erasure, so it holds no picture, no track and no whereabouts."""
 
     time: float
     actor: str
@@ -148,13 +152,13 @@ class AuditEntry:
 
 
 class CameraState(Struct):
-    """A camera's latest batch."""
+    """The state of a camera as of its latest batch."""
 
     source: str
     kind: str
     time: float
     applied: float
-    """When the matcher took it, by the wall clock."""
+    """When the matcher applied the batch, by the wall clock."""
     done: bool
 
 
@@ -166,7 +170,7 @@ class Reply(Struct):
     tracks: int = 0
     merged: list[int] = []
     sources: list[str] = []
-    """What `forget` erased, and where it had been seen."""
+    """The locations of the sources in which a forgotten person was seen."""
     moved: int = 0
     """How many of its tracks a relink gave another identity."""
     error: str | None = None
@@ -191,21 +195,21 @@ class Erasure:
 
     tracks: list[TrackRecord] = field(default_factory=list)
     identities: list[int] = field(default_factory=list)
-    """Those left without tracks, and merged ones that lead to none."""
+    """Identities that are left without tracks, and merged ones whose successor is gone."""
     sources: list[str] = field(default_factory=list)
     expired: list[str] = field(default_factory=list)
     """The tracks whose vectors retention deletes. `forget` keeps a list of its own, which any process can finish."""
     events_before: float | None = None
     events: list[str] = field(default_factory=list)
     command: str | None = None
-    """The `forget` that asked for it."""
+    """The id of the `forget` command that asked for this erasure."""
     still_tracked: list[str] = field(default_factory=list)
-    """Digests of the tracks that detect will send more of."""
+    """Digests of the erased tracks that detect is still following, so that their later segments can be dropped."""
 
 
 @dataclass
 class Changes:
-    """All that one atomic commit writes."""
+    """Everything that one atomic commit writes."""
 
     tracks: dict[str, TrackRecord] = field(default_factory=dict)
     extended: dict[str, TrackRecord] = field(default_factory=dict)
@@ -213,15 +217,15 @@ class Changes:
     stored_identities: dict[str, int | None] = field(default_factory=dict)
     """For tracks whose identity changed, the one that the history still has."""
     successors: dict[int, int | None] = field(default_factory=dict)
-    """Identities left without tracks, and where most of them went."""
+    """Each identity that is left without tracks, and the identity that received most of them."""
     events: list[Event] = field(default_factory=list)
     progress: dict[str, SourceProgress] = field(default_factory=dict)
     open_segments: dict[str, list[Segment]] = field(default_factory=lambda: defaultdict(list))
-    """To append to open tracks. A track gets its file only when it closes."""
+    """Segments to append to open tracks in Redis. A track gets its file only when it closes."""
     closed_segments: dict[str, list[Segment]] = field(default_factory=dict)
     vectors: dict[str, bytes] = field(default_factory=dict)
     gallery: dict[str, bytes | None] = field(default_factory=dict)
-    """The matcher's own notes on recent tracks. None removes one."""
+    """The packed notes and embedding of each changed track in the gallery. None removes the track."""
     learned: dict[str, bytes] = field(default_factory=dict)
     counters: dict[str, int] = field(default_factory=dict)
     corrections: list[CorrectionRecord] = field(default_factory=list)
@@ -231,12 +235,12 @@ class Changes:
     cameras: dict[str, CameraState] = field(default_factory=dict)
     replies: dict[Command, Reply] = field(default_factory=dict)
     runs: dict[str, RunState | None] = field(default_factory=dict)
-    """None removes one."""
+    """The state of each changed run. None removes the run."""
     offsets: dict[str, int] = field(default_factory=dict)
     """For each topic, where a matcher that takes over must start reading."""
     erasure: Erasure = field(default_factory=Erasure)
     new_model: dict[str, str | int] = field(default_factory=dict)
-    """The facts of a model that takes over. The notes and open segments then replace the stored ones."""
+    """The site's fields for a model that takes over. `gallery` and `open_segments` then replace what is stored."""
 
     def reassign(self, track: TrackRecord, identity: int | None) -> None:
         self.stored_identities.setdefault(track.id, track.identity)

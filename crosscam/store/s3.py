@@ -16,7 +16,7 @@ from crosscam.messages import Segment
 from crosscam.store.files import DamagedError, decode_track, encode_track
 
 CONNECTIONS = 32
-"""At 50 ms for a request, enough for 500 tracks a second."""
+"""Number of parallel requests. At 50 ms each, it is enough for 500 tracks a second."""
 
 
 @contextmanager
@@ -28,7 +28,10 @@ def _s3_errors() -> Iterator[None]:
 
 
 class TrackObjects:
-    """Laid out like a store's folders, under PREFIX/SITE. With no key in the address, boto3 finds its own."""
+    """Keeps tracks and models in S3, laid out like TrackFiles under PREFIX/SITE.
+
+    If the address holds no credentials, boto3 looks for them in its usual places.
+    """
 
     def __init__(self, address: str, site: str, region: str, ca_file: str | None) -> None:
         parts = urlsplit(address)
@@ -86,7 +89,7 @@ class TrackObjects:
                 self._client.put_object(Bucket=self._bucket, Key=f"{self._prefix}/models/{model}/{name}", Body=content)
 
     def local_model(self, model: str, names: Sequence[str], cache: Path) -> Path:
-        """Downloads what the cache lacks. boto3 gives a file its name only when it is whole."""
+        """Returns the model's folder in the cache, after downloading missing files. boto3 leaves no partial file."""
         for name in names:
             if not (path := cache / model / name).exists():
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Gets what the history no longer has off the disk."""
+"""Removes erased data from disk: from the tracks' files, Milvus's segments and Redis's append-only log."""
 
 import time
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ POLL_SECONDS = 0.02
 
 
 class Scrubber:
-    """`forget` lists its tracks, and marks Redis's log, in the commit that erases them. So any process can finish."""
+    """Completes erasures. `forget` records the remaining work in its own commit, so any process can finish it."""
 
     def __init__(self, store: SiteStore) -> None:
         self._store, self._redis, self._key = store, store.history.redis, store.history.key
 
     def delete(self, tracks: Sequence[str]) -> None:
-        """From the files, and from every model's collection."""
+        """Deletes the tracks from the files and from every model's collection."""
         self._store.files.delete(tracks)
         self.delete_vectors(tracks)
 
@@ -42,7 +42,7 @@ class Scrubber:
         return [each.decode() for each in self._redis.smembers(self._key("erasing", "tracks"))]
 
     def finish_tracks(self, tracks: Sequence[str] = ()) -> None:
-        """These of the listed tracks, or all. Only for the site's writer, after their last upsert."""
+        """Deletes these tracks, or all that await deletion. Only the writer may call it, after their last upsert."""
         if tracks := tracks or self.listed_tracks():
             self.delete(tracks)
             self.compact_vectors()
@@ -50,13 +50,13 @@ class Scrubber:
             self._redis.srem(self._key("erasing", "tracks"), *tracks)
 
     def finish_log(self) -> None:
-        """Returns when Redis's append-only file is free of all that was forgotten, where Redis allows that."""
+        """Rewrites Redis's append-only log without the forgotten data, and waits for that, if the server allows it."""
         reading = self._redis.pipeline()
         marks, listed = reading.smembers(self._key("erasing", "log")).exists(self._key("erasing", "tracks")).execute()
         if not marks or listed:
             return
         if self._may_rewrite():
-            self._await_rewrite()  # One that is under way began too early.
+            self._await_rewrite()  # A rewrite that is already running may include the erased data.
             self.start_rewrite()
             if self._await_rewrite() != "ok":
                 self._store.check_room()
@@ -68,7 +68,7 @@ class Scrubber:
             if self._may_rewrite():
                 self._redis.bgrewriteaof()
         except redis.ResponseError as error:
-            # One is under way, or a managed server keeps the command to itself.
+            # It is no fault if a rewrite is already running, or if an outside server forbids the command.
             if "in progress" not in str(error) and not self._store.manifest.redis:
                 raise
 

@@ -1,4 +1,4 @@
-"""A store: its folder, and the connections to its three parts."""
+"""Opens a store: its folder, and the connections to its history, vectors and files."""
 
 import fcntl
 import os
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 
 MOST_CONNECTIONS = 1000
-"""Each thread that waits for events has one."""
+"""Limit on connections to Redis. Each thread that waits for events takes one."""
 LEAST_ROOM_BYTES = 256_000
 RESERVE_BYTES = 16_000_000
 """New tracks are refused with less than this left, so that queries and erasures still have room."""
@@ -46,7 +46,7 @@ class _Format(Struct):
 
 
 class Manifest(Struct):
-    """`store.json`: what a later query needs, so that it can do without the site file."""
+    """The content of `store.json`: what a later query needs to open the store without the site file."""
 
     format: int
     site: str = "default"
@@ -60,7 +60,7 @@ class Manifest(Struct):
 
 @contextmanager
 def store_errors() -> Iterator[None]:
-    """Names a failure of Redis or of the disk in one line."""
+    """Turns a failure of Redis or of the disk into a StoreError with a one-line message."""
     try:
         yield
     except redis.RedisError as error:
@@ -72,9 +72,10 @@ def store_errors() -> Iterator[None]:
 
 
 class SiteStore:
-    """With a site, the folder is created or brought in line with it. Without, it must be a store already.
+    """An open store, with a site's `history` (Redis), `vectors` (Milvus) and `files` (a folder or S3).
 
-    A site file can stand in for the folder when all three parts are outside servers.
+    Given a site, it creates the folder or updates it to match. Without one, the folder must be a store already. A site
+    file can stand in for the folder when all three parts are outside servers.
     """
 
     def __init__(self, folder: Path, site: "Site | None" = None) -> None:
@@ -100,11 +101,12 @@ class SiteStore:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             if isinstance(error, redis.RedisError | StoreError):
-                self.check_room()  # On a full disk the embedded servers just die.
+                self.check_room()  # A full disk kills the embedded servers, so report that cause.
         finally:
             self.close()
 
     def check_room(self, needed: int = LEAST_ROOM_BYTES) -> None:
+        """Raises StoreError if the store's disk has fewer than `needed` bytes free."""
         written_to = not (self.manifest.redis and self.manifest.milvus and self.manifest.s3)
         if written_to and os.access(self.folder, os.W_OK) and shutil.disk_usage(self.folder).free < needed:
             raise StoreError(
@@ -112,7 +114,7 @@ class SiteStore:
             )
 
     def once(self, name: str, make: Callable[[], Part]) -> Part:
-        """Something that is made on first use, by whichever thread comes first."""
+        """Returns the object of this name, and calls `make` to create it on first use. It is thread-safe."""
         if name not in self._parts:
             with self._opening:
                 if name not in self._parts:
@@ -138,6 +140,7 @@ class SiteStore:
         return objects
 
     def segments(self, track: str) -> list[Segment]:
+        """Returns a track's segments: from Redis while it is open, and from its file afterwards."""
         return self.history.open_segments(track) or self.files.read(track)
 
     def _embedded(self, name: str) -> EmbeddedServer:
@@ -163,7 +166,7 @@ class SiteStore:
                 time.sleep(0.02)
 
     def start_milvus(self) -> EmbeddedServer | None:
-        """Lets an embedded Milvus start while the caller does something else."""
+        """Starts an embedded Milvus without waiting for it. Returns None if Milvus is an outside server."""
         return None if self.manifest.milvus else self.once("milvus", lambda: self._embedded("milvus"))
 
     def revive_milvus(self) -> None:
@@ -173,7 +176,7 @@ class SiteStore:
 
     @property
     def vectors(self) -> "Vectors":
-        """Opened on first use: most queries need none, and Milvus is slow to start."""
+        """The connection to Milvus. It is opened on first use, as most queries need none and Milvus starts slowly."""
         return self.once("vectors", self._open_vectors)
 
     def _open_vectors(self) -> "Vectors":
@@ -206,7 +209,7 @@ def _folder_manifest(folder: Path, site: "Site | None") -> Manifest:
     if site is None:
         return _update_manifest(folder, None)
     folder.mkdir(parents=True, exist_ok=True)
-    # Services that share a folder start at the same moment.
+    # Services that share a folder may start at the same moment, so they take turns.
     lock = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -242,7 +245,7 @@ def _update_manifest(folder: Path, site: "Site | None") -> Manifest:
 
 
 def _manifest_for(site: "Site", stored: Manifest | None, folder: Path) -> Manifest:
-    """What the site file leaves out stays as the store has it."""
+    """Builds the manifest for a site. Settings that the site file leaves out keep their stored values."""
     before = stored or Manifest(STORE_FORMAT, site.name, str(site.zone))
     stores = site.stores
     redis_address, milvus_address, s3_address = (

@@ -12,7 +12,7 @@ from crosscam.errors import StoreError
 Word = str | bytes | int | float
 
 WORDS_PER_REQUEST = 6000
-"""Even, so that no page divides a pair, and within the 8,000 values that Lua can pass to a call."""
+"""It is even, so that no page splits a pair, and below the 8,000 values that Lua can pass to a call."""
 
 RUN = """
 local at = 1
@@ -23,7 +23,7 @@ while at <= #ARGV do
 end
 """
 
-# The stub that hiredis ships allows a command only one word.
+# hiredis's type stub wrongly allows only one word in a command.
 _packed = cast("Callable[[tuple[Word, ...]], bytes]", hiredis.pack_command)
 
 
@@ -47,13 +47,19 @@ class Transaction:
             self._pack()
 
     def add_all(self, head: tuple[Word, ...], words: Iterable[Word]) -> None:
-        """A command that takes any number of words after its head, such as ZREM. With none, it is left out."""
+        """Adds a command that takes any number of words after its head, such as ZREM. Without words it is skipped."""
         words = iter(words)
         while page := tuple(itertools.islice(words, WORDS_PER_REQUEST)):
             self.add(*head, *page)
 
     def set_fields(self, key: str, fields: Mapping[Any, Any]) -> None:
         self.add_all(("HSET", key), itertools.chain.from_iterable(fields.items()))
+
+    def update_fields(self, key: str, fields: Mapping[Any, bytes | None]) -> None:
+        """Sets a hash's fields like `set_fields`, but deletes those whose value is None."""
+        kept = {name: value for name, value in fields.items() if value is not None}
+        self.set_fields(key, kept)
+        self.add_all(("HDEL", key), fields.keys() - kept.keys())
 
     def set_scores(self, key: str, scores: Mapping[Any, float], *options: str) -> None:
         pairs = zip(scores.values(), scores, strict=True)
@@ -83,7 +89,7 @@ class Transaction:
             multi, end = _packed(("MULTI",)), _packed(("EXEC",))
             replies = _ask(connection, [multi, *self._requests, end])[-1]
         except BaseException:
-            connection.disconnect()  # It may be watching, or have replies unread.
+            connection.disconnect()  # It may still be watching keys, or have unread replies.
             raise
         finally:
             self._pool.release(connection)

@@ -1,4 +1,4 @@
-"""Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
+"""Stores the tracks' embeddings in Milvus, with one collection for each site and model."""
 
 import json
 import logging
@@ -29,13 +29,13 @@ logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
 
 TIMEOUT_SECONDS = 120
 ROWS_PER_REQUEST = 2000
-"""Within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
+"""It keeps within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
 MOST_HITS = 16_384
 QUERIES_PER_REQUEST = 500
 FLUSH_ROWS = 4000
-"""Milvus Lite gathers the rows that are not flushed anew for each search. A server flushes by itself."""
+"""Lite is flushed after this many rows, because each search copies the unflushed ones. A server flushes by itself."""
 SERVER_LISTS, SEARCHED_LISTS = 128, 32
-"""A server's index sorts each segment into lists, which takes seconds where a graph takes minutes."""
+"""Lists in a server's IVF index, and how many a search probes. It builds in seconds, where HNSW takes minutes."""
 
 
 @contextmanager
@@ -52,6 +52,8 @@ class Hit(NamedTuple):
 
 
 class Vectors:
+    """A site's collections in Milvus. They hold no identities, and can be rebuilt from the stored crops."""
+
     def __init__(self, address: str, token: str, site: str, *, lite: bool, ca_file: str | None = None) -> None:
         self._site, self._lite = site, lite
         self._loaded: set[str] = set()
@@ -100,7 +102,7 @@ class Vectors:
         schema.add_field("until", DataType.DOUBLE)
         schema.add_field("serial", DataType.INT64)
         index = MilvusClient.prepare_index_params()
-        # The embedded Lite builds no index, and to an unchanged Lite one list is an exact search.
+        # The embedded Lite builds no index, and in a standard Lite a single list makes the search exact.
         # pymilvus flattens the parameters, and Lite looks for them one level down.
         lists = {"params": {"nlist": 1}} if self._lite else {"nlist": SERVER_LISTS}
         index.add_index("vector", "IVF_FLAT", metric_type="COSINE", params=lists)
@@ -134,7 +136,7 @@ class Vectors:
         self._count_unflushed(model, len(tracks))
 
     def compact(self, model: str) -> None:
-        """Lite has deleted vectors off its disk when this returns. A server takes it as a hint."""
+        """Removes deleted vectors from disk. Lite has done so when this returns, but a server takes it as a hint."""
         self._call("flush", model)
         self._call("compact", model)
 
@@ -152,7 +154,7 @@ class Vectors:
     def nearest(
         self, model: str, queries: np.ndarray, limit: int, up_to_serial: int, without: Sequence[str] = ()
     ) -> list[list[str]]:
-        """For each of the (n, d) queries, the ids of the nearest tracks by an exact search, with ties in id order."""
+        """Returns the ids of the nearest tracks for each of the (n, d) queries. It is exact, with ties in id order."""
         condition = f"serial <= {up_to_serial}" + (f" and track not in {json.dumps(list(without))}" if without else "")
         found = []
         for first in range(0, len(queries), QUERIES_PER_REQUEST):
@@ -170,9 +172,9 @@ class Vectors:
         period: tuple[float, float] = (-math.inf, math.inf),
         hasty: bool = False,
     ) -> list[list[Hit]]:
-        """For each query, the nearest tracks, best first.
+        """Returns the nearest tracks in these cameras and this period for each of the (n, d) queries, best first.
 
-        A hasty search gives no vectors, and may miss a server's last seconds: waiting for those takes the longest.
+        A `hasty` search may miss a server's last few seconds of writes. Waiting for those is the slowest part.
         """
         clauses = {
             f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),

@@ -1,4 +1,4 @@
-"""A site's models: which there have been, where each came from, and which one the matcher is to use."""
+"""The versions of a site's model: their lineage, and which one the matcher is to use."""
 
 import time
 from collections.abc import Sequence
@@ -8,30 +8,29 @@ import msgspec
 from msgspec import Struct
 
 from crosscam.errors import InputError, NotFoundError
-from crosscam.store.history import History
+from crosscam.store.history import HistoryPart
 
 
 class Version(Struct, frozen=True):
+    """A model that the site has used or trained."""
+
     number: int
     model: str
-    """Follows from the weights, and keys the vectors."""
+    """The model's name. It is derived from the weights, and names its collection in Milvus."""
     reference: str
     """What `--reid` takes, for a model whose files are not in the store."""
     created: float
     files: tuple[str, ...] = ()
-    """Its files in the models' store."""
+    """The names of its files in the store."""
     parent: int | None = None
     """The version that it was adapted from."""
     scores: dict[str, dict[str, float]] = {}
-    """The gate's measures, `before` and `after`."""
+    """The scores that decided on its promotion, under `before` and `after`."""
     training: dict[str, Any] = {}
 
 
-class Versions:
-    """Promotions are a stack, whose top the matcher follows. So a promotion is one write, which no crash can halve."""
-
-    def __init__(self, history: History) -> None:
-        self._history, self._redis, self._key = history, history.redis, history.key
+class Versions(HistoryPart):
+    """Lists and promotes versions. Promotions form a stack whose top the matcher follows, so each is one write."""
 
     def all(self) -> list[Version]:
         stored = (msgspec.json.decode(data, type=Version) for data in self._redis.hvals(self._key("versions")))
@@ -47,7 +46,7 @@ class Versions:
         return msgspec.json.decode(data, type=Version) if data else None
 
     def add(self, model: str, reference: str = "", files: Sequence[str] = (), **origin: Any) -> Version:
-        """A model that is listed already keeps its number and lineage, and takes the new place of its files."""
+        """Lists a model and returns its version. A known one keeps its number and lineage, but may change its place."""
         known = self.of(model)
         if known and (known.files or known.reference == reference):
             return known
@@ -61,6 +60,7 @@ class Versions:
         return self.of(self._history.fact("model"))
 
     def wanted(self) -> Version | None:
+        """Returns the version that was promoted last, which the matcher uses or is changing to."""
         return self.of(self._redis.lindex(self._key("promoted"), -1))
 
     def promote(self, version: Version) -> None:
@@ -77,5 +77,5 @@ class Versions:
         self._redis.lrem(self._key("promoted"), -1, version.model)
 
     def note_choice(self, model: str) -> bool:
-        """Remembers what `--reid` named. True if it named another model the last time."""
+        """Records the model that `--reid` named. Returns True if that differs from last time."""
         return self._redis.set(self._key("chosen"), model, get=True) != model.encode()

@@ -28,7 +28,7 @@ EMBEDDINGS = np.random.default_rng(0).standard_normal((600, DIMENSIONS), np.floa
 
 
 def name(serial):
-    """Not in the order of the serials, so that ties by id differ from ties by age."""
+    """Returns a track id. Ids are not in the order of the serials, so that ties by id differ from ties by age."""
     return f"{serial * 7919 % 10_007:016x}"
 
 
@@ -37,7 +37,7 @@ def record(serial):
 
 
 def commit(writer, gallery, embeddings, **options):
-    """`embeddings` is by serial."""
+    """Commits and indexes one track for each entry of `embeddings`, which is keyed by serial."""
     changes = Changes(
         tracks={name(serial): record(serial) for serial in embeddings},
         vectors={name(serial): vector.tobytes() for serial, vector in embeddings.items()},

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import pytest
+import redis
 
 import crosscam
 from crosscam.errors import StoreError
@@ -48,3 +49,12 @@ def test_a_history_from_a_newer_version_is_left_alone(store):
     with pytest.raises(StoreError, match=r"format 99.*upgrade"):
         crosscam.open_store(store.folder)
     assert {key: history.redis.dump(key) for key in history.redis.scan_iter()} == before
+
+
+def test_a_server_that_refuses_info_gives_an_empty_answer(store, monkeypatch):
+    def refuse(*_):
+        raise redis.ResponseError("NOPERM")
+
+    assert "redis_version" in store.history.server_info()
+    monkeypatch.setattr(store.history.redis, "info", refuse)
+    assert store.history.server_info() == {}

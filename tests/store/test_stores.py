@@ -115,7 +115,7 @@ def test_a_matcher_that_takes_over_needs_only_the_batches_still_held(servers, se
     assert store.history.runs()["run"].finished, "a late copy must not begin the run again"
 
 
-def test_a_recording_is_not_applied_past_a_hole(store):
+def test_a_recording_is_not_applied_past_a_gap(store):
     first, _, third, _ = sent([Visit(0, "a", 0), Visit(1, "a", 10)])["a"]
     with matcher_of(store) as matcher:
         matcher.handle(first)
