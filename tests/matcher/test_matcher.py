@@ -106,18 +106,18 @@ spans = st.tuples(st.integers(0, 9), st.integers(0, 9))
 
 
 @given(st.lists(spans, max_size=20), spans, st.sampled_from(["a", "a:b", 'a" or "1', "../x", "é *"]))
-def test_a_time_query_finds_exactly_the_tracks_in_view(servers, monkeypatch, tracks, period, camera):
+def test_a_time_query_finds_exactly_the_tracks_in_view(store, monkeypatch, tracks, period, camera):
     monkeypatch.setattr("crosscam.store.history.PAGE", 3)
-    servers.history.redis.flushall()
+    store.history.redis.flushall()
     records = [
         TrackRecord(f"{n:016x}", camera, start, start + length, "site", "v", "s", n)
         for n, (start, length) in enumerate(tracks)
     ]
-    with Writer(servers.history) as writer:
+    with Writer(store.history) as writer:
         writer.commit(crowd.MODEL, Changes(tracks={record.id: record for record in records}))
     since, until = period[0], sum(period)
     expected = [record for record in records if record.start <= until and record.end >= since]
-    assert sorted(servers.history.tracks_in(camera, since, until), key=lambda record: record.id) == expected
+    assert sorted(store.history.tracks_in(camera, since, until), key=lambda record: record.id) == expected
 
 
 def test_vector_filters_treat_camera_names_as_text(store):

@@ -18,12 +18,12 @@ from crosscam.store.transaction import Transaction
 from crosscam.store.writer import Writer
 from tests.support import crowd
 from tests.support.crowd import MODEL
+from tests.support.stores import without_a_model
 
 
 @pytest.fixture
 def history(servers):
-    servers.history.redis.flushall()
-    return servers.history
+    return without_a_model(servers).history
 
 
 def record(serial, camera="a", start=0.1, timeline="site"):
