@@ -1,6 +1,5 @@
-"""Each track's embedding in Milvus, one collection for each site and model. It knows no identities."""
+"""Stores the tracks' embeddings in Milvus, with one collection for each site and model."""
 
-import functools
 import json
 import logging
 import math
@@ -30,13 +29,13 @@ logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
 
 TIMEOUT_SECONDS = 120
 ROWS_PER_REQUEST = 2000
-"""Within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
+"""It keeps within Milvus's limits of 64 MB for a request and 16,384 rows for an answer."""
 MOST_HITS = 16_384
 QUERIES_PER_REQUEST = 500
 FLUSH_ROWS = 4000
-"""Milvus Lite gathers the rows that are not flushed anew for each search. A server flushes by itself."""
+"""Lite is flushed after this many rows, because each search copies the unflushed ones. A server flushes by itself."""
 SERVER_LISTS, SEARCHED_LISTS = 128, 32
-"""A server's index sorts each segment into lists, which takes seconds where a graph takes minutes."""
+"""Lists in a server's IVF index, and how many a search probes. It builds in seconds, where HNSW takes minutes."""
 
 
 @contextmanager
@@ -50,10 +49,11 @@ def _milvus_errors() -> Iterator[None]:
 class Hit(NamedTuple):
     track: str
     cosine: float
-    vector: np.ndarray
 
 
 class Vectors:
+    """A site's collections in Milvus. They hold no identities, and can be rebuilt from the stored crops."""
+
     def __init__(self, address: str, token: str, site: str, *, lite: bool, ca_file: str | None = None) -> None:
         self._site, self._lite = site, lite
         self._loaded: set[str] = set()
@@ -68,27 +68,30 @@ class Vectors:
     def _name(self, model: str) -> str:
         return f"crosscam_{self._site}_{re.sub(r'[^A-Za-z0-9]', '_', model)}"
 
-    def _call(self, method: str, model: str, **arguments: Any) -> Any:
-        request = functools.partial(getattr(self._client, method), self._name(model), timeout=TIMEOUT_SECONDS)
+    def _request(self, method: str, model: str, **arguments: Any) -> Any:
+        """Calls a method of the client on the model's collection, which need not be loaded."""
         with _milvus_errors():
-            if model in self._loaded:
+            return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
+
+    def _call(self, method: str, model: str, **arguments: Any) -> Any:
+        """Calls a method of the client on the model's collection, and loads the collection first if necessary."""
+        if model in self._loaded:
+            with _milvus_errors():
                 try:
-                    return request(**arguments)
+                    return getattr(self._client, method)(self._name(model), timeout=TIMEOUT_SECONDS, **arguments)
                 except MilvusException as error:
-                    if "load" not in str(error):  # A Lite that was started again has released its collections.
+                    if "load" not in str(error):  # A Lite that was restarted has released its collections.
                         raise
-            self._client.load_collection(self._name(model), timeout=TIMEOUT_SECONDS)
-            self._loaded.add(model)
-            return request(**arguments)
+        self._request("load_collection", model)
+        self._loaded.add(model)
+        return self._request(method, model, **arguments)
 
     def exists(self, model: str) -> bool:
-        with _milvus_errors():
-            return self._client.has_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+        return self._request("has_collection", model)
 
     def drop(self, model: str) -> None:
         self._loaded.discard(model)
-        with _milvus_errors():
-            self._client.drop_collection(self._name(model), timeout=TIMEOUT_SECONDS)
+        self._request("drop_collection", model)
 
     def create(self, model: str, dimensions: int) -> None:
         schema = MilvusClient.create_schema()
@@ -99,18 +102,11 @@ class Vectors:
         schema.add_field("until", DataType.DOUBLE)
         schema.add_field("serial", DataType.INT64)
         index = MilvusClient.prepare_index_params()
-        # The embedded Lite builds no index, and to an unchanged Lite one list is an exact search.
+        # The embedded Lite builds no index, and in a standard Lite a single list makes the search exact.
         # pymilvus flattens the parameters, and Lite looks for them one level down.
         lists = {"params": {"nlist": 1}} if self._lite else {"nlist": SERVER_LISTS}
         index.add_index("vector", "IVF_FLAT", metric_type="COSINE", params=lists)
-        with _milvus_errors():
-            self._client.create_collection(
-                self._name(model),
-                schema=schema,
-                index_params=index,
-                consistency_level="Strong",
-                timeout=TIMEOUT_SECONDS,
-            )
+        self._request("create_collection", model, schema=schema, index_params=index, consistency_level="Strong")
 
     def upsert(self, model: str, tracks: Iterable[tuple[TrackRecord | Row, np.ndarray]]) -> None:
         rows = [
@@ -140,7 +136,7 @@ class Vectors:
         self._count_unflushed(model, len(tracks))
 
     def compact(self, model: str) -> None:
-        """Lite has deleted vectors off its disk when this returns. A server takes it as a hint."""
+        """Removes deleted vectors from disk. Lite has done so when this returns, but a server takes it as a hint."""
         self._call("flush", model)
         self._call("compact", model)
 
@@ -158,20 +154,11 @@ class Vectors:
     def nearest(
         self, model: str, queries: np.ndarray, limit: int, up_to_serial: int, without: Sequence[str] = ()
     ) -> list[list[str]]:
-        """For each of the (n, d) queries, the ids of the nearest tracks by an exact search, with ties in id order."""
+        """Returns the ids of the nearest tracks for each of the (n, d) queries. It is exact, with ties in id order."""
         condition = f"serial <= {up_to_serial}" + (f" and track not in {json.dumps(list(without))}" if without else "")
         found = []
         for first in range(0, len(queries), QUERIES_PER_REQUEST):
-            found += self._call(
-                "search",
-                model,
-                data=list(queries[first : first + QUERIES_PER_REQUEST]),
-                limit=min(limit, MOST_HITS),
-                filter=condition,
-                output_fields=["track"],  # With none named, Lite sends them all.
-                search_params={"metric_type": "COSINE", "params": {"nprobe": SERVER_LISTS}},
-                consistency_level="Strong",
-            )
+            found += self._search(model, queries[first : first + QUERIES_PER_REQUEST], limit, condition, SERVER_LISTS)
         ranked = (sorted(zip((-cosine for cosine in hits.distances), hits.ids, strict=True)) for hits in found)
         return [[track for _, track in hits] for hits in ranked]
 
@@ -183,33 +170,33 @@ class Vectors:
         *,
         cameras: Sequence[str] = (),
         period: tuple[float, float] = (-math.inf, math.inf),
-        up_to_serial: int | None = None,
         hasty: bool = False,
     ) -> list[list[Hit]]:
-        """For each query, the nearest tracks, best first.
+        """Returns the nearest tracks in these cameras and this period for each of the (n, d) queries, best first.
 
-        A hasty search gives no vectors, and may miss a server's last seconds: waiting for those takes the longest.
+        A `hasty` search may miss a server's last few seconds of writes. Waiting for those is the slowest part.
         """
         clauses = {
             f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),
             f"until >= {period[0]:f}": math.isfinite(period[0]),
             f"since <= {period[1]:f}": math.isfinite(period[1]),
-            f"serial <= {up_to_serial}": up_to_serial is not None,
         }
         condition = " and ".join(clause for clause, applies in clauses.items() if applies)
         # The few rows that pass a narrow filter may lie in any list.
         lists = SERVER_LISTS if self._lite or cameras or any(map(math.isfinite, period)) else SEARCHED_LISTS
-        found = self._call(
+        found = self._search(model, queries, limit, condition, lists, "Bounded" if hasty else "Strong")
+        return [list(map(Hit, hits.ids, hits.distances)) for hits in found]
+
+    def _search(
+        self, model: str, queries: np.ndarray, limit: int, condition: str, lists: int, consistency: str = "Strong"
+    ) -> list[Any]:
+        return self._call(
             "search",
             model,
             data=list(queries),
             limit=min(limit, MOST_HITS),
             filter=condition,
-            output_fields=["track" if hasty else "vector"],
+            output_fields=["track"],  # If no field is named, Lite sends them all.
             search_params={"metric_type": "COSINE", "params": {"nprobe": lists}},
-            consistency_level="Bounded" if hasty else "Strong",
+            consistency_level=consistency,
         )
-        return [
-            [Hit(hit.id, hit["distance"], np.array(hit["entity"].get("vector", ()), np.float32)) for hit in hits]
-            for hits in found
-        ]

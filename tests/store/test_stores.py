@@ -51,7 +51,7 @@ def test_vectors_are_upserted_searched_and_deleted(store):
 
     assert found() == ids
     assert found(cameras=['it\'s "1"']) == ids[1::2]
-    assert found(period=(14, 30), up_to_serial=2) == ids[1:3]
+    assert found(period=(14, 30)) == ids[1:4]
     assert store.vectors.nearest(MODEL, np.arange(1, 7)[None] @ vectors, 2, 4, ids[3:4]) == [[ids[4], ids[2]]]
     assert np.array_equal(store.vectors.get(MODEL, ids)[ids[2]], vectors[2])
     store.vectors.delete(MODEL, ids[1:])
@@ -115,7 +115,7 @@ def test_a_matcher_that_takes_over_needs_only_the_batches_still_held(servers, se
     assert store.history.runs()["run"].finished, "a late copy must not begin the run again"
 
 
-def test_a_recording_is_not_applied_past_a_hole(store):
+def test_a_recording_is_not_applied_past_a_gap(store):
     first, _, third, _ = sent([Visit(0, "a", 0), Visit(1, "a", 10)])["a"]
     with matcher_of(store) as matcher:
         matcher.handle(first)
