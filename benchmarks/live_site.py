@@ -90,7 +90,7 @@ class IdleMatcher(MatcherStage):
     def tick(self) -> bool:
         return time.monotonic() - self._asked >= READ_SECONDS
 
-    def commit(self, offsets: Mapping[str, int] | None = None) -> None:
+    def commit(self, offsets: Mapping[str, int] | None = None, *, wait: bool = True) -> None:
         self._asked = time.monotonic()
 
 
@@ -106,8 +106,8 @@ def feed_directly(footage: BatchFile, matcher: MatcherStage, *, pace: bool) -> N
             matcher.handle(batch)
         done += count
         if matcher.tick():
-            matcher.commit()
             matcher.serve_commands()
+            matcher.commit(wait=False)
     matcher.commit()
 
 

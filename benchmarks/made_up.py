@@ -50,7 +50,7 @@ def tracks_from(first: int, count: int, start: float) -> Iterator[TrackRecord]:
         if step:
             track.probability, track.similarity, track.appearance_odds = round(0.999 - sureness**20 / 2, 3), 0.8, 90
             track.travel_from, track.travel_seconds, track.travel_odds = before, 24, 3.1
-            if track.doubtful and visit:
+            if track.uncertain and visit:
                 track.runner_up, track.runner_up_probability = identity_of(visit - 1), 0.05
         yield track
 

@@ -97,7 +97,7 @@ def _queries_and_truth(tracks: int, vectors: int) -> tuple[np.ndarray, list[set[
 
 
 def _recall(where: str, vectors: Vectors, model: str, queries: np.ndarray, truth: list[set[str]]) -> Row:
-    found = vectors.search(model, queries, 10, hasty=True)
+    found = vectors.search(model, queries, 10, allow_stale=True)
     shares = [len(right & {hit.track for hit in hits}) / 10 for right, hits in zip(truth, found, strict=True)]
     return f"Recall at 10, {where}", f"{statistics.mean(shares):.3f}", "at least 0.95"
 
@@ -138,7 +138,7 @@ def _server_rows(count: int) -> Iterator[Row]:
                 _await_rest(server)  # Each time, since it merges segments on a schedule of its own.
                 measured = timed(
                     lambda query, cameras=cameras: vectors.search(
-                        "model", query[None], 100, cameras=cameras, hasty=True
+                        "model", query[None], 100, cameras=cameras, allow_stale=True
                     ),
                     queries,
                 )

@@ -22,7 +22,10 @@ def adapt(
     request: Annotated[bool, typer.Option("--request", help="Ask the site's `crosscam trainer` to do it.")] = False,
     json: JsonOption = False,
 ) -> None:
-    """Train the store's model on the store's own crops, without labels, and offer it if it is better."""
+    """Train the store's model on its own crops, without labels.
+
+    The result is offered as a new version if it is better.
+    """
     if request:
         from crosscam.pipeline.workers.trainer import request_adaptation
 
@@ -49,7 +52,7 @@ def adapt(
 def trainer(
     site: SiteOption, store: StoreOption = DEFAULT_STORE, device: DeviceOption = "auto", listen: ListenOption = None
 ) -> None:
-    """Adapt the site's model on the site file's schedule, or on request."""
+    """Adapt the site's model on a schedule, or on request."""
     from crosscam.cli.logs import log_as_json
     from crosscam.config import load_site
     from crosscam.pipeline.services import service
@@ -60,6 +63,3 @@ def trainer(
     log_as_json("trainer", settings.name)
     with service(settings, listen) as supervisor:
         supervisor.start("trainer", worker.serve)
-
-
-COMMANDS = (adapt, trainer)

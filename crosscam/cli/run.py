@@ -65,7 +65,7 @@ def run(
     listen: ListenOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Find the people in recordings or live cameras, and link them across cameras."""
+    """Find people in recordings or live cameras, and link them."""
 
     def work(report: Callable[[float], None]) -> "Summary":
         return crosscam.run(

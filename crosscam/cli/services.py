@@ -43,7 +43,7 @@ def ingest(
     reid: Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The model that made --embeddings.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """Send the site's live cameras to Kafka, or replay recordings into its running services."""
+    """Send live cameras or recordings to the services on Kafka."""
     from crosscam.pipeline.arguments import cameras_to_watch, check_options
     from crosscam.pipeline.run import replay
 
@@ -78,7 +78,10 @@ def detect(
     listen: ListenOption = None,
     device: DeviceOption = None,
 ) -> None:
-    """Turn video into tracks. Start more to share the cameras."""
+    """Turn video into tracks.
+
+    Start more copies to share the cameras.
+    """
     from crosscam.pipeline.services import start_detect
 
     with service("detect", _settings(site, device), site, store, kafka, listen) as pipeline:
@@ -92,7 +95,10 @@ def reid_worker(
     listen: ListenOption = None,
     device: DeviceOption = None,
 ) -> None:
-    """Embed the tracks' crops with the matcher's model. Start more to share the cameras."""
+    """Embed the tracks' crops with the matcher's model.
+
+    Start more copies to share the cameras.
+    """
     from crosscam.pipeline.services import start_reid_worker
 
     with service("reid-worker", _settings(site, device), site, store, kafka, listen) as pipeline:
@@ -107,7 +113,10 @@ def matcher(
     reid: ReidOption = None,
     device: DeviceOption = None,
 ) -> None:
-    """Link tracks into identities, and write the history. A second one stands by."""
+    """Link tracks into identities, and write the history.
+
+    A second matcher stands by.
+    """
     from crosscam.pipeline.services import start_matcher
 
     settings = _settings(site, device)
@@ -142,6 +151,3 @@ def service(
     log_as_json(name, settings.name)
     with stage_service(bus, store_for(settings, site, store), listen) as pipeline:
         yield pipeline
-
-
-COMMANDS = (ingest, detect, reid_worker, matcher)

@@ -5,7 +5,7 @@ import logging
 import os
 from pathlib import Path
 
-from redis.exceptions import NoPermissionError, ReadOnlyError
+from crosscam.store.site_store import ReadOnlyError, store_errors
 
 from crosscam.client.decisions import Decisions
 from crosscam.client.management import Management
@@ -46,7 +46,7 @@ class Store(People, Pictures, SiteQueries, Decisions, Management):
 
         `open_store` calls this. Call it from time to time in a program that keeps a store open.
         """
-        with contextlib.suppress(BusyError, NoPermissionError, ReadOnlyError):
+        with contextlib.suppress(BusyError, ReadOnlyError), store_errors():
             if Expiry(self._history).overdue():
                 from crosscam.matcher.stage import expire_all
 

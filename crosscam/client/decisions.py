@@ -7,10 +7,11 @@ from typing import Any
 from crosscam.client import remains
 from crosscam.client.base import PAGE_SIZE, STREAM_CURSOR, Base, Time, check_cursor, check_limit, page_of, storable
 from crosscam.errors import InputError, NotFoundError, StoreError
-from crosscam.matcher.commanding import see_to_it, send
+from crosscam.matcher.sending import wait_or_do, send
 from crosscam.messages import Command
 from crosscam.results import Corrected, Correction, Forgotten, Page, Relinked, Sighting
-from crosscam.store.audit import AuditEntry, AuditLog
+from crosscam.store.audit import AuditLog
+from crosscam.store.records import AuditEntry
 from crosscam.store.holds import Holds
 from crosscam.store.records import Hold, Reply
 from crosscam.store.scrubbing import Scrubber
@@ -73,7 +74,7 @@ class Decisions(Base):
     def forget(self, identity: int) -> Forgotten:
         """Erases an identity, and all that were merged into it, for good. Returns what was erased and what remains."""
         reply, scrubber = self._send("forget", [identity]), Scrubber(self._store)
-        if not see_to_it(
+        if not wait_or_do(
             self._store, lambda: not scrubber.tracks_remain(), lambda _: scrubber.finish_tracks(), ERASING_SECONDS
         ):
             raise StoreError(f"identity {identity} has left the history, but the matcher is still deleting its files")

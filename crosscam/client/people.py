@@ -118,7 +118,7 @@ class People(Base):
         """Returns a page of the uncertain links, newest first: those under 90% that nobody has reviewed."""
         check_limit(limit)
         history = self._history
-        page = self._sightings_at(history.doubtful_before(_as_place(after, LATEST), limit + 2), limit)
+        page = self._sightings_at(history.uncertain_before(_as_place(after, LATEST), limit + 2), limit)
         rivals = [each.link.runner_up if each.link else None for each in page.items]
         numbers = list({*(each.identity or 0 for each in page.items), *filter(None, rivals)})
         visits = dict(zip(numbers, history.visits(numbers), strict=True))
@@ -132,7 +132,7 @@ class People(Base):
 
     def count_doubts(self) -> int:
         """Returns the number of uncertain links that `doubts` lists."""
-        return self._history.count_doubtful()
+        return self._history.count_uncertain()
 
     def _matching(
         self, cameras: Sequence[str], since: float, until: float, before: Place, read_size: int, batch_size: int

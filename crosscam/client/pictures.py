@@ -71,7 +71,7 @@ class Pictures(Base):
             from crosscam.client.exports.footage import latest_frame
 
             return latest_frame(self._store, camera, state.source)
-        if not (preview := self._store.viewer.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
+        if not (preview := self._store.previews.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
             return None
         # Someone may have been moved, or erased, since the matcher sent the preview.
         identities = {track.id: track.identity for track in self._history.tracks(each[0] for each in preview.boxes)}

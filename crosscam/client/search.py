@@ -84,7 +84,7 @@ def nearest_identities(
 ) -> list[tuple[TrackRecord, float]]:
     wanted = HITS_PER_IDENTITY * limit
     while True:
-        (hits,) = store.vectors.search(model, query[None], wanted, cameras=cameras, period=period, hasty=True)
+        (hits,) = store.vectors.search(model, query[None], wanted, cameras=cameras, period=period, allow_stale=True)
         cosines = {hit.track: hit.cosine for hit in hits}
         best: dict[int, TrackRecord] = {}
         for record in store.history.tracks(cosines):

@@ -42,7 +42,7 @@ class SiteQueries(Base):
 
     def learned(self) -> SiteKnowledge:
         """Returns what the matcher has learned about the site: routes, travel times and appearance statistics."""
-        from crosscam.matcher.knowledge import site_knowledge
+        from crosscam.matcher.site_knowledge import site_knowledge
 
         return site_knowledge(self._history)
 

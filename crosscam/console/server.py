@@ -51,7 +51,7 @@ def serving(store: Store, listener: socket.socket, hosts: Sequence[str] = ()) ->
     """Serves the console during the block, and yields its address. `hosts` are names to accept besides localhost."""
     # The store imports these on first use, which would make the first pages wait.
     import crosscam.client.exports.footage
-    import crosscam.matcher.knowledge  # noqa: F401
+    import crosscam.matcher.site_knowledge  # noqa: F401
 
     stopping = threading.Event()
     config = uvicorn.Config(

@@ -99,11 +99,9 @@ def _check_part(found: Check, store: SiteStore, part: str, *, new: bool = False)
 
 
 def _check_history(found: Check, store: SiteStore) -> None:
-    history, server = store.history, {}
+    history, server = store.history, store.history.server_info()
     where = "the outside Redis" if store.manifest.redis else "the embedded Redis"
     found.ok(f"{where} answers; identities: {history.count_identities():,}, tracks: {history.count_tracks():,}")
-    with contextlib.suppress(StoreError), store_errors():  # A hosted server, or its access list, may refuse INFO.
-        server = history.redis.info()
     if (version := server.get("redis_version")) and tuple(map(int, str(version).split(".")[:2])) < OLDEST_REDIS:
         found.failed(f"{where} is version {version}", "Upgrade it to 6.2 or later.")
     if server.get("maxmemory") and server.get("maxmemory_policy", "").startswith("allkeys"):

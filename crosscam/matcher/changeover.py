@@ -8,7 +8,7 @@ from crosscam.errors import ModelError
 from crosscam.matcher.assembly import weighted_mean
 from crosscam.matcher.association.appearance import Appearance
 from crosscam.matcher.association.linker import Linker
-from crosscam.matcher.reindex import Indexing
+from crosscam.matcher.indexing import Indexing
 from crosscam.runtime.site_models import SiteModels, card_of
 from crosscam.store.expiry import Expiry
 from crosscam.store.site_store import SiteStore

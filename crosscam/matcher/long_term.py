@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from crosscam.errors import StoreError
-from crosscam.matcher.reindex import IndexSync
+from crosscam.matcher.indexing import IndexSync
 from crosscam.store.backlog import Rows, rows_of
 from crosscam.store.records import Changes
 from crosscam.store.site_store import SiteStore, store_errors

@@ -17,7 +17,7 @@ from crosscam.matcher.association.gallery import Notes, Track
 from crosscam.matcher.association.linker import Agenda
 from crosscam.matcher.association.reasons import NOTABLE_CHANGE
 from crosscam.matcher.association.routes import RouteCounts
-from crosscam.matcher.commanding import ANSWER_SECONDS, send
+from crosscam.matcher.sending import ANSWER_SECONDS, send
 from crosscam.matcher.relink_plan import Move, Plan
 from crosscam.matcher.saved_state import restore_linker
 from crosscam.messages import Command

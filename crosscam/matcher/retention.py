@@ -13,7 +13,9 @@ from crosscam.store.holds import Holds
 from crosscam.store.scrubbing import Scrubber
 from crosscam.store.site_store import SiteStore
 
-PAGE = 500
+PAGE = 3000
+"""About as many tracks as 1,000 busy cameras give between two steps."""
+ORPHAN_PAGE = 500
 COMPACTIONS_PER_RETENTION = 24
 FEWEST_COMPACTION_SECONDS = 30.0
 
@@ -34,6 +36,11 @@ class Retention:
         cutoff = self._expiry.cutoff()
         if cutoff is None:
             return False
+        cursor, orphans = self._expiry.orphaned_merges(self._cursor, ORPHAN_PAGE)
+        if not (orphans or self._expiry.due("tracks", cutoff, 1) or self._expiry.due("sources", cutoff, 1)):
+            self._cursor, self._linker.changes.erasure.events_before = cursor, cutoff  # The next commit will do.
+            self._compact(cutoff)
+            return False
         commit()
         due = self._expiry.due("tracks", cutoff, PAGE)
         records = list(self._history.tracks(due))
@@ -45,7 +52,7 @@ class Retention:
         more = len(due) == PAGE and bool(expired or held)
         erase_tracks(self._linker, self._history, [each for each in records if each.id not in staying], "expired")
         erasure = self._linker.changes.erasure
-        self._cursor, orphans = self._expiry.orphaned_merges(self._cursor, PAGE)
+        self._cursor, orphans = self._expiry.orphaned_merges(self._cursor, ORPHAN_PAGE)
         erasure.identities += orphans
         erasure.sources = [] if more else self._expiry.unheld_sources(self._expiry.due("sources", cutoff, PAGE))
         erasure.events_before, erasure.expired = cutoff, expired
@@ -56,11 +63,12 @@ class Retention:
             metrics.EXPIRED.inc(len(expired))
             self._uncompacted = True
         if not more:
-            self._compact(max(FEWEST_COMPACTION_SECONDS, (time.time() - cutoff) / COMPACTIONS_PER_RETENTION))
+            self._compact(cutoff)
         return more
 
-    def _compact(self, interval: float) -> None:
-        """Rewrites Redis's log and Milvus's segments, which still hold deleted data, at most once per interval."""
+    def _compact(self, cutoff: float) -> None:
+        """Rewrites Redis's log and Milvus's segments, which still hold deleted data, unless that was done lately."""
+        interval = max(FEWEST_COMPACTION_SECONDS, (time.time() - cutoff) / COMPACTIONS_PER_RETENTION)
         if not self._uncompacted or time.monotonic() - self._compacted < interval:
             return
         self._compacted, self._uncompacted = time.monotonic(), False

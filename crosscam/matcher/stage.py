@@ -36,13 +36,14 @@ if TYPE_CHECKING:
     from crosscam.runtime.site_models import SiteModels
 
 SILENT_SECONDS = 60.0
-"""A live camera that sends nothing for so long has its open tracks closed."""
+"""The open tracks of a live camera that sends nothing for this long are closed."""
 COMMIT_SECONDS = 1.0
 NEWS_COMMIT_SECONDS = 0.1
+"""A commit comes this soon when live cameras have given an event, such as a new identity."""
 WORK_BETWEEN_COMMITS = 4
-"""A busy site commits less often, so that waiting for the disk takes a bounded share of its time."""
-CHORE_SECONDS = 5.0
-FOLLOW_SECONDS = 1.0
+"""Such a commit also waits this many times as long as the last one took, which bounds their share of the time."""
+EXPIRY_SECONDS = 5.0
+PROMOTION_CHECK_SECONDS = 1.0
 
 
 class RefusedError(InputError):
@@ -50,9 +51,10 @@ class RefusedError(InputError):
 
 
 class MatcherStage:
-    """For recordings, its results depend on the batches alone: not on their arrival, nor on commits or restarts.
+    """Links a site's batches into identities, and commits them to its history through the site's writer.
 
-    After any error but the two above it must be thrown away. A new one carries on from the last commit.
+    For recordings, its results depend on the batches alone: not on their arrival, nor on commits or restarts. After
+    any error but RefusedError and GapError it must be thrown away. A new one carries on from the last commit.
     """
 
     def __init__(
@@ -64,21 +66,25 @@ class MatcherStage:
         *,
         live: bool = False,
     ) -> None:
-        """Without `models` it follows no promotion, and refuses the batches of any model but the store's.
+        """Restores the state of the last commit.
+
+        Without `models` it follows no promotion, and refuses the batches of any model but the store's.
 
         A `live` matcher carries on through an outage of Milvus, and does not wait for it at the end of a run.
         """
         self._live = live
+        self._unconfirmed: Changes | None = None
         self._ending: dict[str, Future[None]] = {}
         self._store, self._writer, self._links, self._models = store, writer, links, models
         self._restore()
         self.runs = {run: RunOrder(state) for run, state in store.history.runs().items()}
         self.applying: TrackBatch | None = None
-        """After an error, the batch that it came with."""
+        """The batch that is being applied, and so after an error the batch that caused it."""
         self._progress: dict[tuple[str, str], SourceProgress] = {}
         """By camera and kind, the committed progress of its latest source, which spares each batch a read."""
-        self._started = self._committed = self._chores_done = self._followed = time.monotonic()
+        self._started = self._committed = self._expired = self._followed = time.monotonic()
         self._heard: dict[str, float] = {}
+        """When each live view last sent a batch."""
         self._live_news, self._commit_seconds = False, 0.0
         self._previews: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
@@ -138,22 +144,24 @@ class MatcherStage:
             self._linker.changes.runs[run] = None
 
     def tick(self) -> bool:
-        """What goes by the wall clock. Call it after each few batches, and when none come. True if a commit is due."""
+        """Does the work that goes by the wall clock, and returns whether a commit is due. Call it after every read."""
         if self._live_news:
-            self._live_news = False
             self._linker.agenda.clocks.current = LIVE_CLOCK
             self._linker.step()
+        self._confirm()
+        if self._live_news:
+            self._live_news = False
             self._retrieval.step(live=True)
-            self._show()
+            self._publish_overlays()
         for run in list(self.runs):
             self._end_if_finished(run)
-        if self._changeover or time.monotonic() - self._followed >= FOLLOW_SECONDS:
+        if self._changeover or time.monotonic() - self._followed >= PROMOTION_CHECK_SECONDS:
             self.follow_promotions()
         now = time.monotonic()
-        if now - self._chores_done >= CHORE_SECONDS:
+        if now - self._expired >= EXPIRY_SECONDS:
             self.close_silent(SILENT_SECONDS)
             # With more to expire, the next page follows at the next tick.
-            self._chores_done = self._chores_done if self.expire() else now
+            self._expired = self._expired if self.expire() else now
         announced = self._heard and self._linker.changes.events
         soonest = min(COMMIT_SECONDS, max(NEWS_COMMIT_SECONDS, WORK_BETWEEN_COMMITS * self._commit_seconds))
         return now - self._committed >= (soonest if announced else COMMIT_SECONDS)
@@ -185,8 +193,8 @@ class MatcherStage:
                 self._linker.changes.vectors[track.record.id] = vector.tobytes()
         self.commit()
 
-    def _show(self) -> None:
-        """Publishes the boxes of the console's pictures. It comes after linking, so that they have their identities."""
+    def _publish_overlays(self) -> None:
+        """Publishes the boxes of the console's previews. It comes after linking, so that they have their identities."""
         overlays = []
         while self._previews:
             view, (camera, moment) = self._previews.popitem()
@@ -199,7 +207,7 @@ class MatcherStage:
         previews.publish(self._store.history, overlays)
 
     def close_silent(self, seconds: float, before: float = math.inf) -> None:
-        """Closes the open tracks, ended before this time, of the live cameras that have sent nothing for so long."""
+        """Closes the open tracks of live cameras that have sent nothing for `seconds`, if they end `before` a time."""
         since = time.monotonic() - seconds
         for track in self._assembler.open_tracks():
             record = track.record
@@ -221,14 +229,20 @@ class MatcherStage:
         return self._retention.enforce(self.commit)
 
     def last_pass(self, *, live: bool = False) -> None:
-        """Revises what the recordings brought, and with `live` what the cameras did, unless that is done."""
-        if not (self._live or self._heard) and self._linker.agenda.unfinished:
+        """Revises the recordings' identities once more, and with `live` those of the cameras, if any have changed."""
+        self._confirm()
+        # Retrieval waits for Milvus, which live cameras must not.
+        if not self._heard and self._linker.agenda.unfinished - ({LIVE_CLOCK} if self._live else set()):
             self._linker.step(patient=False)
             self._retrieval.finish()
         self._linker.finish(live=live)
 
-    def commit(self, offsets: Mapping[str, int] | None = None) -> None:
-        """Files first, because the history names them. Vectors last, because the history keeps them until indexed."""
+    def commit(self, offsets: Mapping[str, int] | None = None, *, wait: bool = True) -> None:
+        """Stores all changes, with the bus's `offsets`. Without `wait`, Redis applies them while linking goes on.
+
+        Files go first, because the history names them. Vectors go last, because the history keeps them until indexed.
+        """
+        self._confirm()
         began, changes = time.monotonic(), take_changes(self._linker)
         if changes.open_segments or changes.closed_segments:
             self._check_room(changes)
@@ -236,22 +250,32 @@ class MatcherStage:
         changes.runs |= {run: order.state for run, order in self.runs.items() if order.has_sender}
         Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
         self._store.files.write(changes.closed_segments)
-        self._writer.commit(self.model, changes)
-        self.long_term.add(changes, wait=not (self._live and self._heard))
-        if self._changeover:
-            self._changeover.indexing.closed += changes.closed_segments
+        self._writer.commit(self.model, changes, wait=False)
+        self._unconfirmed = changes
+        if wait:
+            self._confirm()
         self._progress |= {(each.source.camera, each.source.kind): each for each in changes.progress.values()}
         self._committed = time.monotonic()
         self._commit_seconds = self._committed - began
         metrics.IDENTITIES.set(self._linker.counters.people)
 
+    def _confirm(self) -> None:
+        """Waits for the commit that is under way. Call it before any reading of the history."""
+        changes, self._unconfirmed = self._unconfirmed, None
+        if changes:
+            self._writer.confirm()
+            self.long_term.add(changes, wait=not (self._live and self._heard))
+            if self._changeover:
+                self._changeover.indexing.closed += changes.closed_segments
+
     def _check_room(self, changes: Changes) -> None:
-        """Before anything is written, because the embedded servers do not survive a write that fails."""
+        """Checks the disk before anything is written, because the embedded servers do not survive a write that fails."""
         tracks = (*changes.open_segments.values(), *changes.closed_segments.values())
         pictures = sum(len(crop.image) for segments in tracks for segment in segments for crop in segment.crops)
         self._store.check_room(RESERVE_BYTES + pictures)
 
     def serve_commands(self) -> None:
+        """Carries out the corrections, holds and erasures that wait, each between two commits."""
         while command := self._store.history.next_command():
             if command.action in ("forget", "relink"):
                 self._retrieval.cancel()
@@ -291,13 +315,15 @@ class MatcherStage:
         source, linker = batch.source, self._linker
         progress = linker.changes.progress.get(source.id) or self._progress.get((source.camera, source.kind))
         if not progress or progress.source.id != source.id:
+            self._confirm()
             progress = self._store.history.progress(source.id) or SourceProgress(source)
         if batch.position <= progress.position:
             return
         if source.kind != "live":
             if batch.sequence and batch.position - batch.frames - batch.last > progress.position:
                 raise GapError(f"{source.location}: frames after {progress.position} went missing on the way")
-            if linker.advance(source.timeline, batch.time):
+            if linker.advance(source.timeline, batch.time) and self._retrieval.busy:
+                self._confirm()
                 self._retrieval.step(live=bool(self._heard))
         else:
             linker.advance(LIVE_CLOCK, batch.time, step=False)

@@ -1,4 +1,4 @@
-"""Brings a store in line with the site's model and retention, and starts its matcher."""
+"""Brings a store in line with the site's model and retention, and loads its matcher."""
 
 import contextlib
 
@@ -13,7 +13,11 @@ from crosscam.store.writer import Writer
 
 
 def load_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Site, *, live: bool) -> MatcherStage:
-    """Recordings wait for a change of model, so that their result is the same every time. Live cameras do not."""
+    """The site's matcher, ready for batches.
+
+    After a change of model, recordings wait until all stored tracks are embedded again, so that their result is the
+    same every time. Live cameras go on with the old model meanwhile.
+    """
     warm_up()
     history, versions = store.history, Versions(store.history)
     if site.retention and (live or history.fact("retention")):

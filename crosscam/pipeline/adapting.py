@@ -64,7 +64,7 @@ def adapt(
     if target:
         _check_free(target)
     with store_errors(), SiteStore(Path(store)) as opened, tempfile.TemporaryDirectory(prefix="crosscam-") as work:
-        footage, in_use = read_site_crops(opened, 0, seconds), Versions(opened.history).in_use()
+        crops, in_use = read_site_crops(opened, 0, seconds), Versions(opened.history).in_use()
         assert in_use  # The store has tracks.
         from crosscam.trainer.adaptation import EXPORT_COST, Adaptation, Budget
         from crosscam.trainer.training import choose_device
@@ -73,20 +73,20 @@ def adapt(
         processor, embedder = choose_device(device), Embedder(card_of(opened, in_use))
         if not (views or base_of(rgb_encoder(embedder.card))):
             raise InputError(f"{in_use.reference} cannot be fine-tuned; --views trains MV-ReID on top of it")
-        crop_seconds = _crop_seconds(embedder, footage)
-        footage = read_site_crops(opened, min(MOST_CROPS, int(PREPARING_SHARE * seconds / crop_seconds)), seconds)
+        crop_seconds = _crop_seconds(embedder, crops)
+        crops = read_site_crops(opened, min(MOST_CROPS, int(PREPARING_SHARE * seconds / crop_seconds)), seconds)
         log.info(
             "Adapting %s on %d tracks; %d more will judge it",
             in_use.reference,
-            len(footage.train),
-            len(footage.held_out),
+            len(crops.train),
+            len(crops.held_out),
         )
-        gate, marking = _gate(opened, footage), time.monotonic()
+        gate, marking = _gate(opened, crops), time.monotonic()
         before = gate.marks(embedder)
         judging = (2.5 if views else 1.3) * (time.monotonic() - marking)
         budget = Budget(began + seconds - judging, crop_seconds, EXPORT_COST * crop_seconds * min(CORES, 2))
-        adaptation = Adaptation(footage, label, processor, lambda: on_progress((time.monotonic() - began) / seconds))
-        learn_site = _first_choices(opened, in_use, footage) < KNOWS_THE_SITE
+        adaptation = Adaptation(crops, label, processor, lambda: on_progress((time.monotonic() - began) / seconds))
+        learn_site = _first_choices(opened, in_use, crops) < KNOWS_THE_SITE
         folder = adaptation.run(embedder.card, Path(work), budget, learn_site=learn_site, views=views)
         card = embedder_card(str(folder))
         passed, reason, scores = gates.judge(before, gate.marks(Embedder(card)))
@@ -110,20 +110,20 @@ def _check_free(output: Path) -> None:
         raise InputError(f"{output}: {error.strerror}; name a new folder for the model") from error
 
 
-def _crop_seconds(embedder: Embedder, footage: SiteCrops) -> float:
-    images, began = [track.crops[0].image for track in footage.train[: 16 * CORES]], time.monotonic()
+def _crop_seconds(embedder: Embedder, crops: SiteCrops) -> float:
+    images, began = [track.crops[0].image for track in crops.train[: 16 * CORES]], time.monotonic()
     embedder.embed_stored(images)
     return (time.monotonic() - began) / len(images)
 
 
-def _gate(store: SiteStore, footage: SiteCrops) -> gates.Gate:
-    timing = timing_chances(store.history, [track.record for track in footage.held_out])
-    return gates.Gate(footage.held_out, timing, footage.train)
+def _gate(store: SiteStore, crops: SiteCrops) -> gates.Gate:
+    timing = timing_chances(store.history, [track.record for track in crops.held_out])
+    return gates.Gate(crops.held_out, timing, crops.train)
 
 
-def _first_choices(store: SiteStore, version: Version, footage: SiteCrops) -> float:
+def _first_choices(store: SiteStore, version: Version, crops: SiteCrops) -> float:
     """How often a track's nearest neighbour in another camera has its identity, by the stored vectors."""
-    records = [track.record for track in footage.train[-4000:]]
+    records = [track.record for track in crops.train[-4000:]]
     stored = store.vectors.get(version.model, [each.id for each in records])
     records = [each for each in records if each.id in stored]
     vectors = np.array([stored[each.id] / np.linalg.norm(stored[each.id]) for each in records])

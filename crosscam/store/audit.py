@@ -3,7 +3,7 @@
 import msgspec
 
 from crosscam.store.history import HistoryPart, stream_entries
-from crosscam.store.records import Action, AuditEntry  # noqa: F401
+from crosscam.store.records import AuditEntry
 from crosscam.store.transaction import Transaction
 
 

@@ -51,7 +51,7 @@ class Commit:
         for name, track in tracks.items():
             add("HSET", f"{prefix}track:{name}", *as_fields(track))
         transaction.set_scores(self._key("tracks"), dict.fromkeys(tracks, time.time()), "NX")
-        uncertain = {name: track.start for name, track in tracks.items() if track.doubtful}
+        uncertain = {name: track.start for name, track in tracks.items() if track.uncertain}
         transaction.add_all(("ZREM", self._key("doubtful")), tracks.keys() - uncertain.keys())
         transaction.set_scores(self._key("doubtful"), uncertain)
         for name, segments in changes.open_segments.items():

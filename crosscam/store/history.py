@@ -231,10 +231,10 @@ class History:
         walks = (self._backwards(self.key("camera", name, "tracks"), before, end, page) for name, end in ends.items())
         return heapq.merge(*walks, reverse=True)
 
-    def doubtful_before(self, before: Place, page: int) -> Iterator[Place]:
+    def uncertain_before(self, before: Place, page: int) -> Iterator[Place]:
         return self._backwards(self.key("doubtful"), before, -math.inf, page)
 
-    def count_doubtful(self) -> int:
+    def count_uncertain(self) -> int:
         return self.redis.zcard(self.key("doubtful"))
 
     def all_tracks(self) -> Iterator[TrackRecord]:

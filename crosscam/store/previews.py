@@ -67,7 +67,7 @@ def publish(history: History, parts: Iterable[Overlay | _PreviewMessage]) -> Non
         pipeline.execute()
 
 
-class PictureSender:
+class PreviewSender:
     """Publishes the previews of the cameras that somebody is watching.
 
     Only its own thread speaks to Redis, so that tracking never waits. Previews that Redis does not accept are dropped.

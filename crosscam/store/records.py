@@ -69,7 +69,7 @@ class TrackRecord(Reasons):
         return self.view.startswith(LIVE_VIEW)
 
     @property
-    def doubtful(self) -> bool:
+    def uncertain(self) -> bool:
         return self.correction is None and self.probability is not None and self.probability < SURE_PROBABILITY
 
     def take_reasons(self, reasons: Reasons | None) -> None:

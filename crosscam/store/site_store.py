@@ -58,13 +58,18 @@ class Manifest(Struct):
     ca_file: str | None = None
 
 
+class ReadOnlyError(StoreError):
+    """Redis lets this user read, but not write."""
+
+
 @contextmanager
 def store_errors() -> Iterator[None]:
     """Turns a failure of Redis or of the disk into a StoreError with a one-line message."""
     try:
         yield
     except redis.RedisError as error:
-        raise StoreError(f"Redis failed: {first_line(error)}") from None
+        refused = isinstance(error, redis.exceptions.NoPermissionError | redis.ReadOnlyError)
+        raise (ReadOnlyError if refused else StoreError)(f"Redis failed: {first_line(error)}") from None
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -122,8 +127,8 @@ class SiteStore:
         return self._parts[name]
 
     @property
-    def viewer(self) -> PreviewReceiver:
-        return self.once("viewer", lambda: self._opened.enter_context(closing(PreviewReceiver(self.history))))
+    def previews(self) -> PreviewReceiver:
+        return self.once("previews", lambda: self._opened.enter_context(closing(PreviewReceiver(self.history))))
 
     @property
     def files(self) -> "TrackFiles | TrackObjects":

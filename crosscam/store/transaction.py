@@ -74,32 +74,41 @@ class Transaction:
             self._requests.append(_packed(("EVAL", RUN, 0, *self._words)))
             self._words = []
 
-    def execute(self, commits: str, epoch: str, check: Callable[[int, int], object]) -> None:
-        """Applies the commands and raises the key `commits` by one.
+    def send(self, commits: str, epoch: str, check: Callable[[int, int], object]) -> None:
+        """Sends the commands, and one that raises the key `commits` by one. Call `confirm` afterwards.
 
         `check` gets the values of the two keys first, and may raise. Nothing is applied if either changes after that.
         """
         self._pack()
-        # Outside any script, so that a Redis that is full or read-only refuses the whole transaction at the outset.
-        self._requests.append(_packed(("INCR", commits)))
-        connection = self._pool.get_connection()
+        # INCR is outside any script, so that a Redis that is full or read-only refuses the transaction at the outset.
+        self._requests = [_packed(("MULTI",)), *self._requests, _packed(("INCR", commits)), _packed(("EXEC",))]
+        self._connection: Any = self._pool.get_connection()
         try:
-            _, values = _ask(connection, [_packed((name, commits, epoch)) for name in ("WATCH", "MGET")])
-            check(*(int(value or 0) for value in values))
-            multi, end = _packed(("MULTI",)), _packed(("EXEC",))
-            replies = _ask(connection, [multi, *self._requests, end])[-1]
+            self._connection.send_packed_command([_packed((name, commits, epoch)) for name in ("WATCH", "MGET")])
+            check(*(int(value or 0) for value in self._last_reply(2)))
+            self._connection.send_packed_command(self._requests, check_health=False)
         except BaseException:
-            connection.disconnect()  # It may still be watching keys, or have unread replies.
+            self._release(failed=True)
             raise
-        finally:
-            self._pool.release(connection)
+
+    def confirm(self) -> None:
+        """Waits until Redis has applied what was sent, and raises if it has not."""
+        try:
+            replies = self._last_reply(len(self._requests))
+        except BaseException:
+            self._release(failed=True)
+            raise
+        self._release(failed=False)
         if replies is None:
             raise StoreError("a commit was refused: another matcher has taken over")
         for reply in replies:
             if isinstance(reply, redis.RedisError):
                 raise reply
 
+    def _last_reply(self, count: int) -> Any:
+        return [self._connection.read_response() for _ in range(count)][-1]
 
-def _ask(connection: Any, requests: list[bytes]) -> list[Any]:
-    connection.send_packed_command(requests, check_health=False)
-    return [connection.read_response() for _ in requests]
+    def _release(self, *, failed: bool) -> None:
+        if failed:
+            self._connection.disconnect()  # It may still be watching keys, or have unread replies.
+        self._pool.release(self._connection)

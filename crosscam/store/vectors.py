@@ -170,11 +170,11 @@ class Vectors:
         *,
         cameras: Sequence[str] = (),
         period: tuple[float, float] = (-math.inf, math.inf),
-        hasty: bool = False,
+        allow_stale: bool = False,
     ) -> list[list[Hit]]:
         """Returns the nearest tracks in these cameras and this period for each of the (n, d) queries, best first.
 
-        A `hasty` search may miss a server's last few seconds of writes. Waiting for those is the slowest part.
+        A `allow_stale` search may miss a server's last few seconds of writes. Waiting for those is the slowest part.
         """
         clauses = {
             f"camera in {[stable_id(camera) for camera in cameras]}": bool(cameras),
@@ -184,7 +184,7 @@ class Vectors:
         condition = " and ".join(clause for clause, applies in clauses.items() if applies)
         # The few rows that pass a narrow filter may lie in any list.
         lists = SERVER_LISTS if self._lite or cameras or any(map(math.isfinite, period)) else SEARCHED_LISTS
-        found = self._search(model, queries, limit, condition, lists, "Bounded" if hasty else "Strong")
+        found = self._search(model, queries, limit, condition, lists, "Bounded" if allow_stale else "Strong")
         return [list(map(Hit, hits.ids, hits.distances)) for hits in found]
 
     def _search(

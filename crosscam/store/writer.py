@@ -37,6 +37,7 @@ class Writer:
 
     def __init__(self, history: History, *, service: bool = False) -> None:
         self._history, self._key, self._counts = history, history.key, Counts(history)
+        self._unconfirmed: Transaction | None = None
         self.before_closing: list[Callable[[bool], None]] = []
         """Callbacks that stop background work while the lease still holds. Their argument says whether to finish it."""
         try:
@@ -58,6 +59,8 @@ class Writer:
 
     def close(self, *, finish: bool = False) -> None:
         try:
+            with contextlib.suppress(StoreError, redis.RedisError):
+                self.confirm()  # Whoever still needed the outcome has asked for it.
             while self.before_closing:
                 self.before_closing.pop()(finish)
         finally:
@@ -83,24 +86,33 @@ class Writer:
             with self._fenced() as transaction:
                 self._counts.recount(transaction, zone)
 
-    def commit(self, model: str, changes: Changes) -> None:
-        """Writes all of the changes or none."""
-        with self._fenced() as transaction:
+    def commit(self, model: str, changes: Changes, *, wait: bool = True) -> None:
+        """Writes all of the changes or none. Without `wait` it only sends them, and `confirm` gives the outcome."""
+        with self._fenced(wait=wait) as transaction:
             Commit(self._history, transaction, changes).write(model)
             Backlog(self._history).write(transaction, changes, self.commits + 1)
             self._counts.write(transaction, changes)
 
+    def confirm(self) -> None:
+        """Waits until Redis has applied the commit that was sent last, and raises if it has not."""
+        transaction, self._unconfirmed = self._unconfirmed, None
+        if transaction:
+            transaction.confirm()
+            self.commits += 1
+
     @contextlib.contextmanager
-    def _fenced(self) -> Iterator[Transaction]:
-        """A transaction that is applied at the end of the block, if Redis is still as this writer left it."""
-        transaction = Transaction(self._history.redis)
+    def _fenced(self, *, wait: bool = True) -> Iterator[Transaction]:
+        """A transaction that is sent at the end of the block, and applied if Redis is as this writer left it."""
         try:
-            yield transaction
-            transaction.execute(self._key("commits"), self._key("epoch"), self._check_counters)
+            self.confirm()
+            yield (transaction := Transaction(self._history.redis))
+            transaction.send(self._key("commits"), self._key("epoch"), self._check_counters)
+            self._unconfirmed = transaction
+            if wait:
+                self.confirm()
         except BaseException:
             self._counts = Counts(self._history)  # Its cache has counted what may not be stored.
             raise
-        self.commits += 1
 
     def _check_counters(self, commits: int, epoch: int) -> None:
         if epoch > self.epoch:

@@ -17,12 +17,12 @@ from crosscam.client import Store, people
 from crosscam.errors import InputError
 from crosscam.messages import Preview
 from crosscam.store import events
-from crosscam.store.previews import PictureSender
+from crosscam.store.previews import PreviewSender
 from crosscam.store.records import Changes, Erasure, Event, TrackRecord
 from crosscam.store.writer import Writer
 from tests.support import crowd
 from tests.support.servers import wait_for
-from tests.support.stores import as_live, feed, matcher_of
+from tests.support.stores import as_live, emptied, feed, matcher_of
 
 AUTUMN = 1_824_850_000
 """A day before Europe's clocks go back."""
@@ -30,7 +30,7 @@ sightings = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 30), st.in
 
 
 def written(store, seen, step=1.0, start=0.0):
-    store.history.redis.flushall()
+    emptied(store)
     changes = Changes()
     for serial, (camera, time, identity) in enumerate(seen):
         moment = start + time * step
@@ -148,7 +148,7 @@ def test_a_preview_is_passed_on_with_its_boxes_and_never_stored(store):
         as_live, crowd.filmed_batches([crowd.filmed(0, 0, 0, 2, 0, crops=crops)], [crowd.filmed(0, 1, 2.1, 3, 0)])
     )
     api = Store(store)
-    with matcher_of(store) as matcher, closing(PictureSender(store.history)) as pictures:
+    with matcher_of(store) as matcher, closing(PreviewSender(store.history)) as pictures:
         matcher.handle(first)
         matcher.commit()
         assert api.camera_picture("a") is None

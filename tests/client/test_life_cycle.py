@@ -170,7 +170,7 @@ def test_a_hold_follows_merges_and_splits_and_outlasts_retention_until_it_is_rel
         for batch in crowd.in_order(crowd.batches(crowd.corridor(3))):
             matcher.handle(as_live(batch))
             matcher.tick()
-        matcher.finish_live()
+        matcher.finish()
     api = Store(store).acting_as("officer", via="console")
     api.hold(2, "case 17")
     api.merge(1, 2)

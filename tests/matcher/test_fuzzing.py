@@ -88,7 +88,7 @@ def test_a_damaged_message_is_refused_or_leaves_a_sound_store(servers, seed):
                     history.redis.rpush(history.key("commands"), data)
             matcher.tick()
             matcher.serve_commands()
-        matcher.finish_live()
+        matcher.finish()
     with matcher_of(store) as matcher:
         matcher.last_pass()
         matcher.commit()

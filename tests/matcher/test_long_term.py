@@ -182,7 +182,7 @@ def test_forget_reaches_the_backlog_and_no_late_upsert_undoes_it(store, upserts,
         for batch in crowd.in_order(crowd.batches(crowd.corridor(2))):
             matcher.handle(as_live(batch))
             matcher.tick()
-        matcher.finish_live()
+        matcher.finish()
         rows = {track: row for page in Backlog(store.history).read(writer.commits) for track, row in page.items()}
         gone, kept = ([track.id for track in store.history.tracks_of(identity)] for identity in (1, 2))
         traces = [*map(str.encode, gone), *(rows[track].vector for track in gone)]

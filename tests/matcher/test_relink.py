@@ -10,7 +10,7 @@ import crosscam
 from crosscam.cli.app import app
 from crosscam.client import Store
 from crosscam.errors import InputError
-from crosscam.matcher.commanding import send
+from crosscam.matcher.sending import send
 from crosscam.matcher.relinking import make_plan
 from crosscam.messages import Command
 from crosscam.store.packing import pack

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 import crosscam
 from crosscam.config import Site
 from crosscam.errors import InputError, NotFoundError
-from crosscam.matcher.reindex import Indexing
+from crosscam.matcher.indexing import Indexing
 from crosscam.matcher.starting import start_matcher
 from crosscam.messages import Crop
 from crosscam.runtime.site_models import SiteModels

@@ -7,7 +7,7 @@ import redis
 
 from crosscam.messages import Preview
 from crosscam.store import previews
-from crosscam.store.previews import AnnotatedPreview, Overlay, PictureSender, PreviewReceiver
+from crosscam.store.previews import AnnotatedPreview, Overlay, PreviewSender, PreviewReceiver
 from tests.support.servers import PATIENCE_SECONDS, wait_for
 
 BOXES = [("track", 1, (0.0, 0.0, 4.0, 9.0))]
@@ -15,7 +15,7 @@ BOXES = [("track", 1, (0.0, 0.0, 4.0, 9.0))]
 
 @pytest.fixture
 def ends(store, running):
-    return running(closing(PictureSender(store.history))), running(closing(PreviewReceiver(store.history)))
+    return running(closing(PreviewSender(store.history))), running(closing(PreviewReceiver(store.history)))
 
 
 def preview(moment):

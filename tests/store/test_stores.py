@@ -74,9 +74,9 @@ def test_a_writer_whose_lease_ran_out_is_fenced_off(store):
     with Writer(history) as stale:
         with pytest.raises(BusyError):
             Writer(history)
-        stale._closed.set()  # As if its process had frozen.
-        stale._renewing.join()
-        history.redis.delete(*history.redis.keys(history.key("writer", "*")))
+        stale._lease._closed.set()  # As if its process had frozen.
+        stale._lease._renewing.join()
+        history.redis.delete(history.key("writer"))
         with Writer(history) as successor:
             with pytest.raises(BusyError):
                 stale.commit(MODEL, Changes(counters={"people": 7}))
@@ -133,7 +133,7 @@ def test_retention_erases_what_live_cameras_saw_and_keeps_what_files_gave(store,
         for batch in crowd.in_order(crowd.batches(crowd.corridor(4))):
             matcher.handle(as_live(batch))
             matcher.tick()
-        matcher.finish_live()
+        matcher.finish()
         matcher.expire()
     live = [track for track in history.all_tracks() if track.live]
     kept = {track.id: track.identity for track in history.all_tracks() if not track.live}

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from crosscam.console.routes.common import Managing, Number, Paging, Slot, sends
 from crosscam.results import Forgotten, Page
-from crosscam.store.audit import AuditEntry
+from crosscam.store.records import AuditEntry
 from crosscam.store.records import Hold
 
 router = APIRouter(tags=["Life cycle"])

@@ -27,7 +27,7 @@ def _pixels(upload: Annotated[bytes, Depends(_upload)], _: Slot) -> np.ndarray:
     return decode_picture(upload, "the upload")
 
 
-Pixels = Annotated[np.ndarray, Depends(_pixels)]
+UploadedPicture = Annotated[np.ndarray, Depends(_pixels)]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class PeopleInPicture:
 
 
 @router.post("/search/people", openapi_extra=TAKES_A_PICTURE)
-def people_in_picture(store: Viewing, pixels: Pixels) -> PeopleInPicture:
+def people_in_picture(store: Viewing, pixels: UploadedPicture) -> PeopleInPicture:
     """Finds the people in a picture, largest first, as x, y, width and height. A crop is one box."""
     return PeopleInPicture(pixels.shape[1], pixels.shape[0], store.people_in(pixels))
 
@@ -46,7 +46,7 @@ def people_in_picture(store: Viewing, pixels: Pixels) -> PeopleInPicture:
 @router.post("/search", openapi_extra=TAKES_A_PICTURE)
 def search(
     store: Viewing,
-    pixels: Pixels,
+    pixels: UploadedPicture,
     filters: Filters,
     box: Annotated[str | None, Query(pattern=r"^(-?[0-9]{1,6},){2}[0-9]{1,6},[0-9]{1,6}$")] = None,
     limit: Limit = 10,

@@ -17,7 +17,7 @@ from crosscam.pipeline.workers.priority import Priority
 from crosscam.pipeline.workers.resume_offsets import ResumeOffsets
 from crosscam.runtime.detector import Detector
 from crosscam.store.history import History
-from crosscam.store.previews import PictureSender
+from crosscam.store.previews import PreviewSender
 from crosscam.store.site_store import store_errors
 
 CHUNKS_PER_READ = 16
@@ -32,7 +32,7 @@ def serve_detect(
     worker: Worker, bus: Bus, lane: Lane, history: History, detector: Detector, priority: Priority, partition: int
 ) -> None:
     with (
-        closing(PictureSender(history)) if lane.live else nullcontext() as previews,
+        closing(PreviewSender(history)) if lane.live else nullcontext() as previews,
         closing(bus.producer()) as producer,
         closing(bus.consumer([lane.video], f"detect.{lane.name}", partition=partition)) as consumer,
     ):
@@ -144,7 +144,8 @@ class _Cameras:
                     self._evict(feed)
                 else:
                     state.offsets.release(self._history.progress)
-        self._inbox.commit(filter(None, (state.offsets.oldest for state in self._feeds.values())))
+        held = filter(None, (state.offsets.oldest for state in self._feeds.values()))
+        self._inbox.commit(self._inbox.consumer.offsets(held))
 
     def _evict(self, feed: Feed) -> None:
         self._stage.evict(feed)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator
 
-from crosscam.bus.protocol import Consumer, Delivery, Partition, Producer
+from crosscam.bus.protocol import Consumer, Delivery, Offsets, Producer
 from crosscam.bus.topics import Topics
 from crosscam.errors import BusError, CrosscamError, InputError, ModelError, StoreError, first_line
 from crosscam.messages import GapError, TrackBatch, VideoChunk, Watermark
@@ -60,11 +60,11 @@ class Inbox:
     def commit_is_due(self) -> bool:
         return time.monotonic() - self._committed >= COMMIT_SECONDS
 
-    def commit(self, held: Iterable[tuple[Partition, int]] = ()) -> None:
-        """Commits all that was read, up to the `held` messages, once the bus has what was made of it."""
+    def commit(self, offsets: Offsets) -> None:
+        """Commits the offsets, once the bus holds all that was made of the messages before them."""
         if self._output:
             self._output.flush()
-        self.consumer.commit(self.consumer.offsets(held))
+        self.consumer.commit(offsets)
         self._committed = time.monotonic()
 
     def set_aside(self, delivery: Delivery, error: Exception) -> None:

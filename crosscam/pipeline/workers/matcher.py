@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import closing
 
 from crosscam import metrics
-from crosscam.bus.protocol import Bus, Delivery, Partition
+from crosscam.bus.protocol import Bus, Delivery, Offsets, Partition
 from crosscam.errors import BusError, InputError
 from crosscam.matcher.stage import MatcherStage, RefusedError
 from crosscam.messages import GapError, TrackBatch, VideoChunk
@@ -61,6 +61,7 @@ class MatcherWorker:
             self._matcher, self._inbox = matcher, Inbox(worker, topics, consumer, history)
             self._held: dict[int, Delivery] = {}
             """The deliveries whose messages the matcher may not have applied yet, by the `id` of the message."""
+            self._offsets: Offsets = {}
             self._names = offset_names(consumer.partitions) if topics.shared else {}
             if topics.shared:
                 self._report_too_few_partitions()
@@ -71,8 +72,8 @@ class MatcherWorker:
                 for deliveries in self._inbox.rounds(BATCHES_PER_READ):
                     self._handle_all(deliveries)
                     if matcher.tick():
-                        self._commit()
                         matcher.serve_commands()
+                        self._commit()
                 if not topics.shared:
                     matcher.finish()
                 self._commit(last=True)
@@ -121,9 +122,10 @@ class MatcherWorker:
         for run in [run for run in matcher.runs if run not in inbox.runs]:
             matcher.end_run(run)
         self._held = {id(each): self._held[id(each)] for order in matcher.runs.values() for each in order.waiting}
-        held = [(each.partition, each.offset) for each in self._held.values()]
-        offsets = inbox.consumer.offsets(held)
-        matcher.commit({name: offsets[partition] for partition, name in self._names.items() if partition in offsets})
+        durable = self._offsets  # The commit that is sent now is confirmed only by the next tick.
+        self._offsets = inbox.consumer.offsets((each.partition, each.offset) for each in self._held.values())
+        named = {name: self._offsets[at] for at, name in self._names.items() if at in self._offsets}
+        matcher.commit(named, wait=last)
         if last or inbox.commit_is_due:
-            inbox.commit(held)
-            self._poison = {(at, offset) for at, offset in self._poison if offset >= offsets.get(at, 0)}
+            inbox.commit(self._offsets if last else durable)
+            self._poison = {(at, offset) for at, offset in self._poison if offset >= durable.get(at, 0)}

@@ -34,9 +34,9 @@ def serve_reid(
                     priority.note_live(message.sent)
                 producer.send(lane.embeddings, message)
             if inbox.commit_is_due:
-                inbox.commit()
+                inbox.commit(consumer.offsets())
                 stage = ReidStage(embedder())
-        inbox.commit()
+        inbox.commit(consumer.offsets())
 
 
 def _embed(stage: ReidStage, deliveries: list[Delivery], inbox: Inbox) -> list[TrackBatch | Watermark]:

@@ -24,7 +24,7 @@ def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) ->
 
     history.send(command)
     try:
-        see_to_it(store, answered, lambda writer: MatcherStage(store, writer).serve_commands(), seconds)
+        wait_or_do(store, answered, lambda writer: MatcherStage(store, writer).serve_commands(), seconds)
     finally:
         history.withdraw(command)
     if not (reply := replies[-1]):
@@ -36,7 +36,7 @@ def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) ->
     return reply
 
 
-def see_to_it(store: SiteStore, done: Callable[[], bool], work: Callable[[Writer], None], seconds: float) -> bool:
+def wait_or_do(store: SiteStore, done: Callable[[], bool], work: Callable[[Writer], None], seconds: float) -> bool:
     """Waits until `done()`, and calls `work` as the writer whenever no matcher runs. Returns False on a timeout."""
     deadline = time.monotonic() + seconds
     while not done():
