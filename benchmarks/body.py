@@ -7,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from crosscam.body import Figure, Fitter, Look, mannequin, synthetic
+from crosscam.body import Figure, Fitter, Look, mannequin
 from crosscam.body.fit import fit_keypoints
 from crosscam.media.pictures import read_picture
 from crosscam.models.catalogue import CATALOGUE, DEFAULT_EMBEDDER
 from crosscam.runtime.embedder import Embedder
+from scripts.train_pose_prior import clean_samples
 from tests.support.bodies import (
     SMALL,
     behind_occluders,
     detected_keypoints,
     joint_error,
     pixel_error,
+    without_legs,
 )
 
 HELD_OUT_SEED = 1
@@ -25,8 +27,8 @@ HELD_OUT_SEED = 1
 
 
 def report_synthetic(fitter: Fitter, count: int) -> None:
-    truth, keypoints = synthetic.samples(mannequin(), np.random.default_rng(HELD_OUT_SEED), count, walkers_only=True)
-    for name, shown in (("whole", keypoints), ("legs hidden", synthetic.without_legs(keypoints))):
+    truth, keypoints = clean_samples(mannequin(), np.random.default_rng(HELD_OUT_SEED), count, walkers_only=True)
+    for name, shown in (("whole", keypoints), ("legs hidden", without_legs(keypoints))):
         refined, guessed = joint_error(shown, truth), joint_error(shown, truth, steps=0)
         print(f"3D joint error, {name}: {refined:.1f} mm ({guessed:.1f} before refinement)")
     drawn = truth[: count // 10]
@@ -70,7 +72,7 @@ def report_speed(fitter: Fitter, crops: list[np.ndarray]) -> None:
             body, fitter.fit(crops[i]), crops[i]
         ).views(),
         "keypoints, mask and fit": lambda i: fitter.fit(crops[i]),
-        "fit alone": lambda i: fit_keypoints(body, fits[i].sighting.keypoints),
+        "fit alone": lambda i: fit_keypoints(body, fits[i].observation.keypoints),
         "skinning and 12 textured views at 256x128": lambda i: Figure(body, fits[i], crops[i]).views(),
         "skinning and 12 grey views at 256x128": lambda i: Figure(body, fits[i], crops[i]).views(look=Look.GREY),
         "skinning and 12 textured views at 64x32": lambda i: Figure(body, fits[i], crops[i]).views(size=SMALL),

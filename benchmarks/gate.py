@@ -26,12 +26,12 @@ NOISE = 0.15
 """Added to the last stage's weights, as a share of their spread."""
 
 
-def shuffled(footage: SiteCrops) -> SiteCrops:
+def shuffled(site_crops: SiteCrops) -> SiteCrops:
     """Every track keeps its place, time and identity, and gets crops from anywhere."""
-    crops = [crop for track in footage.train for crop in track.crops]
+    crops = [crop for track in site_crops.train for crop in track.crops]
     order = iter(np.random.default_rng(0).permutation(len(crops)))
-    train = [StoredTrack(track.record, [crops[next(order)] for _ in track.crops]) for track in footage.train]
-    return SiteCrops(train, footage.held_out)
+    train = [StoredTrack(track.record, [crops[next(order)] for _ in track.crops]) for track in site_crops.train]
+    return SiteCrops(train, site_crops.held_out)
 
 
 def main() -> None:
@@ -40,8 +40,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=3)
     options = parser.parse_args()
     with SiteStore(options.store) as store, tempfile.TemporaryDirectory() as work:
-        footage, in_use = read_site_crops(store, CROPS, 0), SiteModels().follow(store)
-        gate = Gate(footage.held_out, timing_chances(store.history, [track.record for track in footage.held_out]))
+        site_crops, in_use = read_site_crops(store, CROPS, 0), SiteModels().follow(store)
+        gate = Gate(site_crops.held_out, timing_chances(store.history, [track.record for track in site_crops.held_out]))
         before = gate.marks(in_use)
 
         torch.manual_seed(0)
@@ -49,7 +49,7 @@ def main() -> None:
         for weights in (each for each in network.clear.stage.parameters() if each.numel() > 1000):
             weights.data += NOISE * weights.data.std() * torch.randn_like(weights)
         write_tuned(network, damaged := Path(work, "damaged"), {})
-        adaptation = Adaptation(shuffled(footage), label, torch.device("cpu"), lambda: None)
+        adaptation = Adaptation(shuffled(site_crops), label, torch.device("cpu"), lambda: None)
         budget = Budget(time.monotonic() + 60 * options.minutes, 0, 0)
         misled = adaptation.run(in_use.card, Path(work), budget, learn_site=True, views=False)
         for folder in (damaged, misled):

@@ -16,7 +16,7 @@ from crosscam.body import FIXED_VIEWS, Fitter, Look
 from crosscam.body.batched import BatchRenderer
 from crosscam.engines.devices import open_device
 from crosscam.engines.engine import Device, Engine, NamedEngine
-from crosscam.engines.gpu.runner import LANES
+from crosscam.engines.gpu.runner import BUFFER_SETS
 from crosscam.engines.graph_module import GraphModule, read_graph
 from crosscam.models import weights
 from crosscam.models.catalogue import DEFAULT_EMBEDDER, embedder_card
@@ -43,7 +43,7 @@ def crops_for(device: Device, height: int, width: int) -> list[np.ndarray]:
 
 def compare(name: str, device: Device, eager: Callable[[], object], ours: Callable[[], object]) -> float:
     """Both go from crops on the host to embeddings on the host. Eager PyTorch has its default precision."""
-    theirs, own = seconds_a_batch(eager), seconds_a_batch(ours, LANES)
+    theirs, own = seconds_a_batch(eager), seconds_a_batch(ours, BUFFER_SETS)
     rates = f"{device.batch / own:,.0f} crops a second, eager PyTorch {device.batch / theirs:,.0f}"
     print(f"{name}: {rates}: {theirs / own:.1f} times (target 2)")
     return own
@@ -90,7 +90,7 @@ def report_paper(device: Device, changes: Sequence[str] = ()) -> None:
         engine = NamedEngine(path, device, lambda: rows[:6])
     network.to(device.place).eval()
     running = compare("mv-reid-paper", device, lambda: network(inputs()).embedding.cpu(), lambda: engine.many(rows))
-    rendering, fitting = seconds_a_batch(render), seconds_a_batch(lambda: fitter.fit_many(crops), LANES)
+    rendering, fitting = seconds_a_batch(render), seconds_a_batch(lambda: fitter.fit_many(crops), BUFFER_SETS)
     print(f"Rendering is {rendering / (rendering + running):.0%} of rendering and network (target under 20%)")
     print(f"With the body fit: {device.batch / (fitting + rendering + running):,.0f} crops a second")
 

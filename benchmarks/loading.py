@@ -13,11 +13,10 @@ import torch
 from tabulate import tabulate
 
 from crosscam.engines.cache import Cache
-from crosscam.models.facts import Inputs, ViewInput
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.batches import Batches
 from crosscam.trainer.datasets import read_dataset
-from crosscam.trainer.loop import Loop, Task
+from crosscam.trainer.loop import Loop, TrainingTask
 from crosscam.trainer.losses import Objective
 from crosscam.trainer.recipe import load_recipe
 from crosscam.trainer.splitting import split
@@ -31,19 +30,14 @@ def measure(market: Path) -> list[tuple[str, str, str]]:
     samples, rows = read_dataset(market).train, []
     for name, steps in STEPS.items():
         recipe = load_recipe(name, ["schedule.epochs=1", "data.variants=1"])
-        frozen, backbone, views = recipe.frozen, recipe.backbone, recipe.views
-        inputs = Inputs(
-            frozen.model if frozen else None,
-            (backbone.height, backbone.width) if backbone else None,
-            ViewInput(views.look, views.height) if views else None,
-        )
+        inputs = recipe.inputs(recipe.frozen.model if recipe.frozen else None)
         with tempfile.TemporaryDirectory() as folder:
             prepare = Preparation(inputs, Path(folder), Cache(Path(folder, "cache.sqlite")))
             crops = split(samples, 0, 16).train
             batches = Batches(crops, prepare, recipe)
             ready = [batches(step) for step in range(steps)]
             network = build_network(recipe, prepare.frozen.dimensions if prepare.frozen else 0)
-            task = Task(
+            task = TrainingTask(
                 name, Objective(network, recipe.loss, crops.people, ready[0]), batches, steps, recipe.schedule, dict
             )
             _, alone, loaded = (
@@ -53,7 +47,7 @@ def measure(market: Path) -> list[tuple[str, str, str]]:
     return rows
 
 
-def _seconds(task: Task) -> float:
+def _seconds(task: TrainingTask) -> float:
     loop, began = Loop(task, None, torch.device("cpu")), time.monotonic()
     loop.run(lambda _: None)
     return time.monotonic() - began

@@ -1,8 +1,4 @@
-"""A 3D body fitted to a person's crop, and its views.
-
-fitter = Fitter()
-views = Figure(fitter.body, fitter.fit(crop), crop).views()
-"""
+"""Fits a 3D body to a person's crop (`Fitter`), and renders it from any side (`Figure`)."""
 
 from crosscam.body.fit import Fit, Fitter
 from crosscam.body.model import Body, mannequin

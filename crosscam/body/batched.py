@@ -1,6 +1,6 @@
 """Skinning and rendering for many crops at once in torch, so that views are made on the GPU that reads them.
 
-It draws what `views.Figure` draws. Only the 24 bones of each body are worked out on the CPU.
+Its output matches that of `views.Figure`. Only the 24 bones of each body are worked out on the CPU.
 """
 
 import threading
@@ -19,11 +19,11 @@ from crosscam.body.projection import CAMERA, SHAPE, magnification
 from crosscam.body.views import FIXED_VIEWS, Look
 
 PIXELS_AT_ONCE = 8_000_000
-"""Bounds the memory that drawing takes."""
+"""The most pixels to draw in one pass, which bounds the memory that drawing takes."""
 EDGE_TOLERANCE = 2e-5
-"""Leaves no crack along a shared edge in single precision."""
+"""This tolerance prevents cracks along shared edges in single precision."""
 DEPTH_OFFSET = 8.0
-"""Makes every depth positive, so that its bits sort as a whole number."""
+"""Added to make every depth positive, so that its bits sort correctly as an integer."""
 NOTHING = torch.iinfo(torch.int64).max
 
 
@@ -38,13 +38,13 @@ class Covered(NamedTuple):
     """(2, pixels): the weights of the second and third corners."""
 
     def interpolate(self, values: Tensor) -> Tensor:
-        """(pictures, points) to (pixels,)."""
+        """Interpolates values at the points (pictures, points) to values at the covered pixels (pixels,)."""
         a, b, c = values.flatten()[self.corners]
         return a + self.blend[0] * (b - a) + self.blend[1] * (c - a)
 
 
 def rasterise(x: Tensor, y: Tensor, depth: Tensor, faces: Tensor, height: int, width: int) -> Covered:
-    """`raster.rasterise` for (pictures, points) and faces (3, faces). It tries each pixel of each face's bounds."""
+    """A batched `raster.rasterise`, for coordinates (pictures, points) and faces (3, faces)."""
     count, points = x.shape
     corners = (faces[:, None] + points * torch.arange(count, device=x.device)[:, None]).flatten(1)
     xs, ys, zs = (
@@ -54,7 +54,7 @@ def rasterise(x: Tensor, y: Tensor, depth: Tensor, faces: Tensor, height: int, w
     (bx, cx), (by, cy) = xs[1:] - xs[0], ys[1:] - ys[0]
     area = bx * cy - by * cx
     sizes = torch.where(area < 0, columns * rows, 0)
-    # The two weights as planes over the pixels, from the corner of the face's bounds.
+    # The two barycentric weights are linear in the pixel's offset from the corner of the face's bounding box.
     per_column, per_row = torch.stack([cy, -by]) / area, torch.stack([-cx, bx]) / area
     at_corner = per_column * (left - xs[0]) + per_row * (top - ys[0])
     first_pixel = (corners[0] // points * height + top) * width + left
@@ -68,7 +68,7 @@ def rasterise(x: Tensor, y: Tensor, depth: Tensor, faces: Tensor, height: int, w
     of_b, of_c = blend(face, row.float(), column.float())
     inside = torch.minimum(torch.minimum(of_b, of_c), 1 - of_b - of_c) >= -EDGE_TOLERANCE
     z = zs[0][face].addcmul_(of_b, (zs[1] - zs[0])[face]).addcmul_(of_c, (zs[2] - zs[0])[face])
-    # Depth and face in one number, so that one minimum finds the nearest face, in whatever order it is taken.
+    # Depth and face are packed into one integer, so that a single minimum finds the nearest face in any order.
     keys = torch.where(inside, z.view(torch.int32).long() << 32 | face, NOTHING)
     nearest = torch.full((count * height * width,), NOTHING, device=x.device)
     nearest.scatter_reduce_(0, first_pixel[face] + row * width + column, keys, "amin")
@@ -80,13 +80,13 @@ def rasterise(x: Tensor, y: Tensor, depth: Tensor, faces: Tensor, height: int, w
 
 
 def _span(places: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """The first pixel that each face may cover, and how many from there on."""
+    """Returns the first pixel that each face may cover along one axis, and the number of pixels from there."""
     low, high = places.amin(0).ceil().clamp(0, size).long(), (places.amax(0).floor() + 1).clamp(0, size).long()
     return low, high - low
 
 
 class BatchRenderer:
-    """Any number of threads may call it."""
+    """Renders the views of many fitted bodies at once on a torch device. Any number of threads may share one."""
 
     def __init__(self, body: Body, place: str) -> None:
         self._body, self._place, self._drawing = body, place, threading.Lock()
@@ -101,7 +101,7 @@ class BatchRenderer:
         return self._tensor(np.array(values, np.float32))
 
     def skin(self, rotations: np.ndarray, shapes: np.ndarray) -> Tensor:
-        """`Body.skin`'s vertices (bodies, vertices, 3), for rotations (bodies, 24, 3, 3) and shapes (bodies, 10)."""
+        """A batched `Body.skin`. Rotations (bodies, 24, 3, 3) and shapes (bodies, 10) give (bodies, vertices, 3)."""
         count = len(shapes)
         blends = np.hstack([np.ones((count, 1)), shapes, (rotations[:, 1:] - np.eye(3)).reshape(count, -1)])
         rest = (self._floats(blends[:, : self._rest.shape[1]]) @ self._rest.T).unflatten(1, (-1, 1, 3))
@@ -117,7 +117,7 @@ class BatchRenderer:
         size: tuple[int, int] = (256, 128),
         look: Look = Look.TEXTURED,
     ) -> list[Tensor]:
-        """`Figure.views` for each crop, left on the device."""
+        """Returns what `Figure.views` would for each crop, as tensors that stay on the device."""
         step = max(1, PIXELS_AT_ONCE // (len(viewpoints) * size[0] * size[1]))
         with self._drawing:
             cameras = self._cameras[self._tensor(viewpoints)]
@@ -159,17 +159,17 @@ class BatchRenderer:
         return normalize(torch.zeros_like(vertices).index_add_(1, self._faces.flatten(), crosses), dim=2, eps=1e-20)
 
     def _in_crop(self, fits: Sequence[Fit], vertices: Tensor, normals: Tensor, to_camera: Tensor) -> Tensor:
-        """`Figure.in_crop` as (4, bodies, vertices)."""
+        """Returns `Figure.in_crop` for each body, as (4, bodies, vertices)."""
         lenses = [(magnification(fit.parameters[CAMERA]), fit.parameters[CAMERA][2:]) for fit in fits]
-        stretches = np.array([[(fit.sighting.aspect, 1)] for fit in fits])
+        stretches = np.array([[(fit.observation.aspect, 1)] for fit in fits])
         scale, shift = self._floats(np.array(lenses) / stretches)[:, :, None].unbind(1)
         in_camera = vertices @ to_camera.mT
         fractions = in_camera[..., :2] * scale + shift + 0.5
         return torch.stack([*fractions.unbind(2), -in_camera[..., 2], (normals * to_camera[:, None, 2]).sum(2)])
 
     def _nearest_own_depth(self, fits: Sequence[Fit], in_crop: Tensor, owner: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        """At these places of their owners' crops. It is -inf where the pixel is not the person's."""
-        masks = self._tensor(np.array([fit.sighting.mask for fit in fits]))
+        """Returns the depth of the nearest surface at these points of the crops, or -inf outside the person's mask."""
+        masks = self._tensor(np.array([fit.observation.mask for fit in fits]))
         _, height, width = masks.shape
         covered = rasterise(in_crop[0] * width, in_crop[1] * height, in_crop[2], self._faces, height, width)
         depths = torch.full(masks.shape, torch.inf, device=self._place)
@@ -178,7 +178,7 @@ class BatchRenderer:
         return torch.where(masks, depths, -torch.inf)[owner, row, column]
 
     def _sample(self, textures: Sequence[np.ndarray], owner: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        """Textures differ in size, so they lie end to end."""
+        """Samples each owner's texture bilinearly. The textures differ in size, so they are laid end to end."""
         words = self._tensor(np.concatenate([each.ravel() for each in textures]).view(np.int32)).long()
         sizes = np.array([each.size for each in textures])
         layouts = np.column_stack([sizes.cumsum() - sizes, [each.shape for each in textures]])

@@ -1,11 +1,10 @@
-"""A folder of crops to its multi-view version, in a way that can be stopped and resumed."""
+"""Renders the multi-view version of a folder of crops. A render can be stopped and resumed."""
 
 import collections
 import contextlib
-import itertools
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from pathlib import Path
 
@@ -14,10 +13,9 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from crosscam.body.fit import Fitter
-from crosscam.body.grouping import Grouper
 from crosscam.body.model import Body
 from crosscam.body.views import VIEWPOINTS, Figure, Look
-from crosscam.engines.engine import CORES, compute_pool
+from crosscam.engines.engine import map_on_all_cores
 from crosscam.errors import InputError
 from crosscam.media.files import picture_bytes, ply_bytes, write_whole
 from crosscam.media.pictures import PICTURE_SUFFIXES, read_picture
@@ -31,6 +29,8 @@ FORMAT_VERSION = 1
 
 
 class Style(msgspec.Struct, frozen=True):
+    """What to render of each crop: the colouring, a view's height, and the numbers of views and cloud points."""
+
     look: Look
     height: int
     views: int
@@ -38,6 +38,22 @@ class Style(msgspec.Struct, frozen=True):
 
     def draw(self, figure: Figure, look: Look | None = None) -> np.ndarray:
         return figure.views(np.arange(self.views), (self.height, self.height // 2), look or self.look)
+
+
+class Grouping(msgspec.Struct, frozen=True):
+    """How an MV-ReID model scored and grouped the views of one crop."""
+
+    view_scores: list[float]
+    view_groups: list[int]
+    """For each of the fixed views, an index into the weights."""
+    group_weights: list[float]
+
+
+class Grouper(msgspec.Struct, frozen=True):
+    """An MV-ReID model's name, and the function that groups a crop's views with it."""
+
+    name: str
+    group: Callable[[np.ndarray], Grouping]
 
 
 class Outcome(StrEnum):
@@ -48,7 +64,7 @@ class Outcome(StrEnum):
 
 
 class DatasetRender:
-    """Mirrors the pictures under `source`, whatever their layout, into `views`, `seen` and `points` under `output`."""
+    """Renders each picture under `source` into `views`, `seen` and `points` under `output`, in the same layout."""
 
     def __init__(self, source: Path, output: Path, body: Body, style: Style, model: Grouper | None = None) -> None:
         self._model = model
@@ -71,14 +87,10 @@ class DatasetRender:
                     pending.append(picture)
             if pending:
                 fitter = Fitter(self._body)
-                # In batches, so that an interruption waits for little and the queue stays small.
-                for start in range(0, len(pending), batch := 16 * CORES):
-                    yield from compute_pool().map(
-                        self._render, pending[start : start + batch], itertools.repeat(fitter)
-                    )
+                yield from map_on_all_cores(lambda picture: self._render(picture, fitter), pending)
 
     def _pictures_under(self, folder: Path, above: set[Path]) -> Iterator[Path]:
-        """Follows links, since data sets are often put together from them, but not in circles or into a render."""
+        """Yields the pictures in a folder tree. It follows symbolic links, but skips loops and earlier renders."""
         real = folder.resolve()
         if real in above or real == self._output or (above and (folder / MANIFEST).exists()):
             return
@@ -140,9 +152,8 @@ class DatasetRender:
     def _is_done(self, picture: Path) -> bool:
         try:
             changed = (self._source / picture).stat().st_mtime
-            return all(
-                (made := file.stat()).st_size and made.st_mtime >= changed for file in self._files(picture).values()
-            )
+            made = (file.stat() for file in self._files(picture).values())
+            return all(each.st_size and each.st_mtime >= changed for each in made)
         except OSError:
             return False
 

@@ -1,4 +1,4 @@
-"""Finds the person that a crop was cut for: their keypoints, and the pixels that are theirs."""
+"""Finds the keypoints and the mask of the person whom a crop shows."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -16,13 +16,13 @@ from crosscam.models.catalogue import CATALOGUE, KEYPOINT_MODEL, MASK_MODEL, Mod
 
 CANVAS_HEIGHT, CANVAS_WIDTH = 192, 96
 FILL = 0.9
-"""Both networks find a person better with a margin around them."""
+"""The share of the input's height that a crop fills. Both networks find a person better with a margin around them."""
 MASK_HEIGHT, MASK_WIDTH = 128, 64
 PERSON, BACKPACK = 0, 24
 """COCO's classes."""
 TRUNK = [index for index, name in enumerate(KEYPOINTS) if name.endswith(("ear", "shoulder", "hip"))]
 CENTRE_SPREAD = 0.15
-"""How far from the middle, in crop widths, the trunk of a crop's own person tends to be."""
+"""The typical distance, in crop widths, from the middle of a crop to the torso of the person whom it shows."""
 LEAST_KEYPOINTS_HELD = 0.25
 RESIZED_SHAPES = ((128, 64), (256, 128))
 PEDESTRIAN_ASPECT = 0.41
@@ -30,10 +30,12 @@ PEDESTRIAN_ASPECT = 0.41
 LOWEST_SCORE = 0.05
 SAME_THING_IOU = 0.6
 MASK_MARGIN = 1.0
-"""A logit above zero keeps a mask's blurred rim, and much of what it spills over occluders, off the body."""
+"""The lowest logit inside a mask. It is above zero to keep the mask's blurred rim, which spills onto occluders, out."""
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
+    """What the keypoint and mask networks found of the person in a crop."""
+
     keypoints: np.ndarray
     """(17, 3): x and y in crop coordinates, and confidence. All zero when nobody was found."""
     mask: np.ndarray
@@ -43,7 +45,7 @@ class Sighting(NamedTuple):
 
 
 def true_aspect(crop: np.ndarray) -> float:
-    """Width to height as the camera saw it."""
+    """Returns the crop's ratio of width to height as the camera saw it, before any stretching by a data set."""
     return PEDESTRIAN_ASPECT if crop.shape[:2] in RESIZED_SHAPES else crop.shape[1] / crop.shape[0]
 
 
@@ -52,21 +54,22 @@ def body_engine(card: ModelCard, device: Device) -> Engine:
 
 
 class PersonFinder:
-    """Any number of threads may call it."""
+    """Runs the keypoint and mask networks on crops, and returns an `Observation` of each. Threads may share one."""
 
     def __init__(self, device: Device = CPU) -> None:
         self._keypoints, self._masks = (body_engine(CATALOGUE[name], device) for name in (KEYPOINT_MODEL, MASK_MODEL))
 
-    def __call__(self, crops: Sequence[np.ndarray]) -> list[Sighting]:
+    def __call__(self, crops: Sequence[np.ndarray]) -> list[Observation]:
         aspects = list(map(true_aspect, crops))
         canvases, corners, sizes = zip(*map(_on_canvas, crops, aspects), strict=True)
-        return list(map(_sighting, self._keypoints.many(canvases), self._masks.many(canvases), corners, sizes, aspects))
+        poses, masks = self._keypoints.many(canvases), self._masks.many(canvases)
+        return list(map(_observation, poses, masks, corners, sizes, aspects))
 
 
-def _sighting(
+def _observation(
     poses: list[np.ndarray], masks: list[np.ndarray], corner: np.ndarray, size: np.ndarray, aspect: float
-) -> Sighting:
-    """From the two networks' outputs. Positions are fractions of the crop until the end."""
+) -> Observation:
+    """Combines the two networks' outputs for one crop. Positions are fractions of the crop until the last step."""
     keypoints = _own_keypoints(_distinct(poses[0], PERSON, corner, size), corner, size)
     anchors, bases = masks
     people, backpacks = (_distinct(anchors, kind, corner, size) for kind in (PERSON, BACKPACK))
@@ -74,11 +77,11 @@ def _sighting(
     if mask.any():
         keypoints[:, 2] *= _trust(mask, keypoints)
     keypoints[:, :2] = (keypoints[:, :2] - 0.5) * (aspect, 1) * (keypoints[:, 2:] > 0)
-    return Sighting(keypoints, mask, aspect)
+    return Observation(keypoints, mask, aspect)
 
 
 def _on_canvas(crop: np.ndarray, aspect: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The networks' input, and the crop's corner and size in it as (x, y)."""
+    """Pads a crop to the networks' input size. Returns that picture, and the crop's corner and size in it as (x, y)."""
     height = min(FILL * CANVAS_HEIGHT, CANVAS_WIDTH / aspect)
     width, height = max(1, round(height * aspect)), max(1, round(height))
     left, top = (CANVAS_WIDTH - width) // 2, (CANVAS_HEIGHT - height) // 2
@@ -89,7 +92,7 @@ def _on_canvas(crop: np.ndarray, aspect: float) -> tuple[np.ndarray, np.ndarray,
 
 
 def _distinct(anchors: np.ndarray, kind: int, corner: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """A YOLO head's (values, anchors) to one row for each thing of a kind, averaged over the anchors that found it.
+    """Reduces a YOLO head's (values, anchors) to one row per object of a class, averaged over that object's anchors.
 
     A row begins with the box, as fractions of the crop, and the score.
     """
@@ -114,7 +117,7 @@ def _prominence(people: np.ndarray) -> np.ndarray:
 
 
 def _own_keypoints(people: np.ndarray, corner: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """A crop is cut for someone who fills it, and whose trunk is in its middle even when half of them is hidden."""
+    """Returns the keypoints of the person who best fills the crop with their torso in its middle."""
     if not len(people):
         return np.zeros((len(KEYPOINTS), 3))
     found = people[:, 5:].reshape(-1, len(KEYPOINTS), 3).astype(np.float64)
@@ -126,7 +129,7 @@ def _own_keypoints(people: np.ndarray, corner: np.ndarray, size: np.ndarray) -> 
 
 
 def _mask_logits(bases: np.ndarray, corner: np.ndarray, size: np.ndarray, things: np.ndarray) -> np.ndarray:
-    """(things, 128, 64) over the crop: positive on each thing."""
+    """Returns each object's mask as logits (objects, 128, 64) over the crop, which are positive on the object."""
     coarse = np.tensordot(things[:, -len(bases) :], bases, 1)
     step = size / (MASK_WIDTH, MASK_HEIGHT)
     shrink = bases.shape[1] / CANVAS_HEIGHT
@@ -149,7 +152,7 @@ def _mask_pixels(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _own_mask(
     people: np.ndarray, backpacks: np.ndarray, logits_of: Callable[[np.ndarray], np.ndarray], keypoints: np.ndarray
 ) -> np.ndarray:
-    """The mask under the keypoints, with its backpack, less what belongs to other people."""
+    """Returns the mask that lies under the keypoints, plus that person's backpack, minus other people's pixels."""
     logits = logits_of(people)
     sure = keypoints[keypoints[:, 2] >= CONFIDENT]
     held = (logits[:, *_mask_pixels(sure)] > 0).mean(axis=1) if len(sure) else np.ones(len(people))
@@ -163,6 +166,6 @@ def _own_mask(
 
 
 def _trust(mask: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
-    """The keypoint network also guesses at hidden joints. Those that lie off the person count for less."""
+    """Returns each keypoint's weight. Those outside the mask count for less, as they are guesses at hidden joints."""
     distance = cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)[_mask_pixels(keypoints)]
     return np.interp(distance, (3, 8), (1, 0.2))

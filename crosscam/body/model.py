@@ -1,4 +1,4 @@
-"""A linear body model in SMPL's form, and the one skinning path that poses any of them."""
+"""A linear body model in SMPL's form, and the skinning that poses it."""
 
 import functools
 import hashlib
@@ -15,7 +15,10 @@ MANNEQUIN_FILE = DATA / "mannequin.npz"
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """The last axis of `vertices` and `landmarks` holds the mean, then ten shape directions of unit variance."""
+    """A skinned mesh with a linear shape model.
+
+    The last axis of `vertices` and `landmarks` holds the mean, then ten shape directions of unit variance.
+    """
 
     vertices: np.ndarray
     """(vertices, 3, 11), at rest."""
@@ -40,11 +43,11 @@ class Body:
         return hashlib.sha256(self.vertices.tobytes()).hexdigest()[:16]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """What `load` expects of an .npz file."""
+        """Returns the arrays by name, as `load` expects to find them in an .npz file."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def skin(self, rotations: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Joint rotations (24, 3, 3) and shape (10,) to vertices and landmarks, with the pelvis on the origin."""
+        """Returns vertices and landmarks, centred on the pelvis, for joint rotations (24, 3, 3) and a shape (10,)."""
         blend = np.append(1.0, shape).astype(np.float32)
         rest = (self.vertices.reshape(-1, len(blend)) @ blend).reshape(-1, 3)
         if self.pose_directions.size:
@@ -54,7 +57,7 @@ class Body:
         return np.einsum("vij,vj->vi", blended[..., :3], rest) + blended[..., 3], landmarks
 
     def bones(self, rotations: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How each bone moves from rest, as a flattened 3x4 matrix (24, 12), and the landmarks that they carry."""
+        """Returns each bone's transform from rest, as flattened 3x4 matrices (24, 12), and the posed landmarks."""
         rest_landmarks = (self.landmarks @ np.append(1.0, shape).astype(np.float32))[..., None]
         turns = accumulate(rotations) @ self.to_t_pose
         landmarks = place(turns, rest_landmarks)
@@ -62,11 +65,11 @@ class Body:
         return np.concatenate([turns, shifts], axis=2, dtype=np.float32).reshape(JOINT_COUNT, 12), landmarks[..., 0]
 
     def pose(self, angles: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`skin` for a pose given as the angles of `skeleton.HINGES`."""
+        """Returns the vertices and landmarks, as `skin` does, for a pose given as the angles of `skeleton.HINGES`."""
         return self.skin(joint_rotations(np.asarray(angles, np.float64))[0], shape)
 
 
 @functools.cache
 def mannequin() -> Body:
-    """The default body, which ships with the package."""
+    """Returns the default body, which ships with the package."""
     return Body.load(MANNEQUIN_FILE)

@@ -1,7 +1,6 @@
-"""The small network that guesses pose, shape and camera from keypoints, and says how sure it is of each."""
+"""The pose prior: a small network that predicts pose, shape and camera from keypoints, with an uncertainty for each."""
 
 import functools
-from pathlib import Path
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from crosscam.body.skeleton import ANGLE
 PRIOR_FILE = DATA / "pose_prior.npz"
 YAW = ANGLE["yaw"]
 OUTPUT_COUNT = 2 * PARAMETER_COUNT + 1
-"""The parameters with yaw's cosine in its place, then yaw's sine, then the log of each parameter's spread."""
+"""The network outputs the parameters with the cosine of yaw in yaw's place, its sine, then each one's log spread."""
 CONFIDENT = 0.5
 
 
 def features(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Keypoints (..., 17, 3) to the network's input, and the camera that its output is relative to.
+    """Returns the network's input for keypoints (..., 17, 3), and the camera that its output is relative to.
 
     The network sees the confident keypoints centred and scaled, and where and how large they are in the crop.
     """
@@ -34,30 +33,25 @@ def features(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return inputs, np.concatenate([np.log(size), np.zeros_like(size), centre], axis=-1)
 
 
-class PosePrior:
-    """A residual perceptron, trained by scripts/train_pose_prior.py. One crop's pass is too small for an engine."""
-
-    def __init__(self, path: Path) -> None:
-        with np.load(path, allow_pickle=False) as arrays:
-            self._layers = [
-                (arrays[f"weight{layer}"].astype(np.float32), arrays[f"bias{layer}"].astype(np.float32))
-                for layer in range(len(arrays) // 2)
-            ]
-
-    def __call__(self, keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Keypoints (17, 3) to the likeliest parameters, and the spread of each."""
-        inputs, camera = features(keypoints)
-        (weight, bias), *blocks, (last_weight, last_bias) = self._layers
-        state = weight @ inputs + bias
-        for (inner, inner_bias), (outer, outer_bias) in zip(blocks[::2], blocks[1::2], strict=True):
-            state += outer @ np.maximum(inner @ state + inner_bias, 0) + outer_bias
-        outputs = (last_weight @ state + last_bias).astype(np.float64)
-        parameters = outputs[:PARAMETER_COUNT]
-        parameters[YAW] = np.arctan2(outputs[PARAMETER_COUNT], parameters[YAW])
-        parameters[CAMERA] += camera
-        return parameters, np.exp(outputs[PARAMETER_COUNT + 1 :].clip(-6, 1))
-
-
 @functools.cache
-def pose_prior() -> PosePrior:
-    return PosePrior(PRIOR_FILE)
+def _layers() -> list[list[np.ndarray]]:
+    with np.load(PRIOR_FILE, allow_pickle=False) as arrays:
+        layers = range(len(arrays) // 2)
+        return [[arrays[f"{name}{layer}"].astype(np.float32) for name in ("weight", "bias")] for layer in layers]
+
+
+def guess_parameters(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the likeliest parameters for keypoints (17, 3), and the spread of each.
+
+    The network is a residual MLP from scripts/train_pose_prior.py. It is so small that NumPy runs it, not an engine.
+    """
+    inputs, camera = features(keypoints)
+    (weight, bias), *blocks, (last_weight, last_bias) = _layers()
+    state = weight @ inputs + bias
+    for (inner, inner_bias), (outer, outer_bias) in zip(blocks[::2], blocks[1::2], strict=True):
+        state += outer @ np.maximum(inner @ state + inner_bias, 0) + outer_bias
+    outputs = (last_weight @ state + last_bias).astype(np.float64)
+    parameters = outputs[:PARAMETER_COUNT]
+    parameters[YAW] = np.arctan2(outputs[PARAMETER_COUNT], parameters[YAW])
+    parameters[CAMERA] += camera
+    return parameters, np.exp(outputs[PARAMETER_COUNT + 1 :].clip(-6, 1))

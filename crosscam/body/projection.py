@@ -1,4 +1,4 @@
-"""Where a posed body's keypoints fall in a crop, and how they move with each parameter.
+"""Projects a posed body's keypoints into a crop, with their derivatives by each parameter.
 
 Crop coordinates have their origin in the crop's centre, x right and y down, and the crop's height is 1. The
 camera is weak-perspective: log of the scale, log of a further horizontal stretch, and the pelvis's x and y.
@@ -28,12 +28,12 @@ _FIRST_SHAPE, _FIRST_CAMERA = SHAPE.start, CAMERA.start
 
 @numba.njit(cache=True, nogil=True)
 def magnification(camera: np.ndarray) -> np.ndarray:
-    """Crop units for a metre along the camera frame's x and y."""
+    """Returns the crop units per metre along the x and y axes of the camera's frame."""
     return np.array([np.exp(camera[0] + camera[1]), -np.exp(camera[0])])
 
 
 def project(points: np.ndarray, camera: np.ndarray) -> np.ndarray:
-    """(n, 3) in the camera's frame to (n, 2) in crop coordinates."""
+    """Projects points (n, 3) in the camera's frame to (n, 2) in crop coordinates."""
     return points[:, :2] * magnification(camera) + camera[2:]
 
 
@@ -41,7 +41,7 @@ def project(points: np.ndarray, camera: np.ndarray) -> np.ndarray:
 def project_keypoints(
     parameters: np.ndarray, landmarks: np.ndarray, to_t_pose: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Keypoints (17, 2) in crop coordinates, and their derivatives (17, 2, parameters)."""
+    """Returns the keypoints (17, 2) in crop coordinates, and their derivatives (17, 2, parameters)."""
     rotations, axes = joint_rotations(parameters[:HINGE_COUNT])
     world = accumulate(rotations)
     turns = np.empty_like(world)

@@ -9,7 +9,7 @@ NO_FACE = -1
 
 
 class Fragments(NamedTuple):
-    """What the centre of each pixel sees."""
+    """The result of rasterising: the nearest face at the centre of each pixel."""
 
     face: np.ndarray
     """(height, width): a face's index, or NO_FACE."""
@@ -26,7 +26,7 @@ def rasterise(points: np.ndarray, faces: np.ndarray, height: int, width: int) ->
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def fill(points: np.ndarray, faces: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`rasterise` for compiled callers."""
+    """The kernel of `rasterise`, which other numba functions can call. Returns the three arrays of `Fragments`."""
     nearest = np.full((height, width), NO_FACE, np.int32)
     depth = np.full((height, width), np.inf, np.float32)
     blend = np.empty((height, width, 2), np.float32)
@@ -48,7 +48,7 @@ def fill(points: np.ndarray, faces: np.ndarray, height: int, width: int) -> tupl
             for x in range(left, right):
                 of_b, of_c = b_of_row + b_per_x * x, c_of_row + c_per_x * x
                 z = az + of_b * bz + of_c * cz
-                # The tolerance leaves no crack along a shared edge. One branch, since each is hard to predict.
+                # The tolerance prevents cracks along shared edges. `&` makes this one branch, which is faster.
                 if (min(of_b, of_c, 1 - of_b - of_c) >= -1e-9) & (z < depth[y, x]):
                     depth[y, x], nearest[y, x], blend[y, x, 0], blend[y, x, 1] = z, face, of_b, of_c
     return nearest, depth, blend
@@ -62,7 +62,7 @@ def _span(low: float, high: float, size: int) -> tuple[numba.uint64, numba.uint6
 
 @numba.njit(cache=True, nogil=True)
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Unit normals (vertices, 3), from the faces around each vertex weighted by area."""
+    """Returns unit normals (vertices, 3), from the faces around each vertex weighted by area."""
     normals = np.zeros_like(vertices)
     for face in range(len(faces)):
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
@@ -81,7 +81,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def interpolate(fragments: Fragments, faces: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Values (vertices, n) to which pixels are covered (height, width), and the values at those (pixels, n)."""
+    """Interpolates values (vertices, n). Returns the covered pixels (height, width), and their values (pixels, n)."""
     covered = fragments.face != NO_FACE
     a, b, c = values[faces[fragments.face[covered]].T]
     blend = fragments.blend[covered]

@@ -1,4 +1,4 @@
-"""SMPL's tree of 24 joints, COCO's 17 keypoints riding on it, and the hinges that pose it.
+"""SMPL's tree of 24 joints, COCO's 17 keypoints attached to it, and the hinges that pose it.
 
 A body's own frame is SMPL's: x to the person's left, y up, z forward, in metres.
 """
@@ -86,7 +86,7 @@ _STANDING = np.array([hinge.standing for hinge in HINGES])
 
 @numba.njit(cache=True, nogil=True)
 def joint_rotations(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Angles to each joint's rotation from the T-pose (24, 3, 3) and each hinge's axis, in their parents' frames."""
+    """Returns each joint's rotation from the T-pose (24, 3, 3) and each hinge's axis, both in the parent's frame."""
     rotations = np.zeros((JOINT_COUNT, 3, 3))
     for axis in range(3):
         rotations[:, axis, axis] = 1.0
@@ -104,7 +104,7 @@ def joint_rotations(angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @numba.njit(cache=True, nogil=True)
 def accumulate(rotations: np.ndarray) -> np.ndarray:
-    """Rotations relative to each joint's parent to rotations relative to the world."""
+    """Converts rotations relative to each joint's parent into rotations relative to the world."""
     world = rotations.copy()
     for joint in range(1, JOINT_COUNT):
         world[joint] = world[PARENTS[joint]] @ rotations[joint]
@@ -113,7 +113,7 @@ def accumulate(rotations: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def place(turns: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """Carries landmarks (41, 3, n) along with bones that turned from rest by `turns`. The pelvis lands on the origin.
+    """Poses landmarks (41, 3, n) on bones that are rotated from rest by `turns`, with the pelvis on the origin.
 
     It is linear in `rest`, so it poses shape directions as well as positions.
     """

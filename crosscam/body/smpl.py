@@ -1,4 +1,4 @@
-"""A user's own SMPL file as a `Body`. SMPL is licensed to each user, and never ships with Crosscam."""
+"""Loads a user's own SMPL file as a `Body`. SMPL is licensed to each user, and never ships with Crosscam."""
 
 import contextlib
 import io
@@ -55,7 +55,7 @@ class _Inert:
 
 
 class _ArraysOnly(pickle.Unpickler):
-    """Builds arrays and plain containers, and calls nothing else that the file names."""
+    """An unpickler that builds only arrays and plain containers, so that a file cannot run code."""
 
     _ALLOWED = frozenset(
         {

@@ -1,4 +1,4 @@
-"""A fitted body as seen from the vertices of a dodecahedron, and as a point cloud."""
+"""Renders a fitted body from the vertices of a dodecahedron, or samples it as a point cloud."""
 
 import functools
 import itertools
@@ -17,22 +17,24 @@ from crosscam.body.skeleton import joint_rotations
 
 VIEW_COUNT = 12
 VIEW_METRES = 2.0
-"""What a view's height spans. It is the same for everyone, so that build stays comparable."""
+"""The height that a rendered view spans. It is the same for everyone, so that builds stay comparable."""
 BACKGROUND = 255
 SEEN = 255
 DARKEST, LIGHT_RANGE = 70, 130
 DEPTH_TOLERANCE = 0.05
 """A point further than this many metres behind the nearest surface is hidden by the body itself."""
 LEAST_FACING = 0.05
-"""At a more grazing angle to the camera, one pixel of the crop would be smeared along the body."""
+"""The lowest cosine to the camera at which a surface is textured. Below it, one pixel would smear along the body."""
 _GOLDEN = (1 + 5**0.5) / 2
 
 POINT = np.dtype([*((axis, "<f4") for axis in "xyz"), *((name, "u1") for name in ("red", "green", "blue", "seen"))])
 
 
 class Look(StrEnum):
+    """How a rendered body is coloured."""
+
     GREY = "grey"
-    """As in the MV-ReID paper."""
+    """Shaded grey with no texture, as in the MV-ReID paper."""
     TEXTURED = "textured"
     """The crop's colours where the camera saw the body, and grey elsewhere."""
     WRAPPED = "wrapped"
@@ -61,12 +63,12 @@ CAMERAS = np.array([_camera_towards(viewpoint) for viewpoint in VIEWPOINTS])
 
 
 def random_views(random: np.random.Generator, count: int = VIEW_COUNT, among: int = len(VIEWPOINTS)) -> np.ndarray:
-    """Distinct indices into the first `among` of `VIEWPOINTS`, for training."""
+    """Draws `count` distinct indices into the first `among` of `VIEWPOINTS`, to pass to `Figure.views` in training."""
     return random.choice(among, count, replace=False)
 
 
 def own_pose(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    """Joint rotations in the body's own frame, and the turn from that to the camera's."""
+    """Returns the joint rotations in the body's own frame, and the rotation from that frame to the camera's."""
     rotations = joint_rotations(fit.parameters[ANGLES])[0]
     to_camera = rotations[0].copy()
     rotations[0] = np.eye(3)
@@ -74,7 +76,7 @@ def own_pose(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crop_texture(crop: np.ndarray, view_height: int) -> np.ndarray:
-    """The crop with a pixel in each word. A large one is shrunk, since sampling it would alias."""
+    """Returns the crop as padded uint32 pixels. A large one is shrunk first, since sampling it would alias."""
     shrink = 2 * view_height / len(crop)
     if shrink < 1:
         size = (max(1, round(crop.shape[1] * shrink)), 2 * view_height)
@@ -84,7 +86,13 @@ def crop_texture(crop: np.ndarray, view_height: int) -> np.ndarray:
 
 
 class Figure:
-    """A fitted body, posed in its own frame and ready to be drawn with the colours of its crop."""
+    """A posed body that can be rendered from any side. It takes a body, its fit to a crop, and that crop as texture.
+
+    >>> fitter = Fitter()
+    >>> figure = Figure(fitter.body, fitter.fit(crop), crop)
+    >>> figure.views().shape, len(figure.point_cloud())
+    ((12, 256, 128, 4), 4096)
+    """
 
     def __init__(self, body: Body, fit: Fit, crop: np.ndarray) -> None:
         self.body, self.fit, self.crop = body, fit, crop
@@ -92,14 +100,14 @@ class Figure:
         self.vertices = body.skin(rotations, fit.parameters[SHAPE])[0]
         self.normals = vertex_normals(self.vertices, body.faces)
         in_camera = self.vertices @ to_camera.T
-        fractions = project(in_camera, fit.parameters[CAMERA]) / (fit.sighting.aspect, 1) + 0.5
+        fractions = project(in_camera, fit.parameters[CAMERA]) / (fit.observation.aspect, 1) + 0.5
         self.in_crop = np.column_stack([fractions, -in_camera[:, 2], self.normals @ to_camera[2]]).astype(np.float32)
         """(vertices, 4): x and y as fractions of the crop, depth, and how squarely the surface faces the camera."""
 
     def views(
         self, viewpoints: np.ndarray = FIXED_VIEWS, size: tuple[int, int] = (256, 128), look: Look = Look.TEXTURED
     ) -> np.ndarray:
-        """(views, height, width, 4) uint8: blue, green and red on white, then 255 where the camera saw the body."""
+        """Renders (views, height, width, 4) uint8: BGR on white, then 255 where the camera saw the body."""
         centre = (self.vertices.min(axis=0) + self.vertices.max(axis=0)) / 2
         views = np.empty((len(viewpoints), *size, 4), np.uint8)
         mesh = (self.vertices - centre, self.normals, self.body.faces, self.in_crop)
@@ -108,7 +116,7 @@ class Figure:
         return views
 
     def point_cloud(self, count: int = 4096, look: Look = Look.TEXTURED) -> np.ndarray:
-        """An array of `POINT`, spread evenly over the surface. A point's index is the same place on every person."""
+        """Returns `count` `POINT`s spread evenly over the surface. An index means the same spot on every person."""
         corners, blend = _surface_points(self.body, count)
         values = np.einsum("pc,pcn->pn", blend, np.hstack([self.vertices, self.in_crop])[corners])
         source = (crop_texture(self.crop, 256), self._nearest_own_depth(look), look == Look.WRAPPED)
@@ -116,10 +124,10 @@ class Figure:
         return np.rec.fromarrays([*values[:, :3].T, red, green, blue, seen], dtype=POINT)
 
     def _nearest_own_depth(self, look: Look) -> np.ndarray:
-        """Over the crop: the depth of the body's nearest surface, and -inf where the pixel is not the person's."""
+        """Returns a depth map of the body over the crop, with -inf outside the person's mask."""
         if look == Look.GREY:
             return np.full((1, 1), -np.inf, np.float32)
-        mask = self.fit.sighting.mask
+        mask = self.fit.observation.mask
         height, width = mask.shape
         depth = fill(self.in_crop[:, :3] * np.array([width, height, 1], np.float32), self.body.faces, height, width)[1]
         depth[~mask] = -np.inf
@@ -140,7 +148,7 @@ def _grey(light: float) -> int:
 
 
 def mix(first: Any, second: Any, share: Any) -> Any:
-    """Two pixels, with `share` in 256 of the second. Red and blue are far enough apart to share a multiplication."""
+    """Blends two packed pixels, with `share`/256 of the second. Red and blue share one multiplication."""
     red_blue = ((first & 0xFF00FF) * (256 - share) + (second & 0xFF00FF) * share + 0x800080) >> 8
     green = ((first & 0xFF00) * (256 - share) + (second & 0xFF00) * share + 0x8000) >> 8
     return (red_blue & 0xFF00FF) | (green & 0xFF00)
@@ -153,7 +161,7 @@ _mix = numba.njit(inline="always")(mix)
 def _colour(
     x: float, y: float, depth: float, facing: float, light: float, texture: np.ndarray, nearest: np.ndarray, wrap: bool
 ) -> int:
-    """A point of the surface, given by its place in the crop, to blue, green, red and seen in one word."""
+    """Returns a surface point's blue, green, red and seen flag, in one integer, from its position in the crop."""
     if not (0 <= x < 1 and 0 <= y < 1) or not (wrap or facing > LEAST_FACING):
         return _grey(light)
     front = nearest[int(y * nearest.shape[0]), int(x * nearest.shape[1])]

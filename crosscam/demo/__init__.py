@@ -1,1 +1,1 @@
-"""A made-up film of mannequins who pass three cameras, and the real pipeline run on it."""
+"""The demo: a synthetic film of mannequins who pass three cameras, and a run of the real pipeline on it."""

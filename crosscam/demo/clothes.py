@@ -15,7 +15,7 @@ from crosscam.body.skeleton import JOINTS, SHAPE_COUNT
 Cut = Literal["plain", "stripes", "checks", "jacket", "band"]
 
 STEPS = 10
-"""Colours along each edge of a face, so that a hem need not follow the coarse mesh."""
+"""Number of colour samples along each edge of a face, so that a hem need not follow the coarse mesh."""
 SKINS = ("#f1c9a8", "#dba67d", "#b27a52", "#7c4f33")
 HAIRS = ("#1d1815", "#4a2f1d", "#8a5a2b", "#c9a45c", "#9a9a98")
 
@@ -26,7 +26,7 @@ def bgr(colour: str) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Outfit:
-    """Colours are written as in CSS."""
+    """A mannequin's clothes, hair and build. Colours are written as in CSS."""
 
     top: str
     trim: str
@@ -40,7 +40,7 @@ class Outfit:
     shorts: bool = False
     backpack: str | None = None
     build: tuple[float, ...] = ()
-    """The body model's first shape numbers."""
+    """The first few shape coefficients of the body model."""
 
     @property
     def shape(self) -> np.ndarray:
@@ -52,7 +52,7 @@ class Outfit:
         return self._dress(_surface())[1][:, None]
 
     def colours(self, fragments: Fragments) -> np.ndarray:
-        """(pixels, 3) for the pixels that the body covers."""
+        """Returns the colour (pixels, 3) of each pixel that the body covers."""
         covered = fragments.face != NO_FACE
         steps = (fragments.blend[covered] * STEPS).astype(int).clip(0, STEPS - 1)
         return self._paint[(fragments.face[covered] * STEPS + steps[:, 0]) * STEPS + steps[:, 1]]
@@ -64,7 +64,7 @@ class Outfit:
         return self._dress((blend @ _surface()[mannequin().faces]).reshape(-1, 4))[0]
 
     def _dress(self, surface: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The colour and thickness at points of `_surface`. Each layer goes over those before it."""
+        """Returns the colour and thickness at points of `_surface`. Each layer is painted over those before it."""
         x, y, z, arm = np.abs(surface[:, 0]), surface[:, 1], surface[:, 2], surface[:, 3] > 0.5
         sleeve = arm & (x < 0.29 if self.short_sleeves else x + z < 0.62)
         trunk = ~arm & (y > -0.02) & (y < 0.545 - 0.5 * z.clip(0))
@@ -97,7 +97,7 @@ class Outfit:
 
 @functools.cache
 def _surface() -> np.ndarray:
-    """(vertices, 4): the average body at rest, and how far each vertex belongs to an arm."""
+    """Returns (vertices, 4): the average body's vertices at rest, and each one's skinning weight on the arms."""
     body, arms = mannequin(), [joint.endswith(("shoulder", "elbow", "wrist", "hand")) for joint in JOINTS]
     return np.column_stack([body.vertices[..., 0], body.weights[:, arms].sum(axis=1)])
 

@@ -1,4 +1,4 @@
-"""The film: who walks where and when, and its videos with their truth."""
+"""The demo's film: who walks where and when, and the writing of its videos and ground truth."""
 
 import csv
 from collections.abc import Iterator
@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from crosscam.client.exports.film import write_film
-from crosscam.demo.camera import HEIGHT, WIDTH, Camera, Walker
+from crosscam.demo.camera import HEIGHT, WIDTH, VirtualCamera, Walker
 from crosscam.demo.clothes import HAIRS, SKINS, Outfit
-from crosscam.demo.places import PLACES, Place
+from crosscam.demo.locations import LOCATIONS, Location
 from crosscam.engines.engine import compute_pool
 from crosscam.media import boxes
 
 SECONDS, FPS = 33, 12
 IN_REACH_METRES = 8
-"""No camera sees further along the walkway."""
+"""No camera sees further than this along the walkway."""
 MOSTLY_IN_VIEW = 0.7
-"""The share of a box from which it counts in the score."""
+"""A box counts in the score if at least this share of it is inside the frame."""
 TRUTH_FILE = "truth.csv"
 
 
@@ -30,10 +30,10 @@ class Actor(NamedTuple):
     speed: float
     lane: float
 
-    def at(self, seconds: float, place: Place) -> Walker:
+    def at(self, seconds: float, location: Location) -> Walker:
         along = self.start + self.speed * seconds
         heading, walked = np.copysign(np.pi / 2, self.speed), self.start + abs(self.speed) * seconds
-        return Walker(self.outfit, along - place.along, self.lane, heading, walked)
+        return Walker(self.outfit, along - location.along, self.lane, heading, walked)
 
 
 _RED = Outfit("#c2302b", "#f0ece4", "jacket", "#2f4468", "#e8e6e0", SKINS[0], HAIRS[1], build=(0.6, 0.3))
@@ -53,32 +53,32 @@ CAST = (
 
 
 def write_videos(folder: Path, seconds: float = SECONDS) -> list[Path]:
-    """A video for each place, and beside them the truth, laid out as that of the benchmarks' scenes."""
+    """Writes a video of each location and a `truth.csv`, as in the benchmarks' scenes. Returns the videos' paths."""
     folder.mkdir(parents=True)
-    videos = [folder / f"{place.name}.mp4" for place in PLACES]
+    videos = [folder / f"{location.name}.mp4" for location in LOCATIONS]
 
-    def shoot(place: Place, video: Path) -> list[tuple[object, ...]]:
+    def shoot(location: Location, video: Path) -> list[tuple[object, ...]]:
         truth: list[tuple[object, ...]] = []
-        write_film(video, _frames(place, seconds, truth), FPS)
+        write_film(video, _frames(location, seconds, truth), FPS)
         return truth
 
     with (folder / TRUTH_FILE).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(("camera", "frame", "person", *"xywh", "ignore"))
-        for rows in compute_pool().map(shoot, PLACES, videos):
+        for rows in compute_pool().map(shoot, LOCATIONS, videos):
             writer.writerows(rows)
     return videos
 
 
-def _frames(place: Place, seconds: float, truth: list[tuple[object, ...]]) -> Iterator[tuple[float, np.ndarray]]:
-    camera = Camera(place)
+def _frames(location: Location, seconds: float, truth: list[tuple[object, ...]]) -> Iterator[tuple[float, np.ndarray]]:
+    camera = VirtualCamera(location)
     for number in range(round(seconds * FPS)):
-        walkers = {actor.name: actor.at(number / FPS, place) for actor in CAST}
+        walkers = {actor.name: actor.at(number / FPS, location) for actor in CAST}
         near = {name: walker for name, walker in walkers.items() if abs(walker.x) < IN_REACH_METRES}
         picture, outlines = camera.film(list(near.values()))
         for name, whole in zip(near, outlines, strict=True):
             shown = whole.clip(0, (WIDTH, HEIGHT, WIDTH, HEIGHT))
             if share := np.divide(*boxes.areas(np.array([shown, whole]))):
                 box = (f"{each:.1f}" for each in (*shown[:2], *(shown[2:] - shown[:2])))
-                truth.append((place.name, number + 1, name, *box, int(share < MOSTLY_IN_VIEW)))
+                truth.append((location.name, number + 1, name, *box, int(share < MOSTLY_IN_VIEW)))
         yield number / FPS, picture

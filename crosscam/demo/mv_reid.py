@@ -10,10 +10,10 @@ from crosscam.body import mannequin
 from crosscam.body.dataset import Style
 from crosscam.body.sheet import write_sheet
 from crosscam.body.views import FIXED_VIEWS, Look
-from crosscam.demo.camera import Camera, Walker
+from crosscam.demo.camera import VirtualCamera, Walker
 from crosscam.demo.clothes import random_outfit
+from crosscam.demo.locations import LOCATIONS
 from crosscam.demo.models import can_be_had
-from crosscam.demo.places import PLACES
 from crosscam.engines.cache import Cache
 from crosscam.media.files import picture_bytes, write_whole
 from crosscam.media.pictures import cut
@@ -23,12 +23,12 @@ from crosscam.trainer.datasets import read_folder
 
 log = logging.getLogger(__name__)
 
-PEOPLE, CROPS_IN_A_PLACE = 40, 2
+PEOPLE, CROPS_PER_LOCATION = 40, 2
 SHORTENED = ("frozen.cover_steps=0", "schedule.epochs=12", "schedule.checks=1", "data.variants=1", "data.held_out=8")
 
 
 def train(folder: Path, frozen: str, report: Callable[[float], None]) -> Path:
-    """Returns the model's folder. Beside it go the crops, and a sheet that shows the 3D views of one."""
+    """Trains the model and returns its folder. The crops, and a contact sheet of one of them, are written beside it."""
     import torch
 
     from crosscam.trainer.recipe import load_recipe
@@ -36,7 +36,7 @@ def train(folder: Path, frozen: str, report: Callable[[float], None]) -> Path:
 
     changes = [*SHORTENED, f"frozen.model={frozen}"]
     if not (fitted := can_be_had(catalogue.KEYPOINT_MODEL, catalogue.MASK_MODEL)):
-        log.warning("No body can be fitted without it, so this MV-ReID has no 3D: its one view is the crop itself.")
+        log.warning("Without that model no body can be fitted, so this MV-ReID's only view is the crop itself.")
         changes.append("views.look=crop")
     model, samples = folder / "mv-reid", read_folder(write_people(folder / "training-people"))
     cache = Cache(folder / "training-cache" / "results.sqlite")
@@ -51,12 +51,12 @@ def train(folder: Path, frozen: str, report: Callable[[float], None]) -> Path:
 
 
 def write_people(folder: Path, count: int = PEOPLE) -> Path:
-    """Crops of people in random clothes, from every side and in every place, named as Market-1501's are."""
-    random, cameras = np.random.default_rng(0), [Camera(place) for place in PLACES]
+    """Writes crops of people in random clothes, from every side and in every location, named as in Market-1501."""
+    random, cameras = np.random.default_rng(0), [VirtualCamera(location) for location in LOCATIONS]
     for person in range(1, count + 1):
         outfit = random_outfit(random)
         for number, camera in enumerate(cameras, 1):
-            for shot in range(CROPS_IN_A_PLACE):
+            for shot in range(CROPS_PER_LOCATION):
                 x, z, heading, walked = random.uniform(-1, 1, 4) * (2.5, 1.2, np.pi, 10)
                 picture, (corners,) = camera.film([Walker(outfit, x, z, heading, walked)])
                 write_whole(folder / f"{person:04}_c{number}_{shot}.jpg", picture_bytes(cut(picture, corners), ".jpg"))

@@ -1,4 +1,4 @@
-"""The demo's folder, and what the pipeline made of the film."""
+"""Chooses the demo's output folder, and collects the results of its run."""
 
 import itertools
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Outcome:
 
 
 def new_folder(wanted: Path) -> Path:
-    """That folder if it is new or empty, and otherwise NAME-2 or the next free number: nothing is overwritten."""
+    """Creates and returns `wanted` if it is new or empty, and otherwise NAME-2 or the next free number."""
     numbered = (wanted.parent / f"{wanted.name or 'crosscam-demo'}-{number}" for number in itertools.count(2))
     try:
         choices = itertools.chain([wanted], numbered)
@@ -38,7 +38,7 @@ def new_folder(wanted: Path) -> Path:
 
 
 def outcome_of(store: Store, folder: Path, detector: str, embedder: str) -> Outcome:
-    """Exports the boxes, to score them, and the annotated videos."""
+    """Exports the boxes and the annotated videos, and scores the boxes against the film's truth."""
     (boxes,) = store.export("boxes", folder / "boxes.csv")
     return Outcome(
         str(folder),

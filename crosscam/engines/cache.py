@@ -1,4 +1,4 @@
-"""What a model made of a crop, kept on disk so that nothing is computed twice."""
+"""A disk cache of models' results for crops, so that none is computed twice."""
 
 import hashlib
 import sqlite3
@@ -13,9 +13,9 @@ from crosscam.errors import InputError
 
 
 class Cache:
-    """Arrays by model and by a crop's pixels, whatever its file is called. It holds no picture.
+    """An SQLite file of arrays, keyed by a model's name and a digest of a crop's pixels. It holds no picture.
 
-    Threads and processes may share one, and each result is kept as it is made, so a killed job loses nothing.
+    Threads and processes may share one, and each result is kept as it is made, so a killed spec loses nothing.
     """
 
     def __init__(self, path: Path) -> None:
@@ -29,10 +29,8 @@ class Cache:
         self._run("PRAGMA synchronous = NORMAL")
         self._run("CREATE TABLE IF NOT EXISTS results (model TEXT, crop BLOB, value BLOB, PRIMARY KEY (model, crop))")
 
-    def recall(
-        self, model: str, crop: np.ndarray, compute: Callable[[np.ndarray], np.ndarray], dtype: DTypeLike
-    ) -> np.ndarray:
-        """`compute(crop)` as a flat array, from the disk if it is there."""
+    def get(self, model: str, crop: np.ndarray, compute: Callable[..., np.ndarray], dtype: DTypeLike) -> np.ndarray:
+        """Returns `compute(crop)` as a flat array of `dtype`. It is computed only if the cache lacks it."""
         key = (model, fingerprint(crop))
         if found := self._run("SELECT value FROM results WHERE model = ? AND crop = ?", *key):
             return np.frombuffer(found[0], dtype).copy()

@@ -1,64 +1,71 @@
-"""Runs a graph on a device: the CPU with OpenVINO, or one of `runtime.gpu`'s."""
+"""Compiles and runs graphs on a device: the CPU with OpenVINO, or one of the GPU engines in `engines.gpu`."""
 
 import functools
 import logging
 import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import openvino as ov
 from openvino.preprocess import ColorFormat, PrePostProcessor
 
 from crosscam.errors import ModelError
-from crosscam.models.catalogue import Pixels, Task
+from crosscam.models.catalogue import ModelTask, Pixels
 from crosscam.models.samples import sample_pictures
 
 log = logging.getLogger(__name__)
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-Row = Sequence[Any]
-"""A graph's inputs for one picture, without a batch axis: arrays, or on a GPU also tensors that are there already."""
-Run = Callable[[Sequence[Row]], list[list[np.ndarray]]]
-"""Gives each row's outputs. Any number of threads may call it."""
+Made = TypeVar("Made")
+InputRow = Sequence[Any]
+"""A graph's inputs for one picture, without a batch axis. They are arrays, or tensors that are already on the GPU."""
+Inference = Callable[[Sequence[InputRow]], list[list[np.ndarray]]]
+"""A compiled graph. It takes input rows and returns the outputs for each. Any number of threads may call it."""
 
 
 @functools.cache
 def compute_pool() -> ThreadPoolExecutor:
-    """One thread a core, shared by all networks. Small networks scale better by picture than by layer."""
+    """Returns the pool that all networks share, with a thread per core. Small networks parallelise best by picture."""
     return ThreadPoolExecutor(CORES, thread_name_prefix="compute")
+
+
+def map_on_all_cores(work: Callable[[Any], Made], items: Sequence[Any]) -> Iterator[Made]:
+    """Yields `work(item)` in order. Only a few items are queued at a time, so that an interruption is prompt."""
+    for start in range(0, len(items), batch := 16 * CORES):
+        yield from compute_pool().map(work, items[start : start + batch])
 
 
 @functools.cache
 def _core() -> ov.Core:
-    # No CACHE_DIR: reading that cache changes the process's locale, and two threads leave it changed.
+    # CACHE_DIR is not set: reading that cache switches the process's locale, and two threads can leave it switched.
     return ov.Core()
 
 
-class Job(NamedTuple):
-    """A graph to compile, and what it takes to check the result."""
+class GraphSpec(NamedTuple):
+    """A graph to compile, with the sample inputs on which a GPU's result is checked."""
 
     model: ov.Model
-    """For one picture, with its preprocessing."""
+    """The graph for a batch of one picture, including its preprocessing."""
     file: Path
-    task: Task
-    samples: Callable[[], Sequence[Row]]
+    task: ModelTask
+    samples: Callable[[], Sequence[InputRow]]
     pixels: Pixels | None = None
 
 
 class OpenVino:
-    """A `Run`. Each picture runs alone on one thread, so its result depends on nothing else."""
+    """Runs a graph on the CPU. Each picture runs alone on one thread, so its result does not depend on the batch."""
 
     def __init__(self, model: ov.Model, **settings: str) -> None:
         threads = {"NUM_STREAMS": CORES, "INFERENCE_NUM_THREADS": CORES, "ENABLE_CPU_PINNING": False}
         self._compiled = _core().compile_model(model, "CPU", threads | settings)
         self._thread = threading.local()
 
-    def __call__(self, rows: Sequence[Row]) -> list[list[np.ndarray]]:
+    def __call__(self, rows: Sequence[InputRow]) -> list[list[np.ndarray]]:
         if not hasattr(self._thread, "request"):
             self._thread.request = self._compiled.create_infer_request()
         results = (self._thread.request.infer([each[None] for each in row]) for row in rows)
@@ -66,16 +73,16 @@ class OpenVino:
 
 
 class Device:
-    """Where networks run. This one is the CPU."""
+    """Compiles graphs for the hardware that runs them. This base class is the CPU."""
 
     description = "OpenVINO on the CPU"
     batch = 1
-    """How many crops are best handed over at once."""
+    """The best number of crops to pass in one call."""
     place: str | None = None
-    """torch's name for a GPU."""
+    """The torch device of a GPU, or None for the CPU."""
 
-    def compile(self, job: Job) -> Run:
-        return OpenVino(job.model)
+    def compile(self, spec: GraphSpec) -> Inference:
+        return OpenVino(spec.model)
 
     def announce(self) -> None:
         log.info("Engine: %s", self.description)
@@ -89,7 +96,7 @@ def _cause(error: RuntimeError) -> str:
 
 
 class NamedEngine:
-    """An embedder's graph that does its own preprocessing, with named inputs and outputs. A GPU needs the samples."""
+    """Runs a graph that has named inputs and outputs and does its own preprocessing. A GPU is checked on `samples`."""
 
     def __init__(
         self, graph: Path, device: Device = CPU, samples: Callable[[], Sequence[Mapping[str, Any]]] = list
@@ -98,12 +105,12 @@ class NamedEngine:
             model = _core().read_model(graph)
             model.reshape({each.any_name: [1, *list(each.partial_shape)[1:]] for each in model.inputs})
             self._inputs, self._outputs = [each.names for each in model.inputs], [each.names for each in model.outputs]
-            self._run = device.compile(Job(model, graph, "embed", lambda: self._rows(samples())))
+            self._run = device.compile(GraphSpec(model, graph, "embed", lambda: self._rows(samples())))
         except RuntimeError as error:
             raise ModelError(f"{graph} is not a network that can be run: {_cause(error)}") from error
 
     def __call__(self, **inputs: np.ndarray) -> dict[str, np.ndarray]:
-        """One crop's inputs to its outputs, both without a batch axis."""
+        """Returns the outputs for one crop's inputs. Neither has a batch axis."""
         return self.many([inputs])[0]
 
     def many(self, crops: Sequence[Mapping[str, Any]]) -> list[dict[str, np.ndarray]]:
@@ -112,17 +119,17 @@ class NamedEngine:
             for outputs in self._run(self._rows(crops))
         ]
 
-    def _rows(self, crops: Sequence[Mapping[str, Any]]) -> list[Row]:
+    def _rows(self, crops: Sequence[Mapping[str, Any]]) -> list[InputRow]:
         return [[inputs[name] for names in self._inputs for name in names & inputs.keys()] for inputs in crops]
 
 
 class Engine:
-    """A graph compiled for BGR pictures of one size."""
+    """Runs a graph on BGR pictures of one size, with the preprocessing that `pixels` describes."""
 
     def __init__(
-        self, graph: Path, pixels: Pixels, height: int, width: int, device: Device = CPU, task: Task = "embed"
+        self, graph: Path, pixels: Pixels, height: int, width: int, device: Device = CPU, task: ModelTask = "embed"
     ) -> None:
-        def samples() -> list[Row]:
+        def samples() -> list[InputRow]:
             return [[picture] for picture in sample_pictures(height, width, crops=task != "detect")]
 
         try:
@@ -136,15 +143,15 @@ class Engine:
             if pixels.channels == "rgb":
                 preprocess.convert_color(ColorFormat.RGB)
             preprocess.convert_element_type(ov.Type.f32).mean(list(pixels.mean)).scale(list(pixels.std))
-            self._run = device.compile(Job(steps.build(), graph, task, samples, pixels))
+            self._run = device.compile(GraphSpec(steps.build(), graph, task, samples, pixels))
         except RuntimeError as error:
             cause = _cause(error)
             raise ModelError(f"{graph} is not a network that takes {width}x{height} pictures: {cause}") from error
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
-        """(height, width, 3) uint8 to the graph's first output, without its batch axis."""
+        """Returns the graph's first output, without its batch axis, for a (height, width, 3) uint8 picture."""
         return self.many([picture])[0][0]
 
     def many(self, pictures: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
-        """All of the graph's outputs for each picture."""
+        """Returns all of the graph's outputs for each picture."""
         return self._run([[picture] for picture in pictures])

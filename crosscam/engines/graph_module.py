@@ -1,4 +1,4 @@
-"""An OpenVINO graph as a torch module, for models that are published in no other form."""
+"""Runs an OpenVINO graph as a torch module, for models that are published in no other form."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,21 +9,21 @@ import torch
 from openvino.passes import ConstantFolding, Manager
 from torch import Tensor, nn
 
-from crosscam.engines.graph_operations import ELEMENTWISE, MAKERS, Operation
+from crosscam.engines.graph_operations import BUILDERS, ELEMENTWISE, Operation
 from crosscam.errors import ModelError
 
 Port = tuple[str, int]
 
 
 def read_graph(path: Path, height: int, width: int) -> Any:
-    """The graph for one picture of this size, with all that depends on no input worked out."""
+    """Reads a graph, fixes its input to one picture of this size, and folds its constants."""
     graph = ov.Core().read_model(path)
     graph.reshape([1, 3, height, width])
     return folded(graph)
 
 
 def folded(graph: Any) -> Any:
-    """Works out, in place, all that depends on no input."""
+    """Folds the graph's constants in place, and returns it."""
     passes = Manager()
     passes.register_pass(ConstantFolding())
     passes.run_passes(graph)
@@ -33,7 +33,7 @@ def folded(graph: Any) -> Any:
 class Step(NamedTuple):
     operation: Operation
     inputs: list[Port | int]
-    """A value made earlier, or the number of a weight."""
+    """Each is the output of an earlier step, or the index of a weight."""
     name: str
     kind: str
     """OpenVINO's name for the operation."""
@@ -58,7 +58,7 @@ def _is_operand(output: Any, node: Any) -> bool:
 
 
 class GraphModule(nn.Module):
-    """The part of a graph between two lists of its values; by default all of it. Its weights can be trained."""
+    """The part of a graph from `inputs` to `outputs`, by default all of it, as a module with trainable weights."""
 
     def __init__(self, graph: Any, inputs: Sequence[Any] = (), outputs: Sequence[Any] = ()) -> None:
         super().__init__()
@@ -71,9 +71,8 @@ class GraphModule(nn.Module):
             if needed.intersection(map(_port, node.outputs())).difference(self._inputs):
                 sources = [self._source(each) for each in node.input_values() if _is_operand(each, node)]
                 spent = {each for each in sources if isinstance(each, tuple)} - needed
-                self.steps.insert(
-                    0, Step(_operation(node), sources, node.get_name(), node.get_type_name(), list(spent))
-                )
+                step = Step(_operation(node), sources, node.get_name(), node.get_type_name(), list(spent))
+                self.steps.insert(0, step)
                 needed |= spent
 
     def _source(self, output: Any) -> Port | int:
@@ -83,7 +82,7 @@ class GraphModule(nn.Module):
         return len(self.weights) - 1
 
     def forward(self, *inputs: Tensor) -> Any:
-        """A tensor, or a tuple of several."""
+        """Returns a tensor, or a tuple of them if there are several outputs."""
         values, weights = dict(zip(self._inputs, inputs, strict=True)), list(self.weights)
         for operation, sources, name, _, spent in self.steps:
             made = operation(*(weights[each] if isinstance(each, int) else values[each] for each in sources))
@@ -95,6 +94,6 @@ class GraphModule(nn.Module):
 
 
 def _operation(node: Any) -> Operation:
-    if node.get_type_name() not in MAKERS:
+    if node.get_type_name() not in BUILDERS:
         raise ModelError(f"the graph has an operation {node.get_type_name()}, which Crosscam cannot run in torch")
-    return MAKERS[node.get_type_name()](node)
+    return BUILDERS[node.get_type_name()](node)

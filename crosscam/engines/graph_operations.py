@@ -1,4 +1,4 @@
-"""OpenVINO's operations in torch. Each maker takes a node of a graph for one picture, and serves any batch."""
+"""OpenVINO's operations in torch. Each builder takes a node of a batch-one graph, and its result takes any batch."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,38 +11,42 @@ from torch import Tensor
 from torch.nn import functional
 
 Operation = Callable[..., Any]
-"""Takes the node's operands. Settings, such as axes, are read when it is made. Counts and truths are held as floats."""
+"""A node as a function of its operands, with settings such as axes bound. Integers and booleans are held as floats."""
 
 
 def constant(node: ov.Node, index: int) -> Any:
-    """One of a node's inputs, as a number or a list."""
+    """Returns a constant input of a node, as a number or a list."""
     return node.input_value(index).get_node().get_data().tolist()
 
 
 def _convolution(node: ov.Node) -> Operation:
-    facts, grouped = node.get_attributes(), node.get_type_name() == "GroupConvolution"
+    attributes, grouped = node.get_attributes(), node.get_type_name() == "GroupConvolution"
     groups = node.input_value(1).shape[0] if grouped else 1
-    settings = (facts["strides"], facts["pads_begin"], facts["dilations"], groups)
+    settings = (attributes["strides"], attributes["pads_begin"], attributes["dilations"], groups)
     shape = [-1, *list(node.input_value(1).shape)[-3:]]
     return lambda pictures, kernels: functional.conv2d(pictures, kernels.reshape(shape), None, *settings)
 
 
 def _transposed_convolution(node: ov.Node) -> Operation:
-    facts = node.get_attributes()
-    return partial(functional.conv_transpose2d, stride=facts["strides"], padding=facts["pads_begin"])
+    attributes = node.get_attributes()
+    return partial(functional.conv_transpose2d, stride=attributes["strides"], padding=attributes["pads_begin"])
 
 
 def _pooling(node: ov.Node) -> Operation:
-    facts = node.get_attributes()
-    window = {"kernel_size": facts["kernel"], "stride": facts["strides"], "padding": facts["pads_begin"]}
-    window["ceil_mode"] = facts["rounding_type"] != "floor"
+    attributes = node.get_attributes()
+    settings = {
+        "kernel_size": attributes["kernel"],
+        "stride": attributes["strides"],
+        "padding": attributes["pads_begin"],
+    }
+    settings["ceil_mode"] = attributes["rounding_type"] != "floor"
     if node.get_type_name() == "MaxPool":
-        return partial(functional.max_pool2d, **window)
-    return partial(functional.avg_pool2d, **window, count_include_pad=not facts["exclude-pad"])
+        return partial(functional.max_pool2d, **settings)
+    return partial(functional.avg_pool2d, **settings, count_include_pad=not attributes["exclude-pad"])
 
 
 def _normalisation(node: ov.Node) -> Operation:
-    """Over the last axes, which is what instance and group normalisation come to."""
+    """Normalises over the last axes, which is what instance and group normalisation reduce to."""
     shape = list(node.output(0).shape)[min(constant(node, 1)) :]
     return partial(functional.layer_norm, normalized_shape=shape, eps=node.get_attributes()["eps"])
 
@@ -58,7 +62,7 @@ def _broadcast(node: ov.Node) -> Operation:
 
 
 def _gather(node: ov.Node) -> Operation:
-    """In slices, since a list of indices would be copied to the GPU at each call, which a CUDA graph cannot hold."""
+    """Gathers by slicing. An index list would be copied to the GPU at each call, which a CUDA graph cannot record."""
     axis = int(np.ravel(constant(node, 2))[0]) if node.get_type_name() == "Gather" else 0
     places = np.array(constant(node, 1)) % node.input_value(0).shape[axis]
     if places.ndim == 0:
@@ -71,7 +75,7 @@ def _slice(node: ov.Node) -> Operation:
     axes = constant(node, 4) if node.get_input_size() > 4 else range(len(before))
     parts = [slice(None)] * len(before)
     for axis, *bounds in zip(axes, *(constant(node, index) for index in (1, 2, 3)), strict=False):
-        if before[axis] != after[axis]:  # Or all of the batch would be taken to mean one picture.
+        if before[axis] != after[axis]:  # Slicing an unchanged axis would cut the batch down to one picture.
             parts[axis] = slice(*slice(*bounds).indices(before[axis]))
     return lambda values: values[tuple(parts)]
 
@@ -83,18 +87,13 @@ def _split(node: ov.Node) -> Operation:
 
 
 def _concatenation(node: ov.Node) -> Operation:
-    """A constant part, such as a class token, is repeated for the batch."""
-    axis, fixed = (
-        node.get_attributes()["axis"],
-        [each.get_node().get_type_name() == "Constant" for each in node.input_values()],
-    )
+    """Concatenates. A constant part, such as a class token, is repeated for each picture of the batch."""
+    axis = node.get_attributes()["axis"]
+    fixed = [each.get_node().get_type_name() == "Constant" for each in node.input_values()]
 
     def concatenate(*parts: Tensor) -> Tensor:
-        batch = parts[fixed.index(False)].shape[0]
-        whole = (
-            part.expand(batch, *part.shape[1:]) if alone else part for part, alone in zip(parts, fixed, strict=True)
-        )
-        return torch.cat(list(whole), axis)
+        batch, flagged = parts[fixed.index(False)].shape[0], zip(parts, fixed, strict=True)
+        return torch.cat([part.expand(batch, *part.shape[1:]) if repeat else part for part, repeat in flagged], axis)
 
     return concatenate
 
@@ -106,20 +105,20 @@ def _resize(node: ov.Node) -> Operation:
     return lambda pictures, *_: functional.interpolate(pictures, scale_factor=scales, mode=mode)
 
 
-def _turned(matrices: Tensor, turn: bool = True) -> Tensor:
+def _transposed(matrices: Tensor, turn: bool = True) -> Tensor:
     return matrices.transpose(-1, -2) if turn else matrices
 
 
 def _matrix_product(node: ov.Node) -> Operation:
     turn_first, turn_second = (node.get_attributes()[name] for name in ("transpose_a", "transpose_b"))
-    return lambda first, second: _turned(first, turn_first) @ _turned(second, turn_second)
+    return lambda first, second: _transposed(first, turn_first) @ _transposed(second, turn_second)
 
 
 def _attention(node: ov.Node) -> Operation:
     usual = list(node.input_value(0).shape)[-1] ** -0.5
 
     def attend(query: Tensor, key: Tensor, value: Tensor, mask: Any = 0, scale: Any = usual) -> Tensor:
-        return (query * scale @ _turned(key) + mask).softmax(-1) @ value
+        return (query * scale @ _transposed(key) + mask).softmax(-1) @ value
 
     return attend
 
@@ -131,10 +130,6 @@ def _reduction(reduce: Operation, node: ov.Node) -> Operation:
 def _batch_normalisation(node: ov.Node) -> Operation:
     eps = node.get_attributes()["epsilon"]
     return lambda values, gain, bias, mean, variance: functional.batch_norm(values, mean, variance, gain, bias, eps=eps)
-
-
-def _leaky(values: Tensor, slope: Tensor) -> Tensor:
-    return functional.prelu(values, slope.reshape(-1))
 
 
 def _comparison(compare: Operation) -> Operation:
@@ -153,7 +148,7 @@ ELEMENTWISE: dict[str, Operation] = {
     "Maximum": torch.maximum,
     "Minimum": torch.minimum,
     "Multiply": torch.mul,
-    "PRelu": _leaky,
+    "PRelu": lambda values, slope: functional.prelu(values, slope.reshape(-1)),
     "Power": torch.pow,
     "Relu": torch.relu,
     "Select": lambda condition, first, second: torch.where(condition > 0, first, second),
@@ -163,9 +158,9 @@ ELEMENTWISE: dict[str, Operation] = {
     "Swish": functional.silu,
     "Tanh": torch.tanh,
 }
-"""All their inputs are operands, whatever their type."""
+"""Operations whose inputs are all operands, even the integer constants."""
 
-MAKERS: dict[str, Callable[[ov.Node], Operation]] = {
+BUILDERS: dict[str, Callable[[ov.Node], Operation]] = {
     **dict.fromkeys(ELEMENTWISE, lambda node: ELEMENTWISE[node.get_type_name()]),
     "AvgPool": _pooling,
     "BatchNormInference": _batch_normalisation,

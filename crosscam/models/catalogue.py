@@ -1,11 +1,11 @@
-"""Every model's facts: files, addresses, digests, licence and preprocessing."""
+"""The known models, with each one's files, download addresses, digests, licence and preprocessing."""
 
 import difflib
 import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
@@ -20,15 +20,17 @@ HUB_DETECTOR, HUB_EMBEDDER = "detr-resnet-50", "dinov2-small"
 INTEL_PREFIX = "person-reidentification-retail-"
 SUPPLIED_NAME = re.compile(r"supplied-([0-9]{1,4})")
 MIN_DIMENSIONS, MAX_DIMENSIONS = 2, 4096
-"""Of supplied embeddings."""
+"""The allowed range for the length of a user's own embeddings."""
 
-Task = Literal["detect", "embed", "keypoints", "masks"]
+ModelTask = Literal["detect", "embed", "keypoints", "masks"]
+WeightsFormat = Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained", "supplied"]
+"""OpenVINO reads a `graph` or `trained` model as it is. `supplied` has no network. The rest are exported from torch."""
 
 
 class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """What a network wants: `(value - mean) / std` for values from 0 to 255, in this channel order.
+    """A network's preprocessing: `(value - mean) / std` for values from 0 to 255, in this channel order.
 
-    For a detector, the size is the most that it is given.
+    For a detector, the size is that of its largest input.
     """
 
     channels: Literal["rgb", "bgr"] = "rgb"
@@ -53,12 +55,11 @@ class WeightsFile:
 
 @dataclass(frozen=True)
 class ModelCard:
+    """Describes one model: its task, files, licence and preprocessing. It holds no weights."""
+
     name: str
-    task: Task
-    format: Literal["graph", "osnet", "yolo", "yolo-float", "yolo-whole", "detr", "dinov2", "trained", "supplied"]
-    """OpenVINO reads `graph` as it is, and `trained` is a folder of such. `supplied` has no network at all. The others
-    are exported from torch once.
-    """
+    task: ModelTask
+    format: WeightsFormat
     files: tuple[WeightsFile, ...]
     licence: str
     pixels: Pixels
@@ -76,7 +77,7 @@ class ModelCard:
 
     @property
     def folder(self) -> str:
-        """Its files' place within a folder of models. Hugging Face's models all use the same file names."""
+        """The subfolder that holds its files. Hugging Face's models need one, as they all use the same file names."""
         return self.name if self.repository else ""
 
     @property
@@ -85,7 +86,7 @@ class ModelCard:
 
     @property
     def reference(self) -> str:
-        """What `--reid` takes to load this model again."""
+        """The name or path that `--reid` takes to load this model again."""
         return str(self.path or self.name)
 
 
@@ -106,18 +107,21 @@ def _osnet(name: str, sha256: str) -> ModelCard:
     return ModelCard(name, "embed", "osnet", (file,), "MIT; trained on research-only data", IMAGENET)
 
 
-def _ultralytics(name: str, task: Task, sha256: str) -> ModelCard:
+def _ultralytics(name: str, task: ModelTask, sha256: str) -> ModelCard:
     address = f"https://github.com/ultralytics/assets/releases/download/v8.4.0/{name}.pt"
     files = (WeightsFile(f"{name}.pt", sha256, address),)
     return ModelCard(name, task, "yolo" if task == "detect" else "yolo-whole", files, "AGPL-3.0", UNIT_RGB)
 
 
-def _hub_files(repository: str, revision: str, weights_sha256: str, config_sha256: str) -> dict[str, Any]:
+def _hub(
+    repository: str, revision: str, task: ModelTask, file_format: WeightsFormat, pixels: Pixels, *digests: str
+) -> ModelCard:
     files = tuple(
         WeightsFile(name, sha256, f"https://huggingface.co/{repository}/resolve/{revision}/{name}")
-        for name, sha256 in (("model.safetensors", weights_sha256), ("config.json", config_sha256))
+        for name, sha256 in zip(("model.safetensors", "config.json"), digests, strict=True)
     )
-    return {"name": repository.rpartition("/")[2], "files": files, "repository": repository, "revision": revision}
+    name = repository.rpartition("/")[2]
+    return ModelCard(name, task, file_format, files, "Apache-2.0", pixels, repository=repository, revision=revision)
 
 
 CATALOGUE = {
@@ -143,29 +147,23 @@ CATALOGUE = {
         ),
         _osnet("osnet_x1_0_msmt17", "b7d73dc67c016fd044e4027ff856019496392a7aca8fa0ed56d862a1632c1cf2"),
         _osnet("osnet_x0_25_msmt17", "6f57607fed9f502b9efed546108132ee715df5a5b6e6932c6269bacb47f59f99"),
-        ModelCard(
-            task="detect",
-            format="detr",
-            licence="Apache-2.0",
-            pixels=Pixels(height=512, width=512),
-            **_hub_files(
-                "facebook/detr-resnet-50",
-                "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
-                "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
-                "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
-            ),
+        _hub(
+            "facebook/detr-resnet-50",
+            "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+            "detect",
+            "detr",
+            Pixels(height=512, width=512),
+            "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+            "e7bcf3992363f27717a863f14b193140ad2e41d4338ee012730e58a92cae17e6",
         ),
-        ModelCard(
-            task="embed",
-            format="dinov2",
-            licence="Apache-2.0",
-            pixels=Pixels(height=168, width=84),
-            **_hub_files(
-                "facebook/dinov2-small",
-                "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-                "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-                "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
-            ),
+        _hub(
+            "facebook/dinov2-small",
+            "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+            "embed",
+            "dinov2",
+            Pixels(height=168, width=84),
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
         ),
     )
 }
@@ -177,7 +175,7 @@ def sha256_of(path: Path) -> str:
 
 
 def _listed(reference: str) -> ModelCard | None:
-    """By its name, its name on Hugging Face, or the number of one of Intel's."""
+    """Finds a catalogue model by its name, by its name on Hugging Face, or by the number of one of Intel's."""
     for name, card in CATALOGUE.items():
         if reference in (name, card.repository or name.removeprefix(INTEL_PREFIX)):
             return card
@@ -196,7 +194,7 @@ def detector_card(reference: str) -> ModelCard:
 
 
 def embedder_card(reference: str) -> ModelCard:
-    """The card for a catalogue name, the number that ends one (`0286`), a user's own file, or a trained model."""
+    """Returns the card for a catalogue name, the number that ends one (`0286`), a user's file, or a trained model."""
     if (card := _listed(reference)) and card.task == "embed":
         return card
     embedders = [name for name, card in CATALOGUE.items() if card.task == "embed"]
@@ -206,13 +204,11 @@ def embedder_card(reference: str) -> ModelCard:
     if path.is_file():
         return _own_card(path.resolve())
     nearest = difflib.get_close_matches(reference, embedders, 1, 0)[0]
-    raise ModelError(
-        f"{reference} is neither a file nor a model that `crosscam models` lists; the nearest is {nearest}"
-    )
+    raise ModelError(f"{reference} is neither a file nor listed by `crosscam models`; the nearest is {nearest}")
 
 
 def supplied_card(dimensions: int) -> ModelCard:
-    """The card for the unknown model behind a user's own embeddings. Only their width tells two such models apart."""
+    """Returns the card for the unknown model behind a user's embeddings. Only their length tells two such apart."""
     return ModelCard(f"supplied-{dimensions}", "embed", "supplied", (), "the owner's", IMAGENET, dimensions=dimensions)
 
 
@@ -221,7 +217,7 @@ def is_supplied(model: str | None) -> bool:
 
 
 def store_model_card(reference: str) -> ModelCard:
-    """The card for anything that can be a store's model: an embedder, or a supplied model such as `supplied-256`."""
+    """Returns the card for any model that a store can use: an embedder, or a supplied one such as `supplied-256`."""
     if (named := SUPPLIED_NAME.fullmatch(reference)) and MIN_DIMENSIONS <= int(named[1]) <= MAX_DIMENSIONS:
         return supplied_card(int(named[1]))
     return embedder_card(reference)
@@ -249,7 +245,7 @@ def _own_card(path: Path) -> ModelCard:
         raise ModelError(f"{error.filename}: {error.strerror}") from error
     except (msgspec.DecodeError, UnicodeError) as error:
         raise ModelError(f"{facts}: {error}") from error
-    # The name keys the stored vectors, so it follows the content and not the file's name.
+    # Stored vectors are keyed by the model's name, so the name depends on the content and not on the file's name.
     digest = hashlib.sha256(msgspec.json.encode([[file.sha256 for file in files], pixels])).hexdigest()
-    file_format: Literal["graph", "osnet"] = "graph" if suffix in (".onnx", ".xml") else "osnet"
+    file_format: WeightsFormat = "graph" if suffix in (".onnx", ".xml") else "osnet"
     return ModelCard(f"own-{digest[:12]}", "embed", file_format, files, "the owner's", pixels, path)

@@ -1,4 +1,4 @@
-"""Turns torch weights into an OpenVINO graph. `weights.graph` runs it as a process: FORMAT WEIGHTS OUTPUT."""
+"""Exports torch weights as an OpenVINO graph. `weights.graph` runs this module with arguments FORMAT WEIGHTS OUTPUT."""
 
 import shutil
 import sys
@@ -15,7 +15,7 @@ from crosscam.models.osnet import OSNet
 
 
 class PersonsOnly(torch.nn.Module):
-    """A YOLO detector cut to (batch, 5, anchors): corners in pixels, and the score of the class "person"."""
+    """Wraps a YOLO detector to return (batch, 5, anchors): box corners in pixels, and the score for "person"."""
 
     def __init__(self, detector: torch.nn.Module) -> None:
         super().__init__()
@@ -45,9 +45,7 @@ def export_detector(weights: Path) -> ov.Model:
 
 
 def export_osnet(weights: Path) -> ov.Model:
-    checkpoint = torch.load(weights, map_location="cpu", weights_only=True)
-    network = OSNet.from_checkpoint(checkpoint.get("state_dict", checkpoint))
-    return ov.convert_model(network, example_input=torch.zeros(1, 3, 256, 128))
+    return ov.convert_model(OSNet.load(weights), example_input=torch.zeros(1, 3, 256, 128))
 
 
 def export_detr(weights: Path) -> ov.Model:
@@ -58,11 +56,11 @@ def export_detr(weights: Path) -> ov.Model:
 
 
 def export_dinov2(weights: Path) -> ov.Model:
-    from crosscam.models.hub_networks import DinoClothes
+    from crosscam.models.hub_networks import DinoEmbedder
 
     pixels = CATALOGUE[HUB_EMBEDDER].pixels
     example = torch.zeros(1, 3, pixels.height, pixels.width)
-    return ov.convert_model(DinoClothes(weights.parent).eval(), example_input=example, input=list(example.shape))
+    return ov.convert_model(DinoEmbedder(weights.parent).eval(), example_input=example, input=list(example.shape))
 
 
 EXPORTERS: dict[str, Callable[[Path], ov.Model]] = {
@@ -75,15 +73,12 @@ EXPORTERS: dict[str, Callable[[Path], ov.Model]] = {
 }
 
 
-def main(weights_format: str, weights: Path, output: Path) -> None:
-    model = EXPORTERS[weights_format](weights)
-    # New files, since a running process may have the old ones mapped into its memory.
-    shutil.rmtree(output.parent, ignore_errors=True)
-    ov.save_model(model, output, compress_to_fp16=False)
-
-
 if __name__ == "__main__":
+    weights_format, weights, output = sys.argv[1:]
     try:
-        main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+        model = EXPORTERS[weights_format](Path(weights))
+        # The old files are removed and not overwritten, since a running process may have them mapped.
+        shutil.rmtree(Path(output).parent, ignore_errors=True)
+        ov.save_model(model, output, compress_to_fp16=False)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {first_line(error)}")

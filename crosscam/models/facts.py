@@ -1,4 +1,4 @@
-"""What a trained model's folder holds, and what its `model.json` says."""
+"""The files in a trained model's folder, and the schema of its `model.json`."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -12,19 +12,19 @@ NETWORK_FILE = "network.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 ENCODER_FOLDER = "encoder"
 
-ViewLook = Literal["textured", "wrapped", "grey", "crop"]
-"""`crop` is the control without 3D: its one view is the crop itself."""
+ViewKind = Literal["textured", "wrapped", "grey", "crop"]
+"""How the rendered views are coloured. `crop` is the control without 3D, whose only view is the crop itself."""
 
 
 class ViewInput(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    look: ViewLook
+    look: ViewKind
     height: int
     smpl: str | None = None
-    """The user's SMPL file, whose licence keeps it out of the folder."""
+    """The path of the user's SMPL file. Its licence does not allow a copy in the model's folder."""
 
 
 class Inputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How a crop becomes the graph's inputs. Pictures go in as BGR bytes, and the graph scales them itself."""
+    """Describes the inputs of a trained graph. Pictures go in as BGR bytes, and the graph normalises them itself."""
 
     frozen: str | None = None
     """The embedder that gives the input `frozen`: a catalogue name, or a path within the folder."""
@@ -34,10 +34,12 @@ class Inputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Facts(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The content of `model.json`: the graph's inputs, and how the model was trained and scored."""
+
     format: Literal[1]
     inputs: Inputs
     files: dict[str, str]
-    """The sha256 of each file that running needs."""
+    """The sha256 of each file that is needed to run the model."""
     recipe: dict[str, Any]
     training: dict[str, Any]
     scores: dict[str, dict[str, float]]

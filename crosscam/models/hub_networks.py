@@ -1,4 +1,4 @@
-"""Hugging Face's DETR and DINOv2, cut to what Crosscam takes from a detector and from an embedder."""
+"""Wraps Hugging Face's DETR and DINOv2 to give the outputs that Crosscam expects of a detector and an embedder."""
 
 from pathlib import Path
 from typing import Any
@@ -9,34 +9,30 @@ from transformers import DetrForObjectDetection, Dinov2Model
 
 PERSON = 1
 SCORE_POWER = 6
-"""The tracker is sure of a box from 0.4, which suits YOLO. DETR earns that from about 0.86."""
+"""Scores are raised to this power. The tracker trusts a box from 0.4, and DETR is that reliable from about 0.86."""
 DINO_LAYERS = 6
-"""The later six drop the colours that tell people apart."""
+"""Only the first six layers are used, because the later ones lose the colours that tell people apart."""
 LOCAL: dict[str, Any] = {"local_files_only": True, "use_safetensors": True, "attn_implementation": "eager"}
 
 
 class DetrPersons(nn.Module):
-    """Pictures to (batch, 5, queries): corners in pixels, and the score of the class "person"."""
+    """Maps pictures to (batch, 5, queries): box corners in pixels, and the score for "person"."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.detr = DetrForObjectDetection.from_pretrained(folder, **LOCAL)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        found = self._answers(pictures)
+        found = self._decode(pictures)
         x, y, width, height = self.detr.bbox_predictor(found).sigmoid().unbind(2)
         scores = self.detr.class_labels_classifier(found).softmax(2)[..., PERSON]
         rows, columns = pictures.shape[2:]
-        corners = (
-            (x - width / 2) * columns,
-            (y - height / 2) * rows,
-            (x + width / 2) * columns,
-            (y + height / 2) * rows,
-        )
-        return torch.stack([*corners, scores**SCORE_POWER], 1)
+        left, right = (x - width / 2) * columns, (x + width / 2) * columns
+        top, bottom = (y - height / 2) * rows, (y + height / 2) * rows
+        return torch.stack([left, top, right, bottom, scores**SCORE_POWER], 1)
 
-    def _answers(self, pictures: Tensor) -> Tensor:
-        """DETR's own forward pass without its masks, which are for batches of unequal pictures."""
+    def _decode(self, pictures: Tensor) -> Tensor:
+        """Runs DETR's forward pass without its padding masks, which only batches of unequal pictures need."""
         model: Any = self.detr.model
         features = model.input_projection(model.backbone.model(pictures)[-1])
         places = model.position_embedding(features.shape, features.device, features.dtype).flatten(2).transpose(1, 2)
@@ -50,8 +46,8 @@ class DetrPersons(nn.Module):
         ).last_hidden_state
 
 
-class DinoClothes(nn.Module):
-    """Crops of 12 by 6 patches to the mean token of the trunk, and that of the legs. The rim is mostly scenery."""
+class DinoEmbedder(nn.Module):
+    """Embeds a crop of 12x6 patches as the mean tokens of torso and legs. The border is left out, as mostly scenery."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()

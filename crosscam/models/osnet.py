@@ -4,8 +4,9 @@ Attribute names follow the keys of Torchreid's checkpoints, so that those load u
 """
 
 from collections import OrderedDict
-from collections.abc import Mapping
+from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
 
@@ -66,7 +67,7 @@ def _stage(inputs: int, outputs: int, *, halve: bool) -> nn.Module:
 
 
 class OSNet(nn.Module):
-    """Normalised RGB crops (batch, 3, 256, 128) to features (batch, 512). `stem` is 64 for x1.0."""
+    """Maps normalised RGB crops (batch, 3, 256, 128) to features (batch, 512). `stem` is 64 for OSNet x1.0."""
 
     def __init__(self, stem: int = 64) -> None:
         super().__init__()
@@ -83,8 +84,10 @@ class OSNet(nn.Module):
         return self.fc(features.mean((2, 3)))
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Mapping[str, Tensor]) -> "OSNet":
-        """Builds the width that the weights have. The classifier is dropped, whatever its size."""
+    def load(cls, path: Path) -> "OSNet":
+        """Loads a Torchreid checkpoint of any width, for inference. Its classifier is dropped."""
+        saved = torch.load(path, map_location="cpu", weights_only=True)
+        checkpoint = saved.get("state_dict", saved)
         weights = {key.removeprefix("module."): value for key, value in checkpoint.items() if "classifier." not in key}
         network = cls(len(weights["conv1.conv.weight"]))
         network.load_state_dict(weights)

@@ -1,21 +1,22 @@
-"""The detector in 8 bits, which nearly halves its time on a CPU."""
+"""Quantises the detector to 8 bits, which nearly halves its time on a CPU."""
 
 import cv2
 import nncf
 import numpy as np
 import openvino as ov
-from ultralytics.utils import ASSETS
+
+from crosscam.models.samples import photographs
 
 SIDE = 384
 CALIBRATION_PICTURES, CHECK_PICTURES = 32, 8
 PERSON_SCORE = 0.25
 SCORE_TOLERANCE, BOX_TOLERANCE = 0.12, 0.05
-"""Mean errors that pass the check. The box's is in heights of the person."""
+"""The largest mean errors that pass the check. The box error is a fraction of the person's height."""
 
 
 def quantised(detector: ov.Model) -> ov.Model:
-    """The 8-bit detector if, on this processor, it agrees with the original on pictures that it was not fitted to."""
-    pictures = _mosaics(CALIBRATION_PICTURES + CHECK_PICTURES)
+    """Returns the 8-bit detector, or the original if on this processor the two disagree on held-out pictures."""
+    pictures = _collages(CALIBRATION_PICTURES + CHECK_PICTURES)
     small = nncf.quantize(
         detector,
         nncf.Dataset(pictures[:CALIBRATION_PICTURES]),
@@ -28,11 +29,8 @@ def quantised(detector: ov.Model) -> ov.Model:
     people = expected[:, 4] > PERSON_SCORE
     errors = np.abs(found - expected)[people]
     heights = (expected[people, 3] - expected[people, 1])[:, None]
-    return (
-        small
-        if errors[:, 4].mean() < SCORE_TOLERANCE and (errors[:, :4] / heights).mean() < BOX_TOLERANCE
-        else detector
-    )
+    agrees = errors[:, 4].mean() < SCORE_TOLERANCE and (errors[:, :4] / heights).mean() < BOX_TOLERANCE
+    return small if agrees else detector
 
 
 def _anchors(model: ov.Model, pictures: list[np.ndarray]) -> np.ndarray:
@@ -40,9 +38,9 @@ def _anchors(model: ov.Model, pictures: list[np.ndarray]) -> np.ndarray:
     return np.concatenate([compiled(picture)[0][0].T for picture in pictures])
 
 
-def _mosaics(count: int) -> list[np.ndarray]:
-    """People at many sizes and exposures, cut from the sample pictures that come with Ultralytics."""
-    street, close_up = (cv2.imread(str(ASSETS / name)) for name in ("bus.jpg", "zidane.jpg"))
+def _collages(count: int) -> list[np.ndarray]:
+    """Makes pictures of people at many sizes and exposures, from the sample photographs."""
+    street, close_up = photographs()
     random = np.random.default_rng(0)
 
     def tile(side: int) -> np.ndarray:
@@ -52,7 +50,7 @@ def _mosaics(count: int) -> list[np.ndarray]:
         part = cv2.resize(picture[top : top + size, left : left + size], (side, side), interpolation=cv2.INTER_AREA)
         return cv2.convertScaleAbs(part[:, :: random.choice([-1, 1])], alpha=random.uniform(0.5, 1.3))
 
-    def mosaic(across: int) -> np.ndarray:
+    def collage(across: int) -> np.ndarray:
         return np.vstack([np.hstack([tile(SIDE // across) for _ in range(across)]) for _ in range(across)])
 
-    return [cv2.dnn.blobFromImage(mosaic(random.choice([1, 2, 3, 4])), 1 / 255, swapRB=True) for _ in range(count)]
+    return [cv2.dnn.blobFromImage(collage(random.choice([1, 2, 3, 4])), 1 / 255, swapRB=True) for _ in range(count)]

@@ -3,8 +3,10 @@
 import contextlib
 import logging
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,15 +14,15 @@ import platformdirs
 from filelock import FileLock
 
 from crosscam.errors import ModelError
-from crosscam.extras import require
+from crosscam.extras import extra, require
 from crosscam.models.catalogue import ModelCard, WeightsFile, sha256_of
-from crosscam.models.downloads import download
 from crosscam.models.facts import NETWORK_FILE
 
 log = logging.getLogger(__name__)
 
+UNFINISHED = ".unfinished-"
 EXPORT_VERSION = 1
-"""Raise it when `export.py` would write another graph from the same weights."""
+"""Increase this whenever `export.py` would write a different graph from the same weights."""
 
 
 def cache_folder(name: str) -> Path:
@@ -28,7 +30,7 @@ def cache_folder(name: str) -> Path:
 
 
 def find(card: ModelCard) -> Path | None:
-    """The model's main file, in the first folder that holds all of its files."""
+    """Returns the model's main file from the first folder that holds all of its files, or None."""
     if card.path:
         return card.path / NETWORK_FILE if card.format == "trained" else card.path
     named = os.environ.get("CROSSCAM_MODELS")
@@ -39,7 +41,7 @@ def find(card: ModelCard) -> Path | None:
 
 
 def fetch(card: ModelCard) -> Path:
-    """The model's main file, with every digest checked. What the cache lacks, or holds damaged, is downloaded."""
+    """Returns the model's main file after checking every digest. Missing or damaged cache files are downloaded."""
     found, cache = find(card), cache_folder("models") / card.folder
     if found:
         if not (faults := faulty_files(card, found.parent)):
@@ -50,19 +52,59 @@ def fetch(card: ModelCard) -> Path:
             raise ModelError(f"{path} is {fault}; get it again from {faults[0].address}")
     with locked(cache_folder("models")):
         for file in faulty_files(card, cache):
-            download(card, file, cache)
+            _download(card, file, cache)
     return cache / card.files[0].name
 
 
+def _download(card: ModelCard, file: WeightsFile, folder: Path) -> None:
+    """Downloads one file, which appears whole and checked or not at all. The caller must hold the cache's lock."""
+    place = f"a folder {card.folder} in the folder" if card.folder else "the folder"
+    advice = f"get it from {file.address} and put it in {folder} or in {place} that CROSSCAM_MODELS names"
+    if not file.downloadable:
+        raise ModelError(f"{file.name} is missing; {advice}")
+    for leftover in folder.glob(f"{UNFINISHED}*"):  # A killed download leaves these behind.
+        shutil.rmtree(leftover, ignore_errors=True)
+    log.info("Downloading %s", f"{card.folder}/{file.name}".lstrip("/"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=UNFINISHED) as scratch:
+            (_from_hub if card.repository else _from_address)(card, file, Path(scratch))
+            if sha256_of(arrived := Path(scratch, file.name)) != file.sha256:
+                raise ModelError(f"{file.name} arrived damaged (wrong sha256); try again, or {advice}")
+            arrived.replace(folder / file.name)
+    except OSError as error:
+        cause = error.strerror or type(error).__name__
+        raise ModelError(f"{file.name} could not be downloaded ({cause}); try again, or {advice}") from error
+
+
+def _from_address(_: ModelCard, file: WeightsFile, folder: Path) -> None:
+    import pooch
+
+    pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=20)(file.address, str(folder / file.name), None)
+
+
+def _from_hub(card: ModelCard, file: WeightsFile, folder: Path) -> None:
+    with extra("hub"):
+        from huggingface_hub import hf_hub_download
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It asks for a token, which is not needed.
+    try:
+        hf_hub_download(card.repository, file.name, revision=card.revision, local_dir=folder, token=False)
+    except OSError:
+        raise
+    except Exception as error:  # Its HTTP client raises errors that are not OSErrors.
+        raise OSError(None, type(error).__name__) from error
+
+
 def faulty_files(card: ModelCard, folder: Path) -> list[WeightsFile]:
-    """Those that are missing from the folder, or damaged."""
+    """Returns the model's files that are missing from the folder, or damaged."""
     paths = ((file, folder / file.name) for file in card.files)
     return [file for file, path in paths if not path.is_file() or sha256_of(path) != file.sha256]
 
 
 @contextlib.contextmanager
 def locked(place: Path) -> Iterator[None]:
-    """Only one process at a time writes to a place in the cache."""
+    """Locks a path in the cache, so that only one process at a time writes to it."""
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{place}.lock"):
@@ -72,35 +114,35 @@ def locked(place: Path) -> Iterator[None]:
 
 
 def graph_path(card: ModelCard) -> Path:
-    """Where the graph exported from a torch model is cached."""
+    """Returns the path at which the graph exported from a torch model is cached."""
     name = f"{card.name}-{card.files[0].sha256[:12]}-{card.format}-v{EXPORT_VERSION}"
     return cache_folder("engines") / name / "graph.xml"
 
 
 def graph(card: ModelCard) -> Path:
-    """A file that OpenVINO reads, exported on first use, and again if it has been damaged since."""
+    """Returns the model as a file that OpenVINO reads. Torch weights are exported on first use, and after damage."""
     if not card.needs_export:
         return fetch(card)
     path = graph_path(card)
-    if not _sealed(path):
+    if not _intact(path):
         if card.repository:
             require("hub", "transformers", "timm")
         weights = fetch(card)
         with locked(path.parent):
-            if not _sealed(path):
+            if not _intact(path):
                 _export(card, weights, path)
     return path
 
 
 def exported(card: ModelCard) -> bool:
-    return card.needs_export and _sealed(graph_path(card))
+    return card.needs_export and _intact(graph_path(card))
 
 
 def _digests(graph: Path) -> str:
     return " ".join(sha256_of(each) for each in (graph, graph.with_suffix(".bin")))
 
 
-def _sealed(graph: Path) -> bool:
+def _intact(graph: Path) -> bool:
     try:
         return graph.with_suffix(".sha256").read_bytes() == _digests(graph).encode()
     except OSError:
@@ -110,11 +152,11 @@ def _sealed(graph: Path) -> bool:
 def _export(card: ModelCard, weights: Path, graph: Path) -> None:
     why = "the cached one is damaged" if graph.with_suffix(".sha256").exists() else "this happens once"
     log.info("Building the engine for %s; %s", card.reference, why)
-    # A process of its own, so that torch's gigabyte is given back before the run.
+    # The export runs in a subprocess, so that the gigabyte that torch takes is freed before the run.
     command = [sys.executable, "-P", "-m", "crosscam.models.export", card.format, str(weights), str(graph)]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     export = subprocess.run(command, capture_output=True, text=True, check=False, env=offline)
     if export.returncode:
         cause = export.stderr.strip().rpartition("\n")[2] or f"exit status {export.returncode}"
         raise ModelError(f"{weights} could not be exported as {card.format} weights: {cause}")
-    graph.with_suffix(".sha256").write_text(_digests(graph))  # Last, so that a killed export counts as none.
+    graph.with_suffix(".sha256").write_text(_digests(graph))  # Written last, to mark the export as complete.

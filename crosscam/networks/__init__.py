@@ -1,3 +1,3 @@
-"""Torch definitions of the networks. Nothing on the running path imports this package on a CPU."""
+"""Torch definitions of the networks. Inference on a CPU never imports this package."""
 
 import crosscam.models  # noqa: F401  Turns OpenVINO's telemetry off before any module here imports it.

@@ -1,4 +1,4 @@
-"""Puts an RGB encoder, a view branch or both together, as a recipe asks."""
+"""Assembles a network from an RGB encoder, a view branch or both, as a recipe specifies."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ ADAPTED = "adapted"
 
 
 class Adapter(nn.Module):
-    """A correction to a frozen model's unit embeddings, which starts as none."""
+    """A residual MLP on a frozen model's unit embeddings. It starts as the identity, and stays so if `hidden` is 0."""
 
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class Adapter(nn.Module):
 
 
 class ReidNetwork(nn.Module):
-    """A batch of named inputs, as `runtime.trained.Preparation` makes them, to features. Both halves are MV-ReID."""
+    """Maps a batch of `runtime.trained.Preparation`'s inputs to features. With both of its halves, it is MV-ReID."""
 
     balance: Tensor
 
@@ -69,5 +69,5 @@ class ReidNetwork(nn.Module):
         return self.fusion(torch.cat([rgb, views], 1))
 
     def resnets(self) -> list[nn.Module]:
-        """The parts that start from ImageNet's weights."""
+        """Returns the submodules that start from ImageNet's weights."""
         return [module for name, module in self.named_modules() if name.rpartition(".")[2] == "resnet"]

@@ -30,12 +30,8 @@ def write_network(network: ReidNetwork, example: Mapping[str, Tensor], path: Pat
     write_graph(_Positional(network, list(example)), example, ("embedding", *grouping), path)
 
 
-def write_embedder(network: nn.Module, size: tuple[int, int], path: Path) -> None:
-    write_graph(network, {"crop": torch.zeros(2, *size, 3, dtype=torch.uint8)}, ["embedding"], path)
-
-
 def write_graph(module: nn.Module, example: Mapping[str, Tensor], outputs: Sequence[str], path: Path) -> None:
-    """The example's batch must be two or more, or its size is taken to be fixed."""
+    """Exports a module as ONNX. The example needs a batch of two or more, or the batch size would become fixed."""
     shapes = torch.export.ShapesCollection()
     for tensor in example.values():
         shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
@@ -51,7 +47,7 @@ def write_graph(module: nn.Module, example: Mapping[str, Tensor], outputs: Seque
             verbose=False,
         )
     assert program
-    # The exporter notes the source file of every node, which would tell of the machine that trained the model.
+    # The exporter records each node's source file, which would reveal paths on the machine that trained the model.
     program.model.graph.metadata_props.clear()
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()

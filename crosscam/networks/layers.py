@@ -1,4 +1,4 @@
-"""Pieces that several networks share."""
+"""Layers and output types that several networks share."""
 
 from typing import Any, NamedTuple
 
@@ -10,13 +10,15 @@ from crosscam.models.catalogue import IMAGENET, Pixels
 
 
 class Head(NamedTuple):
-    """A feature that is trained. BNNeck gives the triplet loss its input, and the identity loss its output."""
+    """One supervised feature: `metric`, before the BNNeck, is for the triplet loss, and `identity` is after it."""
 
     metric: Tensor
     identity: Tensor
 
 
 class Features(NamedTuple):
+    """A network's output: the embedding, and the heads that the losses are computed on."""
+
     embedding: Tensor
     heads: dict[str, Head]
     grouping: tuple[Tensor, ...] = ()
@@ -24,7 +26,7 @@ class Features(NamedTuple):
 
 
 class Scale(nn.Module):
-    """BGR bytes (batch, height, width, 3 or 4) to what a network takes, then any fourth as 0 or 1."""
+    """Normalises BGR bytes (batch, height, width, 3 or 4) to channels-first floats. A fourth channel becomes 0 or 1."""
 
     mean: Tensor
     std: Tensor
@@ -45,14 +47,14 @@ def conv_norm(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, group
 
 
 def neck(width: int) -> nn.BatchNorm1d:
-    """BNNeck (Luo et al., 2019): no bias, so that features stay centred on the origin."""
+    """Returns a BNNeck (Luo et al., 2019). It has no bias, so that features stay centred on the origin."""
     layer = nn.BatchNorm1d(width)
     layer.bias.requires_grad_(False)
     return layer
 
 
 def resnet(name: str, pretrained: bool, last_stride: int = 2, channels: int = 3) -> nn.ModuleList:
-    """The stem and the four stages of one of timm's ResNets."""
+    """Returns the stem and the four stages of one of timm's ResNets."""
     import timm
 
     if not timm.is_model(name) or name.partition(".")[0] not in timm.list_models(module="resnet"):
@@ -71,5 +73,5 @@ def resnet(name: str, pretrained: bool, last_stride: int = 2, channels: int = 3)
 
 
 def stage_widths(stages: nn.ModuleList) -> list[int]:
-    """The channels that each stage of `resnet` gives."""
+    """Returns the number of output channels of each stage of a `resnet`."""
     return [[each.num_features for each in stage.modules() if isinstance(each, nn.BatchNorm2d)][-1] for stage in stages]

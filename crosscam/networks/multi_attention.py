@@ -11,16 +11,16 @@ from crosscam.networks.settings import Backbone
 PARTS = ((0, Fraction(1, 2)), (Fraction(1, 2), 1), (0, Fraction(2, 3)), (0, Fraction(3, 4)))
 PART_WIDTH = 256
 EARLIER_SHARE = 0.5
-"""Of DEAM's first maps in its second. The paper sets it by hand and does not say to what."""
+"""The weight of DEAM's first attention maps in its second. The paper does not give its value."""
 
 
 def blend(attention: Tensor, earlier: Tensor | None) -> Tensor:
-    """Eq. 5."""
+    """Mixes an attention map with that of the stage before, if there is one (Eq. 5)."""
     return attention if earlier is None else (1 - EARLIER_SHARE) * attention + EARLIER_SHARE * earlier
 
 
 class ChannelAttention(nn.Module):
-    """CAM: each channel gathers from those that resemble it. Gives what to add to the input, and the map."""
+    """CAM: each channel attends to the channels that resemble it. Returns the residual and the attention map."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,13 +28,13 @@ class ChannelAttention(nn.Module):
 
     def forward(self, features: Tensor, earlier: Tensor | None = None) -> tuple[Tensor, Tensor]:
         flat = features.flatten(2)
-        # A mean over places, since a sum saturates the softmax and overflows half precision.
+        # This is a mean over positions, since a sum would saturate the softmax and overflow half precision.
         attention = blend((flat / flat.shape[2] @ flat.mT).softmax(2), earlier)
         return self.gain * (attention @ flat).reshape_as(features), attention
 
 
 class NonLocalAttention(nn.Module):
-    """NAM: each place gathers from all places. Gives what to add to the input, and the map."""
+    """NAM: each position attends to all positions. Returns the residual and the attention map."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -94,14 +94,14 @@ class DualEnsembleAttention(nn.Module):
 
 
 def pool_parts(features: Tensor) -> list[Tensor]:
-    """The maxima of the top half, the bottom half, the top two thirds and the top three quarters."""
+    """Max-pools the top half, the bottom half, the top two thirds and the top three quarters."""
     height = int(features.shape[2])
     rows = (slice(int(top * height), max(1, round(bottom * height))) for top, bottom in PARTS)
     return [features[:, :, part].amax((2, 3)) for part in rows]
 
 
 class MultiAttention(nn.Module):
-    """BGR bytes (batch, height, width, 3) to features. With its modules switched off, it is a plain ResNet."""
+    """Maps BGR bytes (batch, height, width, 3) to features. With its modules switched off, it is a plain ResNet."""
 
     def __init__(self, settings: Backbone) -> None:
         super().__init__()

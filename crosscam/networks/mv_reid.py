@@ -1,4 +1,4 @@
-"""MV-ReID (Yu et al., Knowledge-Based Systems 283, 2024), in masked softmaxes so that its graph never branches."""
+"""MV-ReID (Yu et al., Knowledge-Based Systems 283, 2024). It uses masked softmaxes, so its graph never branches."""
 
 import torch
 from torch import Tensor, nn
@@ -14,26 +14,26 @@ SMALL_WIDTH = 256
 
 
 def view_scores(views: Tensor) -> Tensor:
-    """Eq. 1 and 2: features (batch, views, n) to their norms, scaled to run from 0 to 1 over each person's views."""
+    """Scores features (batch, views, n) by their norms, scaled from 0 to 1 over each person's views (Eq. 1 and 2)."""
     norms = views.float().norm(dim=2)
     lowest = norms.amin(1, keepdim=True)
     return (norms - lowest) / (norms.amax(1, keepdim=True) - lowest).clamp(min=1e-4)
 
 
 def group_views(scores: Tensor, count: int) -> Tensor:
-    """Scores to groups from 0. Three groups part at the paper's 0.3 and 0.6, and any other number evenly."""
+    """Returns each score's group index. Three groups split at the paper's 0.3 and 0.6, and any other number evenly."""
     thresholds = (0.3, 0.6) if count == 3 else [step / count for step in range(1, count)]
     return (scores[..., None] >= scores.new_tensor(thresholds)).int().sum(2)
 
 
 def fuse_within_groups(views: Tensor, members: Tensor) -> Tensor:
-    """Eq. 3 and 4: features (batch, views, n) and membership (batch, groups, views) to (batch, groups, n)."""
+    """Pools features (batch, views, n) by membership (batch, groups, views) into (batch, groups, n) (Eq. 3 and 4)."""
     inside = members[..., None]
     return (torch.where(inside, views[:, None], EXCLUDED).softmax(2) * inside * views[:, None]).sum(2)
 
 
 class GroupAttention(nn.Module):
-    """Eq. 5 to 7: groups (batch, groups, n), and which hold a view, to one feature and the groups' weights."""
+    """Attends over the non-empty groups (batch, groups, n). Returns one feature and their weights (Eq. 5 to 7)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class GroupAttention(nn.Module):
 
 
 class CrossModalFusion(nn.Module):
-    """Eq. 9 to 11, on the two features side by side (Eq. 8)."""
+    """Fuses the concatenated RGB and view features with a channel gate (Eq. 8 to 11)."""
 
     def __init__(self, width: int, beta: float) -> None:
         super().__init__()
@@ -58,7 +58,7 @@ class CrossModalFusion(nn.Module):
 
 
 class SmallEncoder(nn.Module):
-    """Eight million multiplications for a 64x32 view. Views are aligned, so it keeps head, trunk and legs apart."""
+    """A view encoder of 8 million multiplications at 64x32. Views are aligned, so it pools in horizontal stripes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -92,7 +92,7 @@ class ResNetEncoder(nn.Module):
 
 
 class ViewBranch(nn.Module):
-    """Views as bytes (batch, views, height, width, 4) to one feature."""
+    """Maps rendered views, as bytes (batch, views, height, width, 4), to one feature for each person."""
 
     def __init__(self, settings: Views) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The parts of a recipe that shape a network. Importing this needs no torch."""
+"""The sections of a recipe that define a network. This module does not import torch."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,18 +6,18 @@ from typing import Annotated
 from pydantic import Field, model_validator
 
 from crosscam.config import Section
-from crosscam.models.facts import ViewLook
+from crosscam.models.facts import ViewKind
 
 SMALL = "small"
 Side = Annotated[int, Field(ge=32, le=1024, multiple_of=16)]
 
 
 class Frozen(Section):
-    """A finished re-identification model as the RGB encoder. While the views are trained, it stays as it is."""
+    """An already trained re-identification model as the RGB encoder. It is frozen while the view branch is trained."""
 
     model: str = Field(description="Anything that --reid takes.")
     adapter: int = Field(default=256, ge=0, le=8192, description="The adapter's hidden width; 0 for no adapter.")
-    cover_steps: int = Field(default=0, ge=0, description="Spent first on teaching it to see past occluders.")
+    cover_steps: int = Field(default=0, ge=0, description="Steps of fine-tuning on occluded crops, done first.")
 
 
 class Backbone(Section):
@@ -40,16 +40,14 @@ class Views(Section):
 
     encoder: str = Field(default=SMALL, description="`small`, or one of timm's ResNets.")
     pretrained: bool = True
-    look: ViewLook = "textured"
-    height: Side = Field(default=64, description="The width is half.")
-    drawn: int = Field(
-        default=4, ge=1, le=20, description="Random views of a crop in training. Later it is the fixed twelve."
-    )
+    look: ViewKind = "textured"
+    height: Side = Field(default=64, description="Height of a rendered view. Its width is half of that.")
+    drawn: int = Field(default=4, ge=1, le=20, description="Number of random views of each crop during training.")
     drawn_from: int = Field(default=20, ge=12, le=20, description="All twenty viewpoints, or just the fixed twelve.")
     groups: int = Field(default=3, ge=0, le=12, description="0 takes the maximum over the views in place of grouping.")
-    fusion: bool = Field(default=True, description="false puts a linear layer in its place.")
+    fusion: bool = Field(default=True, description="If false, a linear layer replaces the cross-modal fusion.")
     beta: float = Field(default=1.5, ge=0, le=10)
-    balanced: bool = Field(default=True, description="Give both halves unit length, and weigh them on held-out people.")
+    balanced: bool = Field(default=True, description="Normalise both halves, and weight them on held-out people.")
     smpl: Path | None = Field(default=None, description="Your own SMPL file, in place of the mannequin.")
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""A published embedder in torch, cut so that its last stage can be trained on a CPU."""
+"""A published embedder in torch, split so that its last stage can be fine-tuned on a CPU."""
 
 import copy
 
@@ -15,18 +15,18 @@ from crosscam.networks.layers import Scale, conv_norm
 
 SURE_LOGIT = 3.0
 COVERED_FROM, COVERED_BY = 0.15, 0.25
-"""The hidden share of a crop over which the second tail takes over from the first."""
+"""Between these occluded fractions of a crop, the embedding fades from the clear tail's to the covered tail's."""
 STATISTICS_BATCH = 32
-PACE = 8.0
+RATE_FACTOR = 8.0
 
 
 def can_be_tuned(card: ModelCard) -> bool:
-    """OSNet, and Intel's models, which are OSNets too."""
+    """Says whether the model can be fine-tuned. OSNet can, and so can Intel's models, which are OSNets too."""
     return card.format == "osnet" or (card.name in CATALOGUE and card.name.startswith("person-reidentification"))
 
 
-class Surroundings(nn.Module):
-    """Tells each place about its row, its column and the whole crop, since an occluder comes in from a side."""
+class RowColumnContext(nn.Module):
+    """Adds to each position the context of its row, its column and the whole crop, as occluders enter from a side."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -40,19 +40,19 @@ class Surroundings(nn.Module):
 
 
 def _visibility(channels: int, width: int = 48) -> nn.Module:
-    """For each place of the trunk's output, the logit that nothing stands in front of it. At first all are sure."""
+    """Builds the network that gives each position a logit of being unoccluded. At first, it calls them all visible."""
     last = nn.Conv2d(width, 1, 1)
     nn.init.zeros_(last.weight)
     last.bias = nn.Parameter(torch.tensor([SURE_LOGIT]))
     return nn.Sequential(
         conv_norm(channels, width, 1),
-        *(layer for _ in range(2) for layer in (Surroundings(width), conv_norm(width, width))),
+        *(layer for _ in range(2) for layer in (RowColumnContext(width), conv_norm(width, width))),
         last,
     )
 
 
 class Tail(nn.Module):
-    """A published model from its last stage on: the trunk's output to a unit embedding."""
+    """The last stage and head of a published model. It maps the trunk's output to a unit embedding."""
 
     def __init__(self, stage: nn.Module, head: nn.Module, example: Tensor) -> None:
         super().__init__()
@@ -63,7 +63,7 @@ class Tail(nn.Module):
         nn.init.zeros_(self.neck.bias)
 
     def forward(self, features: Tensor, visibility: Tensor | None = None) -> Tensor:
-        """What the logits call hidden is replaced by the mean of the rest, and then left out of the pooling."""
+        """Embeds the features. Occluded positions are replaced by the mean of the rest, and left out of the pooling."""
         if visibility is None:
             places = self.stage(features)
         else:
@@ -75,10 +75,10 @@ class Tail(nn.Module):
 
 
 class Tunable(nn.Module):
-    """BGR bytes (batch, 256, 128, 3) to an embedding. Untrained, it gives the published model's.
+    """Embeds BGR bytes (batch, 256, 128, 3). Before training, it gives the same embedding as the published model.
 
-    The trunk does four fifths of the work and is not trained, so training keeps its output and repeats only the rest.
-    A crop that is partly covered goes through a tail of its own, so that learning about those costs the others nothing.
+    The trunk does four fifths of the work and is frozen, so training caches its output and runs only the tails.
+    Occluded crops go through the `covered` tail, so that training on them does not harm the `clear` one.
     """
 
     def __init__(self, card: ModelCard) -> None:
@@ -103,20 +103,21 @@ class Tunable(nn.Module):
 
     @torch.no_grad()
     def learn_statistics(self, crops: Tensor) -> None:
-        """Gives batch normalisation the site's own means and variances (Li et al., 2016). Intel's models have none."""
+        """Re-estimates batch normalisation's statistics on these crops (Li et al., 2016). Intel's models have none."""
         parts = nn.Sequential(self.trunk, self.clear)
         torch.optim.swa_utils.update_bn(crops.split(STATISTICS_BATCH), parts)
         parts.eval()
 
-    def paces(self) -> dict[nn.Parameter, float]:
-        """Factors on the learning rate. A graph has its normalisation folded in, so its weights vary much in size."""
+    def rate_factors(self) -> dict[nn.Parameter, float]:
+        """Returns learning-rate factors by weight size, which varies widely in graphs with folded normalisation."""
         graphs = (each for each in self.modules() if isinstance(each, GraphModule))
-        return {each: PACE * float(each.detach().square().mean().sqrt()) for own in graphs for each in own.weights}
+        return {
+            each: RATE_FACTOR * float(each.detach().square().mean().sqrt()) for own in graphs for each in own.weights
+        }
 
 
 def _osnet_parts(card: ModelCard) -> tuple[nn.Module, nn.Module, nn.Module]:
-    checkpoint = torch.load(weights.fetch(card), map_location="cpu", weights_only=True)
-    net = OSNet.from_checkpoint(checkpoint.get("state_dict", checkpoint))
+    net = OSNet.load(weights.fetch(card))
     return (
         nn.Sequential(net.conv1, net.maxpool, net.conv2, net.conv3),
         nn.Sequential(net.conv4, net.conv5),

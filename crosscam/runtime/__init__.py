@@ -1,1 +1,1 @@
-"""The detector and the embedders as the stages call them: pictures in, boxes or embeddings out."""
+"""The detector and the embedders that the stages call. They take pictures, and return boxes or embeddings."""

@@ -1,4 +1,4 @@
-"""Pictures to people's boxes."""
+"""The person detector."""
 
 import functools
 import math
@@ -19,10 +19,10 @@ SAME_BOX_IOU = 0.7
 
 
 class Detector:
-    """Finds people in pictures of any size, and never enlarges one. Any number of threads may call it."""
+    """Finds people in pictures of any size, which it shrinks but never enlarges. Threads may share one."""
 
     def __init__(self, name: str | None = None, device: Device = CPU, *, lazy: bool = False) -> None:
-        """A lazy one needs no weights until its first picture, for a run that may bring none."""
+        """Loads the named model. With `lazy`, that waits for the first picture, since some runs have none."""
         self.card, self._device = detector_card(name or DEFAULT_DETECTOR), device
         yolo, side = self.card.format == "yolo", self.card.pixels.width
         on_gpu = yolo and device.place
@@ -39,7 +39,7 @@ class Detector:
                 self.engine_for(side, side)
 
     def engine_for(self, height: int, width: int) -> tuple[Engine, float, tuple[int, int]]:
-        """The engine for pictures of this size, their scale, and the engine's own (height, width)."""
+        """Returns the engine for pictures of this size, the scale to apply to them, and its input (height, width)."""
         scale = min(1.0, self.card.pixels.width / max(height, width))
         rows, columns = (math.ceil(max(1, int(side * scale)) / self._stride) * self._stride for side in (height, width))
         size = (rows, columns)
@@ -49,7 +49,7 @@ class Detector:
         return self._engines[size], scale, size
 
     def detect(self, picture: np.ndarray) -> np.ndarray:
-        """A BGR picture to (people, 5): left, top, right, bottom in its pixels, and score. Best first."""
+        """Returns the people in a BGR picture as (people, 5): left, top, right, bottom and score, best first."""
         height, width = picture.shape[:2]
         engine, scale, size = self.engine_for(height, width)
         small = cv2.resize(picture, (max(1, int(width * scale)), max(1, int(height * scale))))

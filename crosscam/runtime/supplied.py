@@ -1,4 +1,4 @@
-"""What a store can no longer do once it holds embeddings that the user supplied. Each refusal is one line."""
+"""Checks for the operations that a store cannot do once it holds embeddings that the user supplied."""
 
 from crosscam.errors import InputError
 from crosscam.models.catalogue import ModelCard, is_supplied
@@ -6,12 +6,12 @@ from crosscam.store.history import History
 
 
 def lacks_pictures(history: History) -> bool:
-    """Whether any of the store's tracks came as embeddings alone."""
+    """Says whether any of the store's tracks came as embeddings alone, with no pictures."""
     return not all(source.pictures for source in history.sources())
 
 
 def require_network(history: History, purpose: str) -> None:
-    """Refuses work that embeds pictures, where the store's model is a supplied one."""
+    """Raises InputError if the store's model is a supplied one, which cannot embed pictures for `purpose`."""
     if not is_supplied(history.fact("model")):
         return
     if lacks_pictures(history):
@@ -23,7 +23,7 @@ def require_network(history: History, purpose: str) -> None:
 
 
 def check_model_change(history: History, card: ModelCard) -> None:
-    """Refuses a model that could not embed all the stored tracks."""
+    """Raises InputError if the card's model could not embed all of the stored tracks again."""
     in_use = history.fact("model_reference")
     if history.fact("model") in (None, card.name) or not history.count_tracks():
         return

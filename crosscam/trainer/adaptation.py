@@ -1,4 +1,4 @@
-"""From a store's footage to a model's folder, within a time budget and without labels."""
+"""Adapts a model to a store's crops, within a time budget and without labels."""
 
 import logging
 import time
@@ -15,8 +15,8 @@ from crosscam.messages import Crop
 from crosscam.models.catalogue import ModelCard
 from crosscam.networks.tunable import Tunable
 from crosscam.store.records import TrackRecord
-from crosscam.trainer.cover_learning import NEW_CROPS, CoverObjective
-from crosscam.trainer.loop import Loop, Progress, Task
+from crosscam.trainer.loop import Loop, Progress, TrainingTask
+from crosscam.trainer.occlusion_learning import NEW_CROPS, OcclusionObjective
 from crosscam.trainer.recipe import load_recipe
 from crosscam.trainer.site_crops import SiteCrops
 from crosscam.trainer.site_learning import SiteObjective
@@ -27,10 +27,10 @@ from crosscam.trainer.tuned import load_tunable, rgb_encoder, write_tuned
 log = logging.getLogger(__name__)
 
 SITE_SHARE = 0.7
-"""Of the time for fine-tuning, where the model has yet to learn the site. The rest goes to occluders."""
+"""The share of the fine-tuning time that goes to learning a new site. The rest goes to occluders."""
 VIEWS_SHARE = 0.4
 VIEW_CROP_COST = 8
-"""Embedding, fitting and training on a crop and its occluded version, in embeddings."""
+"""The cost of embedding, fitting and training on a crop and its occluded version, as a number of embeddings."""
 STATISTICS_CROPS = 256
 MOST_OCCLUDED_PASSES = 8
 EXPORT_COST = 1500
@@ -42,9 +42,9 @@ Relink = Callable[[Sequence[TrackRecord], Sequence[list[Crop]]], np.ndarray]
 @dataclass(frozen=True)
 class Budget:
     deadline: float
-    """By the monotonic clock."""
+    """When the adaptation must end, by `time.monotonic`."""
     crop_seconds: float
-    """What an embedding takes here and now, with all cores at work."""
+    """The measured time of one embedding on this machine, with all cores in use."""
     export_seconds: float
 
     @property
@@ -53,16 +53,16 @@ class Budget:
 
 
 class Adaptation:
-    """`report` is called every second or so, and may stop it by raising."""
+    """Fine-tunes on a site's crops, which `relink` labels. `report` is called every second, and may raise."""
 
-    def __init__(self, footage: SiteCrops, relink: Relink, device: torch.device, report: Callable[[], None]) -> None:
-        self._tracks, self._relink, self._device, self._report = footage.train, relink, device, report
-        self._crops, self._places = footage.crops()
-        self._people = np.array([track.record.identity or 0 for track in footage.train])
-        self._training: dict[str, object] = {"tracks": len(footage.train), "crops": len(self._crops)}
+    def __init__(self, site_crops: SiteCrops, relink: Relink, device: torch.device, report: Callable[[], None]) -> None:
+        self._tracks, self._relink, self._device, self._report = site_crops.train, relink, device, report
+        self._crops, self._places = site_crops.crops()
+        self._people = np.array([track.record.identity or 0 for track in site_crops.train])
+        self._training: dict[str, object] = {"tracks": len(site_crops.train), "crops": len(self._crops)}
 
     def run(self, start: ModelCard, work: Path, budget: Budget, *, learn_site: bool, views: bool) -> Path:
-        """Returns the model's folder, which lies in `work`."""
+        """Adapts the model `start`, and returns the new model's folder, which lies in `work`."""
         encoder = rgb_encoder(start)
         torch.manual_seed(0)
         network, model = load_tunable(encoder), encoder.reference
@@ -84,15 +84,15 @@ class Adaptation:
             objective = SiteObjective(trunk, self.label)
             # The second objective takes as long to set up as this one did.
             self._loop(objective.task(max(1, SITE_SHARE * (left() - (time.monotonic() - began)))))
-        cover = CoverObjective(trunk, self._of_crops(self._people))
+        cover = OcclusionObjective(trunk, self._of_crops(self._people))
         self._loop(cover.task(MOST_OCCLUDED_PASSES * len(crops) // NEW_CROPS, max(1, left())))
 
-    def _loop(self, task: Task) -> None:
-        standing = Loop(task, None, self._device).run(self._note)
+    def _loop(self, task: TrainingTask) -> None:
+        state = Loop(task, None, self._device).run(self._note)
         self._training[task.name] = {
-            "steps": standing.step,
-            "seconds": round(standing.seconds),
-            "curves": standing.curves,
+            "steps": state.step,
+            "seconds": round(state.seconds),
+            "curves": state.curves,
         }
 
     def _note(self, progress: Progress) -> None:
@@ -101,15 +101,12 @@ class Adaptation:
         self._report()
 
     def label(self, embeddings: np.ndarray) -> np.ndarray:
-        """The matcher links the tracks again, by their looks, who was seen together, and travel times."""
+        """Returns each crop's person, by relinking the tracks on these embeddings, co-occurrence and travel times."""
         records = [track.record for track in self._tracks]
-        embedded = [
-            [
-                replace(crop, embedding=vector.tobytes())
-                for crop, vector in zip(track.crops, embeddings[own], strict=True)
-            ]
-            for track, own in zip(self._tracks, self._places, strict=True)
-        ]
+        embedded = []
+        for track, own in zip(self._tracks, self._places, strict=True):
+            pairs = zip(track.crops, embeddings[own], strict=True)
+            embedded.append([replace(crop, embedding=vector.tobytes()) for crop, vector in pairs])
         self._people = with_corrections(self._relink(records, embedded), records)
         return self._of_crops(self._people)
 
@@ -131,7 +128,7 @@ class Adaptation:
 
 
 def with_corrections(people: np.ndarray, records: Sequence[TrackRecord]) -> np.ndarray:
-    """An identity that an operator corrected stays as the store has it. A track linked to none is a person alone."""
+    """Returns each track's label. Identities that an operator corrected are kept, and unlinked tracks stay apart."""
     stored = np.array([record.identity or 0 for record in records])
     corrected = np.isin(stored, stored[[bool(record.correction) for record in records]])
     alone = people.max() + 1 + np.arange(len(people))

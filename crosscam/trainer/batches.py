@@ -1,4 +1,4 @@
-"""Training batches. Each follows from the seed and its step alone, so a resumed run sees what an unbroken one would."""
+"""Training batches. Each depends only on the seed and the step, so a resumed training sees the same batches."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,21 +22,16 @@ def stack(rows: Sequence[Mapping[str, np.ndarray]]) -> Batch:
 def balanced_batch(
     labels: np.ndarray, people: int, crops: int, random: np.random.Generator, weights: np.ndarray | float = 1.0
 ) -> np.ndarray:
-    """Indices into sorted labels: as many crops of each of distinct people. One with too few repeats them."""
+    """Draws a PK batch from sorted labels: `crops` indices for each of `people` people, repeated if one has too few."""
     counts = np.bincount(labels)
     chances = counts * weights
     chosen = random.choice(len(counts), min(people, len(counts)), replace=False, p=chances / chances.sum())
-    starts = np.searchsorted(labels, chosen)
-    return np.concatenate(
-        [
-            start + np.resize(random.permutation(count), crops)
-            for start, count in zip(starts, counts[chosen], strict=True)
-        ]
-    )
+    spans = zip(np.searchsorted(labels, chosen), counts[chosen], strict=True)
+    return np.concatenate([start + np.resize(random.permutation(count), crops) for start, count in spans])
 
 
 def augment(pictures: np.ndarray, data: Data, random: np.random.Generator) -> np.ndarray:
-    """Flips, shifts and erases pictures (..., height, width, channels), all alike."""
+    """Flips, shifts and erases pictures (..., height, width, channels) at random, in the same way for all of them."""
     height, width = pictures.shape[-3:-1]
     if data.flip and random.random() < 0.5:
         pictures = pictures[..., ::-1, :]
@@ -53,7 +48,7 @@ def augment(pictures: np.ndarray, data: Data, random: np.random.Generator) -> np
 
 
 class Batches:
-    """The network's inputs, each crop's `person`, and with a frozen model its `clean` embedding."""
+    """Makes a step's batch: the network's inputs, each crop's `person`, and any frozen model's `clean` embedding."""
 
     def __init__(self, crops: Crops, prepare: Preparation, recipe: Recipe) -> None:
         self._crops, self._prepare, self._recipe = crops, prepare, recipe

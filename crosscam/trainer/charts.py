@@ -1,4 +1,4 @@
-"""The two charts: a training's curves, and the CMC."""
+"""Draws training curves and the CMC curve as SVG."""
 
 import io
 from collections.abc import Sequence
@@ -11,13 +11,11 @@ from matplotlib.ticker import MaxNLocator
 def curves_chart(curves: Sequence[dict[str, float]]) -> bytes:
     figure = Figure((10, 4), layout="constrained")
     names = dict.fromkeys(name for row in curves for name in row)
-    for axes, title, ending in zip(
-        figure.subplots(1, 2), ("Loss", "Held-out people, %"), (" loss", " mAP"), strict=True
-    ):
+    panels = {"Loss": " loss", "Held-out people, %": " mAP"}
+    for axes, (title, ending) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for name in (name for name in names if name.endswith(ending)):
-            axes.plot(
-                *zip(*((row["epoch"], row[name]) for row in curves if name in row), strict=True), ".-", label=name
-            )
+            rows = [row for row in curves if name in row]
+            axes.plot([row["epoch"] for row in rows], [row[name] for row in rows], ".-", label=name)
         axes.set(title=title, xlabel="Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if axes.lines:

@@ -1,4 +1,4 @@
-"""The layouts in which re-identification data sets come."""
+"""Reads re-identification data sets in their usual layouts."""
 
 import logging
 import re
@@ -15,7 +15,7 @@ from crosscam.media.pictures import PICTURE_SUFFIXES, decode_picture, read_pictu
 log = logging.getLogger(__name__)
 
 JUNK = "-1"
-"""Market-1501's name for crops that count neither for nor against. Its distractors are just a person no query shows."""
+"""Market-1501's label for crops that scoring ignores. Its distractors count as one person who is never queried."""
 _NAMES = (
     re.compile(r"(?P<person>-?\d+)_c(?P<camera>\d+)", re.IGNORECASE),
     re.compile(r"(?P<person>\d+)_\d+_(?P<camera>\d+)_\d{4}(morning|noon|afternoon)"),
@@ -24,18 +24,20 @@ _SPLIT_FOLDERS = (("bounding_box_train", "query", "bounding_box_test"), ("train"
 
 
 class Sample(NamedTuple):
+    """One labelled crop."""
+
     path: Path
     person: str
     camera: str
-    """Where a layout names no cameras, each picture is its own."""
+    """If the layout names no cameras, each picture counts as its own camera."""
     content: bytes = b""
-    """The picture itself, for a store's crop, which is written to no file."""
+    """The encoded picture, for a store's crop, which is never written to a file."""
 
     def picture(self) -> np.ndarray:
         return decode_picture(self.content, str(self.path)) if self.content else read_picture(self.path)
 
     def read(self) -> np.ndarray | None:
-        """The crop, or None after a warning that names the file."""
+        """Returns the crop, or warns and returns None if it cannot be read."""
         try:
             return self.picture()
         except InputError as error:
@@ -53,7 +55,7 @@ class Dataset:
 
 
 def read_dataset(folder: Path, query: Path | None = None) -> Dataset:
-    """The data set in `folder`, or in its one subfolder that holds one. `query` replaces its own queries."""
+    """Reads the data set in `folder`, or in its only subfolder that holds one. `query` is a folder of other queries."""
     dataset = _known_layout(folder)
     if dataset is None:
         inner = [found for each in _entries(folder) if each.is_dir() and (found := _known_layout(each))]
@@ -64,7 +66,7 @@ def read_dataset(folder: Path, query: Path | None = None) -> Dataset:
 
 
 def read_folder(folder: Path) -> list[Sample]:
-    """Pictures named as Market-1501's and Duke's are, or a folder for each person."""
+    """Lists a folder of pictures that are named as in Market-1501 and Duke, or that has a subfolder for each person."""
     entries = _entries(folder)
     paths = [(path, each.name) for each in entries if each.is_dir() for path in _pictures(_entries(each))]
     samples = _samples(paths or [(path, None) for path in _pictures(entries)])
@@ -73,8 +75,8 @@ def read_folder(folder: Path) -> list[Sample]:
     return samples
 
 
-def first_sightings(samples: Sequence[Sample]) -> list[Sample]:
-    """Queries for pictures that come without any: each person's first from each camera."""
+def first_per_camera(samples: Sequence[Sample]) -> list[Sample]:
+    """Returns each person's first picture from each camera. These are the queries of a data set that has none."""
     return list({(each.person, each.camera): each for each in reversed(samples)}.values())[::-1]
 
 
@@ -97,7 +99,7 @@ def _known_layout(folder: Path) -> Dataset | None:
 
 def _unsplit(folder: Path) -> Dataset:
     samples = read_folder(folder)
-    return Dataset(folder, "unsplit", samples, first_sightings(samples), samples)
+    return Dataset(folder, "unsplit", samples, first_per_camera(samples), samples)
 
 
 def _msmt17(folder: Path) -> Dataset:
@@ -117,7 +119,7 @@ def _msmt17(folder: Path) -> Dataset:
 
 
 def _samples(paths: Sequence[tuple[Path, str | None]]) -> list[Sample]:
-    """Each path comes with its person, or with None if its name must tell."""
+    """Makes samples from pairs of a path and its person. Where the person is None, it is read from the file's name."""
     samples, nameless = [], []
     for path, person in paths:
         match = next(filter(None, (pattern.match(path.name) for pattern in _NAMES)), None)

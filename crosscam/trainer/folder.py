@@ -1,4 +1,4 @@
-"""The folder that a training works in, which becomes the model when `model.json` is written."""
+"""Manages a training's output folder, which becomes a model once `model.json` is written."""
 
 import contextlib
 import shutil
@@ -21,7 +21,7 @@ CURVES_FILE = "curves.svg"
 
 @contextlib.contextmanager
 def claim(output: Path, recipe: dict[str, Any], data: str) -> Iterator[bool]:
-    """Yields whether this very training has already finished there. Refuses a folder that holds anything else."""
+    """Locks the folder, and yields whether this training has already finished in it. Refuses any other content."""
     plan: dict[str, Any] = {"recipe": recipe, "data": data}
     plan_file = output / UNFINISHED / "plan.json"
     lock = FileLock(output / UNFINISHED / "lock", timeout=0)
@@ -53,7 +53,9 @@ def claim(output: Path, recipe: dict[str, Any], data: str) -> Iterator[bool]:
         if (output / FACTS_FILE).exists():
             shutil.rmtree(plan_file.parent, ignore_errors=True)
         elif not any(plan_file.parent.glob("*.safetensors")):
-            _abandon(output)
+            # A training that failed before it learned anything must not block a corrected one.
+            for name in (UNFINISHED, ENCODER_FOLDER):
+                shutil.rmtree(output / name, ignore_errors=True)
 
 
 def _holds_other_files(output: Path) -> bool:
@@ -61,14 +63,8 @@ def _holds_other_files(output: Path) -> bool:
     return bool({*output.iterdir(), *work.glob("[!.]*")} - {work, work / "lock"})
 
 
-def _abandon(output: Path) -> None:
-    """A training that failed before it learned anything must not stand in the way of a corrected one."""
-    for name in (UNFINISHED, ENCODER_FOLDER):
-        shutil.rmtree(output / name, ignore_errors=True)
-
-
 def adopt_encoder(card: ModelCard, output: Path) -> str:
-    """How the model names its frozen encoder. One that is not in the catalogue is copied in, so the folder can move."""
+    """Returns the frozen encoder's name for `model.json`. One from outside the catalogue is copied into `output`."""
     if not card.path:
         return card.name
     main = weights.fetch(card)

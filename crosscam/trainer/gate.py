@@ -1,4 +1,4 @@
-"""Judges a model against the one in use, on held-out tracks and without labels."""
+"""The gate, which compares a new model with the one in use on held-out tracks, without labels."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,12 +14,12 @@ CONFIDENT = 0.9
 FEWEST_QUERIES = 15
 QUERY_TRACKS, GALLERY_TRACKS = 60, 300
 SURELY_BETTER, LIKELY_WORSE = 2.5, 1.65
-"""In standard errors of the difference. A gain must be beyond doubt; a loss need only be likely."""
+"""The gain and the loss that count, in standard errors. A gain must be nearly certain; a loss need only be likely."""
 NEGLIGIBLE, INTOLERABLE = 0.5, 5.0
-"""Points. A loss below the first never counts, and one above the second always does."""
+"""In percentage points. A loss below the first never counts, and one above the second always does."""
 
-Marks = dict[str, np.ndarray]
-"""For each measure, every query's mark from 0 to 1."""
+QueryScores = dict[str, np.ndarray]
+"""For each measure, every query's score from 0 to 1."""
 
 
 class Verdict(NamedTuple):
@@ -29,10 +29,11 @@ class Verdict(NamedTuple):
 
 
 class Gate:
-    """`timing` holds, for each pair of the tracks, the chance of their being one person by travel times alone.
+    """Scores embedders on the held-out `tracks`, by the measures that docs/adapting.md lists.
 
-    `others` are the training tracks. They serve only as a gallery, since on some sites a person's next track comes
-    too late for both to be held out.
+    `timing` holds, for each pair of those tracks, the probability that they are one person, by travel times alone.
+    `others` are the training tracks. They are only a gallery, for sites where a person's tracks are too far apart in
+    time for two to be held out.
     """
 
     def __init__(self, tracks: Sequence[StoredTrack], timing: np.ndarray, others: Sequence[StoredTrack] = ()) -> None:
@@ -43,17 +44,15 @@ class Gate:
         people, cameras = np.array([each.identity for each in records]), np.array([each.camera for each in records])
         self._linked, self._elsewhere = people[:, None] == people, elsewhere(cameras)
         self._long = np.array([len(own) > 1 for own in samples])
-        passers_by = [
-            random.choice(np.flatnonzero(~linked) if not linked.all() else len(linked)) for linked in self._linked
-        ]
-        self._covered = [
-            occlude(crop, self._firsts[n], random)[0] for crop, n in zip(self._lasts, passers_by, strict=True)
-        ]
+        strangers = [random.choice(len(row) if row.all() else np.flatnonzero(~row)) for row in self._linked]
+        pairs = zip(self._lasts, strangers, strict=True)
+        self._covered = [occlude(crop, self._firsts[stranger], random)[0] for crop, stranger in pairs]
         sure = np.array([each.probability is None or each.probability >= CONFIDENT for each in records])
         self._confident = self._linked & self._elsewhere & sure & sure[:, None]
         self._timing = timing * self._elsewhere
 
-    def marks(self, embedder: Embedder) -> Marks:
+    def marks(self, embedder: Embedder) -> QueryScores:
+        """Returns the embedder's scores by each measure that has enough queries."""
         firsts, lasts, covered = (
             np.array(list(compute_pool().map(embedder.embed, crops)))
             for crops in (self._firsts, self._lasts, self._covered)
@@ -66,12 +65,12 @@ class Gate:
             "occluded": _reciprocal_ranks(covered @ firsts.T, itself & self._long, ~self._linked),
             "confident links": _reciprocal_ranks(between_tracks, self._confident, ~self._linked & self._elsewhere),
             "linked crops": self._across.marks(embedder),
-            "travel times": self._timeliness(between_tracks),
+            "travel times": self._travel_time_scores(between_tracks),
         }
         return {name: values for name, values in marks.items() if len(values) >= FEWEST_QUERIES}
 
-    def _timeliness(self, similarities: np.ndarray) -> np.ndarray:
-        """How well timed the most alike track from another camera is, beside the best timed.
+    def _travel_time_scores(self, similarities: np.ndarray) -> np.ndarray:
+        """Scores how plausible the timing of each track's most similar one in another camera is, relative to the best.
 
         No model sees a time, so this favours neither the one that made the links nor the one that was trained on them.
         """
@@ -81,7 +80,7 @@ class Gate:
 
 
 class _AcrossCameras:
-    """Single crops of held-out tracks, each looking for its identity among single crops from other cameras.
+    """The measure "linked crops": each crop of a held-out track is a query among single crops from other cameras.
 
     Whole tracks are too easy for this: the model in use made their links, so it ranks nearly all of them first.
     """
@@ -107,7 +106,7 @@ class _AcrossCameras:
         self._right, self._wrong = same & ~beside, ~same & ~beside
 
     def marks(self, embedder: Embedder) -> np.ndarray:
-        """For each query track, the mean over its crops."""
+        """Returns each query track's mean reciprocal rank over its crops."""
         if not self._queries:
             return np.zeros(0)
         queries, gallery = (np.array(embedder.embed_stored(crops)) for crops in (self._queries, self._gallery))
@@ -116,18 +115,18 @@ class _AcrossCameras:
 
 
 def elsewhere(cameras: np.ndarray) -> np.ndarray:
-    """The pairs of tracks from different cameras. Where there is only one, a person's return takes that place."""
+    """Returns a mask of the pairs of tracks from different cameras. With only one camera, all pairs count."""
     return cameras[:, None] != cameras if len(set(cameras)) > 1 else ~np.eye(len(cameras), dtype=bool)
 
 
 def _reciprocal_ranks(similarities: np.ndarray, right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
-    """Of each row's best right column among its wrong ones. A tie goes against it."""
+    """Returns 1/rank of each row's best `right` column among its `wrong` ones. Ties count against the right one."""
     best = np.where(right, similarities, -np.inf).max(axis=1, keepdims=True)
     return 1 / (1 + (wrong & (similarities >= best)).sum(axis=1)[right.any(axis=1)])
 
 
-def judge(before: Marks, after: Marks) -> Verdict:
-    """A model passes if it is better by some measure and worse by none."""
+def judge(before: QueryScores, after: QueryScores) -> Verdict:
+    """Compares two models' scores. The new one passes if it is better by some measure and worse by none."""
     scores, better, worse = {}, [], []
     for name, old in before.items():
         gains = 100 * (after[name] - old)

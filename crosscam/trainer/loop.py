@@ -1,4 +1,4 @@
-"""The one training loop: schedule, mixed precision, prefetching and checkpoints."""
+"""The training loop, with its schedule, mixed precision, prefetching and checkpoints."""
 
 import math
 import time
@@ -7,38 +7,56 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import nn
 
 from crosscam.errors import InputError
+from crosscam.media.files import write_whole
 from crosscam.trainer.batches import Batch
-from crosscam.trainer.checkpoint import Standing, load_checkpoint, save_checkpoint
 from crosscam.trainer.recipe import Schedule
 
 CHECKPOINT_SECONDS = 60
 WARM_UP = 0.05
-"""The share of a cosine schedule in which the rate climbs."""
+"""The share of a cosine schedule in which the learning rate warms up."""
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
+    """What a `Loop` trains: the objective, its batches and its schedule. `check` returns validation scores."""
+
     name: str
     objective: nn.Module
-    """From a batch to its losses by name."""
+    """Maps a batch to its losses by name."""
     batch: Callable[[int], Batch]
     steps_per_epoch: int
     schedule: Schedule
     check: Callable[[], dict[str, float]]
     pretrained: Sequence[nn.Module] = ()
-    paces: Mapping[nn.Parameter, float] = field(default_factory=dict)
-    """Factors on the rate, for weights that need their own."""
+    rate_factors: Mapping[nn.Parameter, float] = field(default_factory=dict)
+    """Factors on the learning rate, for the weights that need their own."""
     seconds: float = math.inf
-    """With less time than its steps take, the schedule runs by the clock."""
+    """The time limit. If the steps would take longer, the schedule follows the clock instead."""
+
+
+class TrainingState(msgspec.Struct):
+    step: int = 0
+    seconds: float = 0
+    curves: list[dict[str, float]] = []
+    """A row for each epoch: its mean losses, and any scores."""
+    sums: dict[str, float] = {}
+    """The sum of each loss over this epoch so far."""
+    epoch_began: int = 0
+    scaler: dict[str, Any] = {}
 
 
 class Progress(NamedTuple):
+    """What a training reports after each step. `share` is the part of the task that is done, from 0 to 1."""
+
     task: str
     share: float
     curves: Sequence[dict[str, float]]
@@ -50,19 +68,19 @@ class Progress(NamedTuple):
 
 
 def rate_at(schedule: Schedule, epoch: float) -> float:
-    """`epoch` counts from 0, with the part of the present one that is done."""
+    """Returns the learning rate at a fractional `epoch`, counted from 0."""
     if schedule.drops:
         return schedule.rate * 0.1 ** sum(epoch >= drop for drop in schedule.drops)
     done = epoch / schedule.epochs
     return schedule.rate * min(1, 0.1 + 0.9 * done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
-def make_optimiser(task: Task) -> torch.optim.Optimizer:
-    schedule, by_pace = task.schedule, defaultdict(list)
+def make_optimiser(task: TrainingTask) -> torch.optim.Optimizer:
+    schedule, by_factor = task.schedule, defaultdict(list)
     for each in task.objective.parameters():
         if each.requires_grad:
-            by_pace[task.paces.get(each, 1.0)].append(each)
-    trained = [{"params": own, "pace": pace} for pace, own in by_pace.items()]
+            by_factor[task.rate_factors.get(each, 1.0)].append(each)
+    trained = [{"params": own, "factor": factor} for factor, own in by_factor.items()]
     rate, momentum, decay = schedule.rate, schedule.momentum, schedule.weight_decay
     if schedule.optimiser == "sgd":
         return torch.optim.SGD(trained, rate, momentum, weight_decay=decay)
@@ -71,70 +89,106 @@ def make_optimiser(task: Task) -> torch.optim.Optimizer:
 
 
 class Loop:
-    """Takes up where `checkpoint` left off. `half` is mixed precision, which is the default on a GPU."""
+    """Trains a task, and resumes from `checkpoint` if that exists. `half` is mixed precision, the default on a GPU."""
 
-    def __init__(self, task: Task, checkpoint: Path | None, device: torch.device, half: bool | None = None) -> None:
+    def __init__(
+        self, task: TrainingTask, checkpoint: Path | None, device: torch.device, half: bool | None = None
+    ) -> None:
         self._task, self._checkpoint, self._device = task, checkpoint, device
         self._half = device.type == "cuda" if half is None else half
         task.objective.to(device)
         self._optimiser = make_optimiser(task)
         self._scaler = torch.GradScaler(device.type, enabled=self._half)
-        self.standing = load_checkpoint(checkpoint, task.objective, self._optimiser) if checkpoint else Standing()
-        if self.standing.scaler:
-            self._scaler.load_state_dict(self.standing.scaler)
+        self.state = load_checkpoint(checkpoint, task.objective, self._optimiser) if checkpoint else TrainingState()
+        if self.state.scaler:
+            self._scaler.load_state_dict(self.state.scaler)
 
-    def run(self, report: Callable[[Progress], None]) -> Standing:
-        task, standing = self._task, self.standing
+    def run(self, report: Callable[[Progress], None]) -> TrainingState:
+        task, state = self._task, self.state
         epochs, saved = task.schedule.epochs, time.monotonic()
         with ThreadPoolExecutor(1, "batches") as loader:
-            coming = loader.submit(task.batch, standing.step)
-            while len(standing.curves) < epochs:
+            coming = loader.submit(task.batch, state.step)
+            while len(state.curves) < epochs:
                 began, batch = time.monotonic(), coming.result()
-                if standing.step + 1 < epochs * task.steps_per_epoch:
-                    coming = loader.submit(task.batch, standing.step + 1)
+                if state.step + 1 < epochs * task.steps_per_epoch:
+                    coming = loader.submit(task.batch, state.step + 1)
                 self._step({name: value.to(self._device) for name, value in batch.items()})
-                if ended := self._epoch() >= len(standing.curves) + 1:
+                if ended := self._epoch() >= len(state.curves) + 1:
                     self._end_epoch()
-                standing.seconds += time.monotonic() - began
+                state.seconds += time.monotonic() - began
                 if self._checkpoint and (ended or time.monotonic() - saved > CHECKPOINT_SECONDS):
-                    standing.scaler, saved = self._scaler.state_dict(), time.monotonic()
-                    save_checkpoint(self._checkpoint, task.objective, self._optimiser, standing)
-                report(Progress(task.name, min(1, self._epoch() / epochs), standing.curves, ended))
-        return standing
+                    state.scaler, saved = self._scaler.state_dict(), time.monotonic()
+                    save_checkpoint(self._checkpoint, task.objective, self._optimiser, state)
+                report(Progress(task.name, min(1, self._epoch() / epochs), state.curves, ended))
+        return state
 
     def _epoch(self) -> float:
-        task, standing = self._task, self.standing
-        return max(standing.step / task.steps_per_epoch, task.schedule.epochs * standing.seconds / task.seconds)
+        task, state = self._task, self.state
+        return max(state.step / task.steps_per_epoch, task.schedule.epochs * state.seconds / task.seconds)
 
     def _step(self, batch: Batch) -> None:
-        task, standing = self._task, self.standing
+        task, state = self._task, self.state
         epoch = min(self._epoch(), task.schedule.epochs)
         task.objective.train()
         for module in task.pretrained:
             module.train(thawed := epoch >= task.schedule.frozen_epochs).requires_grad_(thawed)
         for group in self._optimiser.param_groups:
-            group["lr"] = group["pace"] * rate_at(task.schedule, epoch)
-        torch.manual_seed(standing.step)  # So that dropout is the same after a resume.
+            group["lr"] = group["factor"] * rate_at(task.schedule, epoch)
+        torch.manual_seed(state.step)  # This makes dropout the same after a resume.
         with torch.autocast(self._device.type, torch.float16, enabled=self._half):
             losses = task.objective(batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
-            raise InputError(f"the loss stopped being a number at step {standing.step + 1}; lower schedule.rate")
+            raise InputError(f"the loss is no longer finite at step {state.step + 1}; lower schedule.rate")
         self._optimiser.zero_grad()
         self._scaler.scale(total).backward()
         self._scaler.step(self._optimiser)
         self._scaler.update()
-        standing.step += 1
+        state.step += 1
         for name, loss in losses.items():
-            standing.sums[name] = standing.sums.get(name, 0) + loss.item()
+            state.sums[name] = state.sums.get(name, 0) + loss.item()
 
     def _end_epoch(self) -> None:
-        task, standing, schedule = self._task, self.standing, self._task.schedule
-        epoch, steps = len(standing.curves) + 1, standing.step - standing.epoch_began
-        row = {f"{name} loss": round(total / steps, 4) for name, total in standing.sums.items()}
+        task, state, schedule = self._task, self.state, self._task.schedule
+        epoch, steps = len(state.curves) + 1, state.step - state.epoch_began
+        row = {f"{name} loss": round(total / steps, 4) for name, total in state.sums.items()}
         if epoch * schedule.checks // schedule.epochs > (epoch - 1) * schedule.checks // schedule.epochs:
             task.objective.eval()
             with torch.no_grad():
                 row |= task.check()
-        standing.curves.append({"epoch": epoch, **row})
-        standing.sums, standing.epoch_began = {}, standing.step
+        state.curves.append({"epoch": epoch, **row})
+        state.sums, state.epoch_began = {}, state.step
+
+
+def weights_bytes(tensors: dict[str, torch.Tensor], metadata: dict[str, str] | None = None) -> bytes:
+    return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata)
+
+
+def save_checkpoint(
+    path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer, state: TrainingState
+) -> None:
+    tensors = module.state_dict(prefix="module.")
+    for index, moments in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items() if value is not None}
+    write_whole(path, weights_bytes(tensors, {"standing": msgspec.json.encode(state).decode()}))
+
+
+def load_checkpoint(path: Path, module: torch.nn.Module, optimiser: torch.optim.Optimizer) -> TrainingState:
+    if not path.exists():
+        return TrainingState()
+    weights, states = {}, optimiser.state_dict()
+    try:
+        with safe_open(path, "pt") as file:
+            for key in file.offset_keys():
+                owner, _, name = key.partition(".")
+                if owner == "module":
+                    weights[name] = file.get_tensor(key)
+                else:
+                    index, _, name = name.partition(".")
+                    states["state"].setdefault(int(index), {})[name] = file.get_tensor(key).clone()
+            state = msgspec.json.decode(file.metadata()["standing"], type=TrainingState)
+        module.load_state_dict(weights)
+        optimiser.load_state_dict(states)
+    except (SafetensorError, OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{path} is damaged; delete it to train from the start") from error
+    return state

@@ -6,13 +6,13 @@ import numpy as np
 SHARES = (0.2, 0.6)
 SIDES = {"bottom": 0.35, "left": 0.2, "right": 0.2, "top": 0.1, "across": 0.15}
 PASSER_BY = 0.45
-"""How often the occluder is a person."""
+"""The probability that the occluder is a person."""
 BENT = 0.4
-"""How often its outline is slanted and wavy, not straight."""
+"""The probability that the occluder's outline is slanted and wavy, not straight."""
 
 
 def occlude(crop: np.ndarray, other: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The crop with a fifth to three fifths covered, and which of its pixels those are."""
+    """Returns the crop with a fifth to three fifths of it covered, and the mask of the covered pixels."""
     height, width = crop.shape[:2]
     other = cv2.resize(other, (width, height))
     side, share = random.choice(list(SIDES), p=list(SIDES.values())), random.uniform(*SHARES)
@@ -27,7 +27,7 @@ def occlude(crop: np.ndarray, other: np.ndarray, random: np.random.Generator) ->
     opacity = cv2.GaussianBlur(layer[..., 3], (0, 0), random.choice((0.1, 0.7))).astype(np.float32) / 255
     behind = np.where(layer[..., 3:], layer[..., :3], crop)
     result = cv2.blendLinear(behind, crop, opacity, 1 - opacity)
-    # Compressed again, or the lack of a JPEG's blocks would give the occluder away.
+    # The result is compressed again, or the lack of JPEG artefacts would give the occluder away.
     encoded = cv2.imencode(".jpg", result, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(75, 100))])[1]
     return cv2.imdecode(encoded, cv2.IMREAD_COLOR), layer[..., 3] > 0
 
@@ -40,7 +40,7 @@ def _bent(layer: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def _passer_by(other: np.ndarray, size: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """Someone nearer to the camera, and so as large or larger. A low patch mostly shows their upper body."""
+    """Cuts a patch from an enlarged `other`, as if it were nearer the camera. A short patch favours the upper body."""
     zoom = random.uniform(1, 1.3)
     near = cv2.resize(other, None, fx=zoom, fy=zoom)
     top, left = int(random.beta(1, 2.5) * (len(near) - size[0])), int(random.beta(2, 2) * (near.shape[1] - size[1]))
@@ -48,7 +48,7 @@ def _passer_by(other: np.ndarray, size: tuple[int, ...], random: np.random.Gener
 
 
 def _scenery(other: np.ndarray, size: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
-    """A piece of a crop's margin, where there is seldom any person: enlarged, turned, repeated and tinted."""
+    """Makes a patch from a crop's margin, which seldom shows a person, by zooming, turning, tiling and tinting."""
     height, width = other.shape[:2]
     rows, columns = max(1, int(random.uniform(0.15, 0.6) * height)), max(1, width // 5)
     top = random.integers(height - rows + 1)

@@ -14,18 +14,20 @@ SHOWN = 10
 ROWS_AT_ONCE = 256
 
 
-class Answer(NamedTuple):
+class QueryResult(NamedTuple):
     query: Sample
     average_precision: float
     first_match: int
-    """Counted from 1."""
+    """The rank of the first correct match, counted from 1."""
     nearest: list[Sample]
 
 
 @dataclass(frozen=True)
 class Ranking:
-    answers: Sequence[Answer]
-    """One for each query whose person another camera saw."""
+    """The result of an evaluation. `scores` holds mAP and ranks 1, 5 and 10 as percentages."""
+
+    answers: Sequence[QueryResult]
+    """The result of each query whose person was seen by another camera."""
     gallery_size: int
 
     @property
@@ -42,13 +44,13 @@ class Ranking:
 
 
 def squared_distances(queries: np.ndarray, gallery: np.ndarray) -> Iterator[np.ndarray]:
-    """Unit vectors (queries, n) and (gallery, n) to a row of distances for each query."""
+    """Yields each query's squared distances to the gallery, for unit vectors (queries, n) and (gallery, n)."""
     for start in range(0, len(queries), ROWS_AT_ONCE):
         yield from 2 - 2 * (queries[start : start + ROWS_AT_ONCE] @ gallery.T)
 
 
 def check_protocol(queries: Sequence[Sample], gallery: Sequence[Sample]) -> None:
-    """Says why no query could be scored, before any time is spent on embedding."""
+    """Raises InputError if no query could be scored. It needs no embeddings, so it can run before they are computed."""
     if not queries or not gallery:
         raise InputError(f"there is no readable picture in the {'gallery' if queries else 'queries'}")
     cameras: dict[str, set[str]] = {}
@@ -63,7 +65,7 @@ def check_protocol(queries: Sequence[Sample], gallery: Sequence[Sample]) -> None
 
 
 def rank(distances: Iterable[np.ndarray], queries: Sequence[Sample], gallery: Sequence[Sample]) -> Ranking:
-    """Pictures of a query's own person from its own camera are left out of its ranking."""
+    """Ranks the gallery for each query. Pictures of the query's own person from its own camera are left out."""
     check_protocol(queries, gallery)
     by_person: dict[str, list[int]] = {}
     for index, each in enumerate(gallery):
@@ -84,5 +86,5 @@ def rank(distances: Iterable[np.ndarray], queries: Sequence[Sample], gallery: Se
         order = np.lexsort((is_match, row[near]))
         places = 1 + np.flatnonzero(is_match[order])
         precision = float(np.mean(np.arange(1, len(places) + 1) / places))
-        answers.append(Answer(query, precision, int(places[0]), [gallery[index] for index in near[order[:shown]]]))
+        answers.append(QueryResult(query, precision, int(places[0]), [gallery[index] for index in near[order[:shown]]]))
     return Ranking(answers, len(gallery))

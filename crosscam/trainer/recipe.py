@@ -1,4 +1,4 @@
-"""What a recipe may hold, and reading one."""
+"""The schema of a training recipe, and the loading of one."""
 
 import difflib
 from collections.abc import Sequence
@@ -9,52 +9,49 @@ from pydantic import Field, model_validator
 
 from crosscam.config import Fraction, Section, read_yaml, validated
 from crosscam.errors import InputError
+from crosscam.models.facts import Inputs, ViewInput
 from crosscam.networks.settings import Backbone, Frozen, Views
 
 RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.yaml"))}
-Weight = Annotated[float, Field(ge=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 
 
 class Data(Section):
-    held_out: int = Field(default=100, ge=0, description="People kept out of training to judge it; a fifth at most.")
+    held_out: int = Field(default=100, ge=0, description="Number of people held out for validation; a fifth at most.")
     people: int | None = Field(default=None, ge=2, description="Train on no more people than this.")
     batch_people: int = Field(default=16, ge=2, le=1024)
-    batch_crops: int = Field(default=4, ge=1, le=64, description="Of each person in a batch.")
+    batch_crops: int = Field(default=4, ge=1, le=64, description="Number of crops of each person in a batch.")
     occluded: Fraction = Field(default=0, description="The share of crops that are behind an occluder.")
     variants: int = Field(default=1, ge=1, le=1000, description="Occluded versions of each crop. Each is fitted once.")
     flip: bool = True
-    shift: float = Field(default=0, ge=0, le=0.25, description="The most that a picture is moved, in heights.")
+    shift: float = Field(default=0, ge=0, le=0.25, description="Largest random shift, as a share of the height.")
     random_erasing: Fraction = 0
 
 
 class Loss(Section):
     smoothing: Fraction = 0
-    scale: float | None = Field(default=None, gt=0, description="Makes the classifiers compare cosines, times this.")
-    triplet: Weight = 0
-    margin: Weight = 0.3
-    branches: Weight = Field(
-        default=0, description="MV-ReID: of the losses on each half alone, beside those on the whole."
-    )
-    anchor: Weight = Field(
-        default=0, description="Holds the RGB half to the frozen model's embedding of the unoccluded crop."
-    )
-    teach: Weight = Field(default=0, description="Asks the view branch to predict that embedding.")
+    scale: float | None = Field(default=None, gt=0, description="If set, the logits are cosines times this.")
+    triplet: NonNegative = 0
+    margin: NonNegative = 0.3
+    branches: NonNegative = Field(default=0, description="Weight of the same losses on each half of MV-ReID alone.")
+    anchor: NonNegative = Field(default=0, description="Pulls the RGB half to the unoccluded crop's frozen embedding.")
+    teach: NonNegative = Field(default=0, description="Trains the view branch to predict that same embedding.")
 
 
 class Schedule(Section):
     optimiser: Literal["adam", "adamw", "sgd"] = "adamw"
     epochs: int = Field(default=10, ge=1)
     rate: float = Field(default=1e-3, gt=0)
-    weight_decay: Weight = 0
+    weight_decay: NonNegative = 0
     momentum: float = Field(default=0.9, ge=0, lt=1)
     drops: tuple[int, ...] = Field(default=(), description="Epochs after which the rate falls tenfold. None: a cosine.")
-    frozen_epochs: int = Field(default=0, ge=0, description="At the start, in which the ResNets stay as they are.")
-    checks: int = Field(
-        default=5, ge=1, description="How often the held-out people are scored, the last time at the end."
-    )
+    frozen_epochs: int = Field(default=0, ge=0, description="Number of initial epochs with the ResNets frozen.")
+    checks: int = Field(default=5, ge=1, description="Number of validations. The last is at the end of training.")
 
 
 class Recipe(Section):
+    """All the settings of a training: the network, the data, the losses and the schedule."""
+
     frozen: Frozen | None = None
     backbone: Backbone | None = None
     views: Views | None = None
@@ -71,9 +68,15 @@ class Recipe(Section):
             raise ValueError("there is nothing to train; give views, a backbone, or a frozen model with an adapter")
         return self
 
+    def inputs(self, frozen: str | None) -> Inputs:
+        """Returns the inputs of the recipe's network. `frozen` is how the model's folder names its frozen encoder."""
+        backbone, views = self.backbone, self.views
+        view_input = ViewInput(views.look, views.height, str(views.smpl) if views.smpl else None) if views else None
+        return Inputs(frozen, (backbone.height, backbone.width) if backbone else None, view_input)
+
 
 def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
-    """A shipped recipe or a file, with changes such as `views.groups=4`. Nothing after the `=` means the default."""
+    """Loads a shipped recipe or a file, and applies changes such as `views.groups=4`. `KEY=` restores a default."""
     path = RECIPES.get(name, Path(name).expanduser())
     if not path.exists():
         nearest = difflib.get_close_matches(name, RECIPES, 1, 0)[0]
@@ -100,7 +103,7 @@ def _apply(content: dict[str, Any], change: str) -> None:
 
 
 def _place_paths(content: dict[str, Any], folder: Path) -> None:
-    """A file's paths start from its own folder. A model's name is no path."""
+    """Resolves the recipe's paths against `folder`. A value that names no file is left alone, as it may be a model."""
     for section, key in (("frozen", "model"), ("views", "smpl")):
         value = content[section].get(key) if isinstance(content.get(section), dict) else None
         if value and (path := folder / Path(value).expanduser()).exists():

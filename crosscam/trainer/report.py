@@ -1,4 +1,4 @@
-"""An evaluation as one HTML file that needs nothing else."""
+"""Writes an evaluation as a self-contained HTML file."""
 
 import base64
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ THUMBNAIL = (64, 128)
 
 
 def write_report(path: Path, ranking: Ranking, about: Mapping[str, object]) -> None:
-    """Shows queries evenly spaced from the best answered to the worst, and then the very worst."""
+    """Writes the report. It shows queries evenly spaced from the best result to the worst, and then the very worst."""
     answers = sorted(ranking.answers, key=lambda answer: -answer.average_precision)
     others, worst = answers[:-WORST], answers[-WORST:]
     spread = [others[int(index)] for index in np.linspace(0, len(others) - 1, min(SPREAD, len(others)))]

@@ -1,8 +1,8 @@
-"""A store's crops as training data, with the newest tracks held out. They are kept in memory only."""
+"""Reads a store's crops as training data, with the newest tracks held out. They are never written to a file."""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +28,7 @@ FEWEST_PEOPLE = 20
 
 
 class TooLittleError(InputError):
-    """There is not enough footage to learn from and to judge the result."""
+    """The store has too few tracks or people to learn from and to judge the result."""
 
 
 @dataclass(frozen=True)
@@ -43,28 +43,27 @@ class StoredTrack:
 
 @dataclass(frozen=True)
 class SiteCrops:
-    """Each list is in the order that the matcher met its tracks."""
+    """A site's tracks, split into training and held-out ones. Each list is in the order that the matcher saw them."""
 
     train: list[StoredTrack]
     held_out: list[StoredTrack]
-    """The newest, because the model in use cannot have been trained on those either."""
+    """The newest tracks, because the model in use cannot have been trained on those either."""
 
     def crops(self) -> tuple[Crops, list[np.ndarray]]:
-        """The training crops by the store's identities, and where among them each track's are."""
+        """Returns the training crops, grouped by stored identity, and the indices of each track's crops among them."""
         by_person = sorted(self.train, key=lambda track: track.record.identity or 0)
         people = itertools.groupby(by_person, lambda track: track.record.identity)
         crops = Crops([[each for track in own for each in track.samples(person)] for person, own in people])
         ends = np.cumsum([len(track.crops) for track in by_person])
-        places = {
-            track.record.id: np.arange(end - len(track.crops), end) for track, end in zip(by_person, ends, strict=True)
-        }
+        indices = np.split(np.arange(len(crops)), ends[:-1])
+        places = dict(zip((track.record.id for track in by_person), indices, strict=True))
         return crops, [places[track.record.id] for track in self.train]
 
 
 def read_site_crops(store: SiteStore, most_crops: int, seconds: float) -> SiteCrops:
-    """The newest tracks that retention will not erase within the coming seconds."""
+    """Reads the newest tracks, up to about `most_crops` crops. Those that expire within `seconds` are left out."""
     require_network(store.history, "be adapted")
-    if lacks_pictures(store.history):  # An adapted model could never be promoted.
+    if lacks_pictures(store.history):  # A model adapted here could never be promoted.
         raise InputError("this store has tracks with no pictures, so its model can be neither adapted nor changed")
     tracks, people, crops = [], set(), 0
     for track in _usable(store, seconds):
@@ -92,11 +91,7 @@ def _usable(store: SiteStore, seconds: float) -> Iterator[StoredTrack]:
         if record.identity and not record.open and record.id not in expiring:
             try:
                 clear = [crop for segment in store.segments(record.id) for crop in segment.crops if crop.clear]
-            except DamagedError:  # Or erased this moment.
+            except DamagedError:  # The track may also have just been erased.
                 continue
             if clear:
-                yield StoredTrack(record, _spread(clear))
-
-
-def _spread(crops: Sequence[Crop]) -> list[Crop]:
-    return list(crops[:: math.ceil(len(crops) / CROPS_PER_TRACK)])
+                yield StoredTrack(record, clear[:: math.ceil(len(clear) / CROPS_PER_TRACK)])

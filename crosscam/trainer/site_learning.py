@@ -1,4 +1,4 @@
-"""Trains a network's first tail on a site's own crops, with labels that it keeps revising."""
+"""Trains a network's first tail on a site's own crops, with pseudo-labels that are revised after each epoch."""
 
 from collections.abc import Callable
 
@@ -8,26 +8,28 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from crosscam.trainer.batches import Batch, balanced_batch
-from crosscam.trainer.loop import Task
-from crosscam.trainer.proxies import Proxies, group_sums
+from crosscam.trainer.loop import TrainingTask
+from crosscam.trainer.losses import Proxies, group_sums
 from crosscam.trainer.recipe import Schedule
 from crosscam.trainer.trunk import Trunk
 
 PEOPLE, CROPS_EACH = 16, 4
 ROUNDS = 6
 MOST_PASSES = 24
-"""Over the crops. Beyond that it would only learn the labels' mistakes by heart."""
+"""The most passes over the crops. More would only memorise the mistakes in the labels."""
 ONE_CAMERA_WEIGHT = 0.3
-"""How often a person who is known from one camera alone is drawn. Many are stray pieces of someone else."""
+"""The sampling weight of a person who was seen by only one camera. Many of those are fragments of someone else."""
 WITHIN_CAMERA_WEIGHT = 0.5
 PATCHED = 0.5
 FRESH_WEIGHT = 0.7
 
 Labeller = Callable[[np.ndarray], np.ndarray]
-"""From each crop's embedding to a number for its person."""
+"""Maps each crop's embedding to a number for its person."""
 
 
 class SiteObjective(nn.Module):
+    """The proxy losses of the first tail, within and across cameras, on the pseudo-labels from `label`."""
+
     def __init__(self, trunk: Trunk, label: Labeller) -> None:
         super().__init__()
         self.tail, self._trunk, self._label = trunk.network.clear, trunk, label
@@ -37,7 +39,7 @@ class SiteObjective(nn.Module):
         self.relabel()
 
     def _whiten(self, embeddings: Tensor) -> Tensor:
-        """A head start: the neck shrinks the directions in which cameras, or one person's crops, differ."""
+        """Initialises the neck to shrink the directions in which cameras, or one person's crops, differ."""
         mean, cameras = embeddings.mean(0), _group_means(embeddings, self._trunk.cameras)
         nuisance = torch.cat([embeddings - _group_means(embeddings, self._trunk.crops.labels), cameras - mean])
         spreads, directions = torch.linalg.eigh(nuisance.T @ nuisance)
@@ -47,17 +49,17 @@ class SiteObjective(nn.Module):
         return normalize(self.tail.neck(embeddings))
 
     def relabel(self) -> dict[str, float]:
-        """From each crop's embeddings as training met them, which saves a pass over all."""
+        """Labels the crops again from the embeddings that training last computed, which saves a pass over them all."""
         self.people = np.unique(self._label(self._latest.cpu().numpy()), return_inverse=True)[1]
         self._proxies = Proxies(self._latest, self.people, self._trunk.cameras)
         cameras = np.bincount(np.unique(np.stack([self.people, self._trunk.cameras]), axis=1)[0])
         order = np.argsort(self.people, kind="stable")
-        # One assignment, since batches are made on another thread.
+        # These are set in one assignment, since batches are made on another thread.
         self._drawn_from = (order, self.people[order], np.where(cameras > 1, 1, ONE_CAMERA_WEIGHT))
         return {"people": len(cameras)}
 
     def batch(self, step: int) -> Batch:
-        """Flipping and patching act on the trunk's output, since a new picture would cost more than its training."""
+        """Makes a step's batch. It augments the cached features, since running the trunk costs more than training."""
         random, (order, people, weights) = np.random.default_rng(step), self._drawn_from
         crops = order[balanced_batch(people, PEOPLE, CROPS_EACH, random, weights)]
         features = self._trunk.of(crops)
@@ -77,18 +79,20 @@ class SiteObjective(nn.Module):
             "across cameras": proxies.pull(crops, embeddings, own_camera=False),
             "within a camera": WITHIN_CAMERA_WEIGHT * proxies.within_camera(crops, embeddings),
         }
-        proxies.follow(crops, embeddings)
+        proxies.update(crops, embeddings)
         self._latest[crops] = normalize(self._latest[crops].lerp(embeddings.detach().float(), FRESH_WEIGHT))
         return losses
 
-    def task(self, seconds: float) -> Task:
+    def task(self, seconds: float) -> TrainingTask:
         steps = max(1, MOST_PASSES * len(self.people) // (ROUNDS * PEOPLE * CROPS_EACH))
         schedule = Schedule(epochs=ROUNDS, checks=ROUNDS, rate=1e-3, weight_decay=0.05)
-        paces = self._trunk.network.paces()
-        return Task("site", self, self.batch, steps, schedule, self.relabel, paces=paces, seconds=seconds)
+        factors = self._trunk.network.rate_factors()
+        return TrainingTask(
+            "site", self, self.batch, steps, schedule, self.relabel, rate_factors=factors, seconds=seconds
+        )
 
 
 def _group_means(values: Tensor, groups: np.ndarray) -> Tensor:
-    """For each row, the mean of its group's."""
+    """Returns, for each row, the mean of the rows in its group."""
     places = torch.tensor(groups, device=values.device)
     return group_sums(places, values, groups.max() + 1)[places] / places.bincount()[places, None]

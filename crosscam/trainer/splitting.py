@@ -13,12 +13,12 @@ from crosscam.trainer.datasets import Sample
 from crosscam.trainer.occlusion import occlude
 
 CROWD = 50
-"""Occluders come from within crowds of this many people, so a run on fewer people finds its crops in the cache."""
+"""Occluders come from within blocks of this many people, so that a training on fewer people still hits the cache."""
 KEPT_BYTES = 2**30
 
 
 class Crops:
-    """People's crops, each as it is (variant 0) and behind occluders that are the same in every run."""
+    """Labelled crops. Variant 0 is the original, and the others have occluders that are the same in every run."""
 
     def __init__(self, people: Sequence[Sequence[Sample]]) -> None:
         self.samples = [sample for own in people for sample in own]
@@ -31,11 +31,11 @@ class Crops:
         return len(self.samples)
 
     def first(self, crops: int) -> "Crops":
-        """The first people, with no more than so many crops between them."""
+        """Returns the first `crops` crops, grouped by person as before."""
         return Crops([list(own) for _, own in itertools.groupby(self.samples[:crops], lambda each: each.person)])
 
     def read(self, index: int, variant: int = 0) -> np.ndarray:
-        """Not to be written to: the first gigabyte of crops is kept, since making one costs as much as rendering it."""
+        """Returns a variant of a crop. Do not modify it: crops are slow to make, so the first gigabyte is cached."""
         crop = self._kept.get((index, variant))
         if crop is None:
             crop = self.occluded(index, variant)[0] if variant else self.samples[index].picture()
@@ -45,7 +45,7 @@ class Crops:
         return crop
 
     def occluded(self, index: int, variant: int) -> tuple[np.ndarray, np.ndarray]:
-        """A variant, and which of its pixels are the occluder's."""
+        """Returns an occluded variant of a crop, and the mask of the occluder's pixels."""
         crop = self.read(index)
         random = np.random.default_rng([variant, *fingerprint(crop)])
         label = self.labels[index]

@@ -1,4 +1,4 @@
-"""From a recipe and labelled crops to a model's folder."""
+"""Trains a model from a recipe and labelled crops, and writes its folder."""
 
 import hashlib
 import logging
@@ -12,16 +12,7 @@ from crosscam.engines.cache import Cache, fingerprint
 from crosscam.errors import InputError
 from crosscam.media.files import write_whole
 from crosscam.models.catalogue import embedder_card
-from crosscam.models.facts import (
-    ENCODER_FOLDER,
-    FACTS_FILE,
-    NETWORK_FILE,
-    WEIGHTS_FILE,
-    Facts,
-    Inputs,
-    ViewInput,
-    read_facts,
-)
+from crosscam.models.facts import ENCODER_FOLDER, FACTS_FILE, NETWORK_FILE, WEIGHTS_FILE, Facts, read_facts
 from crosscam.networks.assembly import Adapter, ReidNetwork
 from crosscam.networks.graphs import write_network
 from crosscam.networks.multi_attention import MultiAttention
@@ -30,11 +21,10 @@ from crosscam.runtime.trained import Preparation
 from crosscam.trainer import MOST_CROPS, folder
 from crosscam.trainer.batches import Batches, stack
 from crosscam.trainer.charts import curves_chart
-from crosscam.trainer.checkpoint import weights_bytes
-from crosscam.trainer.cover_learning import CoverObjective
 from crosscam.trainer.datasets import Sample
-from crosscam.trainer.loop import Loop, Progress, Task
+from crosscam.trainer.loop import Loop, Progress, TrainingTask, weights_bytes
 from crosscam.trainer.losses import Objective
+from crosscam.trainer.occlusion_learning import OcclusionObjective
 from crosscam.trainer.recipe import Recipe
 from crosscam.trainer.splitting import Split, split
 from crosscam.trainer.trunk import Trunk
@@ -57,7 +47,7 @@ def build_network(recipe: Recipe, frozen_width: int = 0) -> ReidNetwork:
 
 
 class Training:
-    """Stop it at any time; the same training into the same folder goes on from there."""
+    """Trains a recipe into the folder `output`. If it is stopped, the same training into the same folder resumes it."""
 
     def __init__(
         self, recipe: Recipe, output: Path, cache: Cache, device: torch.device, seconds: float = math.inf
@@ -66,6 +56,7 @@ class Training:
         self._recipe, self._output, self._cache, self._device = recipe, output, cache, device
 
     def run(self, samples: Sequence[Sample], report: Callable[[Progress], None] = lambda _: None) -> Facts:
+        """Trains on the samples, and returns the content of `model.json`. `report` is called after every step."""
         recipe, content, readable = self._recipe, hashlib.sha256(), []
         for sample in samples:
             if (crop := sample.read()) is not None:
@@ -85,14 +76,14 @@ class Training:
     def _train(self, people: Split, data: str, report: Callable[[Progress], None]) -> None:
         recipe, output = self._recipe, self._output
         log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
-        inputs = self._inputs(people, report)
+        inputs = recipe.inputs(self._encoder(recipe.frozen, people, report) if recipe.frozen else None)
         prepare = Preparation(inputs, output, self._cache)
         example = stack([prepare(people.train.read(index)) for index in (0, 1)])
         torch.manual_seed(recipe.seed)
         network = build_network(recipe, prepare.frozen.dimensions if prepare.frozen else 0)
         validation = Validation(network, people.held_out, prepare) if people.held_out else None
         batches = Batches(people.train, prepare, recipe)
-        task = Task(
+        task = TrainingTask(
             "network",
             Objective(network, recipe.loss, people.train.people, example),
             batches,
@@ -108,8 +99,8 @@ class Training:
                 write_whole(output / folder.CURVES_FILE, curves_chart(progress.curves))
             report(progress)
 
-        standing = self._loop(task).run(draw)
-        last = standing.curves[-1]
+        state = self._loop(task).run(draw)
+        last = state.curves[-1]
         if "balance" in last:
             network.balance.fill_(last["balance"])
         write_network(network, example, output / NETWORK_FILE)
@@ -119,10 +110,10 @@ class Training:
             "crops": len(people.train),
             "people": people.train.people,
             "held_out_people": people.held_out.people if people.held_out else 0,
-            "steps": standing.step,
-            "seconds": round(standing.seconds),
+            "steps": state.step,
+            "seconds": round(state.seconds),
             "device": self._where(),
-            "curves": standing.curves,
+            "curves": state.curves,
         }
         scores = {"held_out": {name: value for name, value in last.items() if name.endswith(("mAP", "rank1"))}}
         facts = Facts(1, inputs, folder.digests(output), recipe.model_dump(mode="json"), training, scores)
@@ -130,14 +121,6 @@ class Training:
 
     def _where(self) -> str:
         return "GPU, in mixed precision" if self._device.type == "cuda" else "CPU"
-
-    def _inputs(self, people: Split, report: Callable[[Progress], None]) -> Inputs:
-        frozen, backbone, views = self._recipe.frozen, self._recipe.backbone, self._recipe.views
-        return Inputs(
-            frozen=self._encoder(frozen, people, report) if frozen else None,
-            crop=(backbone.height, backbone.width) if backbone else None,
-            views=ViewInput(views.look, views.height, str(views.smpl) if views.smpl else None) if views else None,
-        )
 
     def _encoder(self, settings: Frozen, people: Split, report: Callable[[Progress], None]) -> str:
         card, encoder = embedder_card(settings.model), self._output / ENCODER_FOLDER
@@ -149,12 +132,12 @@ class Training:
                 raise InputError(f"{card.reference} cannot be fine-tuned, so it needs frozen.cover_steps=0")
             crops = people.train.first(MOST_CROPS)
             trunk = Trunk(network, crops, self._device, lambda: None)
-            task = CoverObjective(trunk, crops.labels, self._recipe.seed).task(settings.cover_steps)
+            task = OcclusionObjective(trunk, crops.labels, self._recipe.seed).task(settings.cover_steps)
             write_tuned(network, encoder, {"curves": self._loop(task).run(report).curves})
         return ENCODER_FOLDER
 
-    def _loop(self, task: Task) -> Loop:
+    def _loop(self, task: TrainingTask) -> Loop:
         loop = Loop(task, self._output / folder.UNFINISHED / f"{task.name}.safetensors", self._device)
-        if loop.standing.step:
-            log.info("Resuming the %s after step %d", task.name, loop.standing.step)
+        if loop.state.step:
+            log.info("Resuming the training stage '%s' after step %d", task.name, loop.state.step)
         return loop

@@ -1,9 +1,7 @@
-"""Runs a tunable network's trunk, and keeps its output for the crops that are trained on. Nothing reaches the disk."""
+"""Runs the frozen trunk of a `Tunable` network."""
 
-import tempfile
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,7 +9,7 @@ import openvino as ov
 import torch
 from torch import Tensor
 
-from crosscam.engines.engine import NamedEngine, compute_pool
+from crosscam.engines.engine import OpenVino, compute_pool
 from crosscam.networks.tunable import Tunable
 from crosscam.trainer.splitting import Crops
 
@@ -23,6 +21,8 @@ def sized(pictures: Sequence[np.ndarray], network: Tunable) -> Tensor:
 
 
 class Trunk:
+    """Computes the trunk's features of the crops once, and keeps them in memory. Nothing is written to disk."""
+
     def __init__(self, network: Tunable, crops: Crops, device: torch.device, report: Callable[[], None]) -> None:
         self.network, self.crops, self.device = network, crops, device
         self.cameras = np.unique([each.camera for each in crops.samples], return_inverse=True)[1]
@@ -36,30 +36,26 @@ class Trunk:
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[np.ndarray]) -> Tensor:
-        """BGR crops to features (batch, channels, rows, columns), on the CPU."""
+        """Returns the features (batch, channels, rows, columns) of BGR crops, as a tensor on the CPU."""
         crops = sized(pictures, self.network)
         if engine := self._engine:
-            made = compute_pool().map(lambda crop: engine(crop=crop)["made"], crops.numpy())
+            made = compute_pool().map(lambda crop: engine([[crop]])[0][0], crops.numpy())
             return torch.from_numpy(np.stack(list(made)))
         return self.network.trunk(crops.to(self.device)).cpu()
 
     def of(self, indices: np.ndarray) -> Tensor:
-        """With their channels last, which is how a CPU convolves fastest."""
+        """Returns the kept features of these crops, in channels-last layout, which a CPU convolves fastest."""
         return self._kept[torch.from_numpy(indices)].float().permute(0, 3, 1, 2)
 
     @torch.no_grad()
     def embeddings(self) -> Tensor:
-        """Of every crop, by the first tail as it is now."""
+        """Returns every crop's embedding from the first tail, with its current weights."""
         tail, parts = self.network.clear.eval(), np.array_split(np.arange(len(self.crops)), -(-len(self.crops) // 8))
         return torch.cat([tail(self.of(part).to(self.device)) for part in parts])
 
 
-def _engine(network: Tunable) -> NamedEngine:
-    """OpenVINO runs the trunk in three fifths of torch's time."""
+def _engine(network: Tunable) -> OpenVino:
+    """Compiles the trunk with OpenVINO, which runs it in three fifths of torch's time."""
     example = torch.zeros(1, *network.size, 3, dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        graph = ov.convert_model(network.trunk, example_input=example, input=list(example.shape))
-        graph.input().set_names({"crop"})
-        graph.output().set_names({"made"})
-        ov.save_model(graph, path := Path(folder, "trunk.xml"), compress_to_fp16=False)
-        return NamedEngine(path)
+    with warnings.catch_warnings(action="ignore"):
+        return OpenVino(ov.convert_model(network.trunk, example_input=example, input=list(example.shape)))

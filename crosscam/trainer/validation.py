@@ -1,4 +1,4 @@
-"""Scores a network in training on the held-out people, and weighs MV-ReID's halves by them."""
+"""Scores a network on the held-out people during training, and chooses the balance of MV-ReID's two halves."""
 
 import numpy as np
 import torch
@@ -10,36 +10,36 @@ from crosscam.errors import InputError
 from crosscam.networks.assembly import ReidNetwork
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.batches import stack
-from crosscam.trainer.datasets import first_sightings
+from crosscam.trainer.datasets import first_per_camera
 from crosscam.trainer.ranking import check_protocol, rank, squared_distances
 from crosscam.trainer.splitting import Crops
 
 BATCH = 16
 OCCLUDED_VARIANTS = (1, 2)
 BALANCES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0, 1.3, 1.6, 2.0, 3.0)
-"""The length of the views' feature beside the RGB one's."""
+"""The lengths to try for the view branch's feature, relative to the RGB feature's."""
 Scores = dict[str, float]
 
 
 def can_be_scored(crops: Crops) -> bool:
     try:
-        check_protocol(first_sightings(crops.samples), crops.samples)
+        check_protocol(first_per_camera(crops.samples), crops.samples)
     except InputError:
         return False
     return True
 
 
 class Validation:
-    """Each person's first crop from each camera is a query against all the crops: clean, and behind two occluders."""
+    """Scores a network on held-out crops. Each person's first crop from each camera is a query, clean and occluded."""
 
     def __init__(self, network: ReidNetwork, crops: Crops, prepare: Preparation) -> None:
         self._network, self._crops, self._prepare = network, crops, prepare
-        firsts = set(first_sightings(crops.samples))
+        firsts = set(first_per_camera(crops.samples))
         self._queries = [index for index, sample in enumerate(crops.samples) if sample in firsts]
 
     @torch.no_grad()
     def measure(self) -> Scores:
-        """The scores, at the `balance` whose two mAPs add up to most. The network's own is left as it is."""
+        """Returns the scores at the `balance` with the best sum of clean and occluded mAP, without applying it."""
         network, halves = self._network.eval(), self._halves()
         if len(halves) == 1:
             return self._scores(halves[0])
@@ -57,9 +57,7 @@ class Validation:
         wanted += [(index, variant) for variant in OCCLUDED_VARIANTS for index in self._queries]
         parts, device = [], self._network.balance.device
         for start in range(0, len(wanted), BATCH):
-            rows = compute_pool().map(
-                lambda each: self._prepare(self._crops.read(*each)), wanted[start : start + BATCH]
-            )
+            rows = compute_pool().map(lambda key: self._prepare(self._crops.read(*key)), wanted[start : start + BATCH])
             batch = {name: value.to(device) for name, value in stack(list(rows)).items()}
             parts.append([half.embedding for half in self._network.halves(batch)])
         return [torch.cat(half) for half in zip(*parts, strict=True)]

@@ -9,19 +9,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from crosscam.body import Figure, Fit, mannequin, synthetic
+from crosscam.body import Figure, Fit, mannequin
 from crosscam.body.fit import fit_keypoints
 from crosscam.body.projection import ANGLES, SHAPE
 from crosscam.body.skeleton import ANGLE, HIGHEST_ANGLES, JOINTS, KEYPOINTS, LOWEST_ANGLES
 from crosscam.errors import InputError
-from tests.support.bodies import behind_occluders, detected_keypoints, joint_error, pixel_error
+from scripts.train_pose_prior import clean_samples
+from tests.support.bodies import (
+    behind_occluders,
+    detected_keypoints,
+    joint_error,
+    pixel_error,
+    without_legs,
+)
 
 ANKLES = [JOINTS.index("left_ankle"), JOINTS.index("right_ankle")]
 
 
 @pytest.fixture(scope="module")
 def walkers():
-    return synthetic.samples(mannequin(), np.random.default_rng(7), 200, walkers_only=True)
+    return clean_samples(mannequin(), np.random.default_rng(7), 200, walkers_only=True)
 
 
 def test_recovers_known_poses_and_refinement_helps(walkers):
@@ -31,7 +38,7 @@ def test_recovers_known_poses_and_refinement_helps(walkers):
 
 
 def test_hidden_legs_get_a_plausible_pose(walkers):
-    hidden = synthetic.without_legs(walkers.keypoints)
+    hidden = without_legs(walkers.keypoints)
     assert joint_error(hidden, walkers.parameters) < 80
     for keypoints in hidden:
         parameters = fit_keypoints(mannequin(), keypoints)
@@ -79,7 +86,7 @@ def test_of_two_people_the_central_one_is_fitted(fitter, crops):
     right = 0
     for crop, other in zip(crops[:20], crops[20:], strict=True):
         wide = np.hstack([other[:, 8:], crop, np.full((128, 56, 3), 110, np.uint8)])
-        keypoints, mask, _ = fitter.fit(cv2.resize(wide, None, fx=0.82, fy=1)).sighting
+        keypoints, mask, _ = fitter.fit(cv2.resize(wide, None, fx=0.82, fy=1)).observation
         right += abs(np.median(keypoints[keypoints[:, 2] > 0.5, 0])) < 0.15 and mask[:, :18].mean() < 0.02
     assert right >= 19
 

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from crosscam.body import mannequin, synthetic
+from crosscam.body import mannequin
 from crosscam.body.projection import ANGLES, CAMERA, PARAMETER_COUNT, SHAPE, project, project_keypoints
 from crosscam.body.skeleton import ANGLE, HINGE_COUNT, JOINT_COUNT, JOINTS
+from scripts.train_pose_prior import clean_samples
 
 AVERAGE = np.zeros(10)
 
@@ -45,7 +46,7 @@ def test_hinges_bend_the_way_people_do(side, outwards, hinge, joint, direction):
 
 def test_projected_keypoints_and_their_derivatives_match_the_skinned_body():
     body = mannequin()
-    parameters = synthetic.samples(body, np.random.default_rng(3), 1).parameters[0]
+    parameters = clean_samples(body, np.random.default_rng(3), 1).parameters[0]
 
     def slowly(at):
         return project(body.pose(at[ANGLES], at[SHAPE])[1][JOINT_COUNT:], at[CAMERA])

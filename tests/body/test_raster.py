@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from crosscam.body import mannequin, synthetic
+from crosscam.body import mannequin
 from crosscam.body.raster import NO_FACE, interpolate, rasterise, vertex_normals
+from scripts.train_pose_prior import random_poses
 
 ANTICLOCKWISE = np.array([[0, 1, 2]])
 
@@ -23,7 +24,7 @@ def reference(points, faces, height, width):
 @pytest.mark.parametrize(("seed", "zoom"), [(0, 48), (1, 48), (2, 120)])
 def test_agrees_with_the_plain_reference(seed, zoom):
     body = mannequin()
-    vertices, _ = body.pose(synthetic.random_poses(np.random.default_rng(seed), 1)[0], np.zeros(10))
+    vertices, _ = body.pose(random_poses(np.random.default_rng(seed), 1)[0], np.zeros(10))
     points = (vertices * (zoom, -zoom, -1) + (24, 44, 0)).astype(np.float32)
     face, depth, blend = reference(points, body.faces, 96, 48)
     drawn = rasterise(points, body.faces, 96, 48)

@@ -7,11 +7,13 @@ import pytest
 import scipy.sparse
 from scipy.spatial.transform import Rotation
 
-from crosscam.body import Figure, Fit, load_smpl, mannequin, smpl, synthetic
-from crosscam.body.finder import Sighting
-from crosscam.body.fit import fit_keypoints, reprojection_errors
+from crosscam.body import Figure, Fit, load_smpl, mannequin, smpl
+from crosscam.body.finder import Observation
+from crosscam.body.fit import fit_keypoints
 from crosscam.body.skeleton import JOINT_PARENTS
 from crosscam.errors import InputError, ModelError
+from scripts.train_pose_prior import clean_samples
+from tests.support.bodies import reprojection_errors
 
 smplx = pytest.importorskip("smplx")
 torch = pytest.importorskip("torch")
@@ -68,8 +70,8 @@ def test_skinning_agrees_with_smplx(arrays, tmp_path):
 
 def test_a_smpl_body_is_fitted_and_drawn(arrays, tmp_path):
     body = load_smpl(pickled(tmp_path, arrays))
-    keypoints = synthetic.samples(body, np.random.default_rng(2), 1, walkers_only=True).keypoints[0]
-    fit = Fit(fit_keypoints(body, keypoints), Sighting(keypoints, np.ones((128, 64), bool), 0.5))
+    keypoints = clean_samples(body, np.random.default_rng(2), 1, walkers_only=True).keypoints[0]
+    fit = Fit(fit_keypoints(body, keypoints), Observation(keypoints, np.ones((128, 64), bool), 0.5))
     assert np.linalg.norm(reprojection_errors(body, fit) * (64, 128), axis=1).mean() < 2
     views = Figure(body, fit, np.full((128, 64, 3), (10, 20, 30), np.uint8)).views()
     assert (views == (10, 20, 30, 255)).all(axis=-1).sum() > 10_000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Figure, Fit, Look, mannequin, random_views, synthetic
-from crosscam.body.finder import Sighting
+from crosscam.body.finder import Observation
 from crosscam.body.fit import STANDING_CAMERA
 from crosscam.body.skeleton import ANGLE
 
@@ -15,9 +15,9 @@ def figure(crop=None, mask=None, **angles):
     pose = synthetic.walking(0.0, stride=0.0)
     for name, angle in angles.items():
         pose[ANGLE[name]] = angle
-    sighting = Sighting(np.zeros((17, 3)), np.ones((128, 64), bool) if mask is None else mask, 0.5)
+    observation = Observation(np.zeros((17, 3)), np.ones((128, 64), bool) if mask is None else mask, 0.5)
     crop = np.full((128, 64, 3), RED, np.uint8) if crop is None else crop
-    return Figure(mannequin(), Fit(np.concatenate([pose, np.zeros(10), STANDING_CAMERA]), sighting), crop)
+    return Figure(mannequin(), Fit(np.concatenate([pose, np.zeros(10), STANDING_CAMERA]), observation), crop)
 
 
 def share_seen(views):

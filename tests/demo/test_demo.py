@@ -6,7 +6,7 @@ import socket
 import numpy as np
 import pytest
 
-from crosscam.demo import camera, film, models, mv_reid, places
+from crosscam.demo import camera, film, locations, models, mv_reid
 from crosscam.demo.outcome import new_folder
 from crosscam.errors import InputError, ModelError
 from crosscam.models import catalogue, weights
@@ -33,7 +33,7 @@ def test_without_the_default_weights_it_takes_the_hubs_and_says_so(unreachable, 
     caplog.set_level("INFO")
     assert list(models.ready_models()) == unreachable == [catalogue.HUB_DETECTOR, catalogue.HUB_EMBEDDER]
     assert "yolo26n.pt could not be downloaded" in caplog.text
-    assert "uses detr-resnet-50 from Hugging Face in place of yolo26n" in caplog.text
+    assert "uses detr-resnet-50 from Hugging Face in location of yolo26n" in caplog.text
 
 
 def test_an_embedder_that_was_asked_for_is_not_replaced(unreachable):
@@ -51,7 +51,7 @@ def test_each_demo_gets_a_folder_of_its_own(tmp_path):
 
 
 def test_a_walkers_box_fits_what_is_drawn_and_shrinks_with_distance():
-    lobby, outfit = camera.Camera(places.PLACES[-1]), film.CAST[0].outfit
+    lobby, outfit = camera.VirtualCamera(locations.LOCATIONS[-1]), film.CAST[0].outfit
     heights = []
     for lane in (1.2, -1.2):
         picture, (corners,) = lobby.film([camera.Walker(outfit, 0, lane, 1, 0)])
@@ -64,5 +64,7 @@ def test_a_walkers_box_fits_what_is_drawn_and_shrinks_with_distance():
 
 def test_the_people_to_train_on_are_a_data_set(tmp_path):
     samples = read_folder(mv_reid.write_people(tmp_path, 2))
-    assert {(each.person, each.camera) for each in samples} == {(person, place) for person in "12" for place in "123"}
+    assert {(each.person, each.camera) for each in samples} == {
+        (person, location) for person in "12" for location in "123"
+    }
     assert all(100 < len(each.picture()) < 250 for each in samples)

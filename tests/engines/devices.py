@@ -69,7 +69,7 @@ def stand_in(monkeypatch):
     runtime.deserialize_cuda_engine.side_effect = deserialise
     monkeypatch.setattr(tensor_rt, "build_plan", mock.Mock(side_effect=build_and_note))
     monkeypatch.setattr(library, "Runtime", lambda _: runtime)
-    monkeypatch.setattr("crosscam.engines.gpu.choice._tensorrt_for", lambda _: library)
+    monkeypatch.setattr(tensor_rt, "find_library", lambda _: library)
 
 
 class Recording(TorchDispatchMode):

@@ -14,8 +14,9 @@ import torch
 import crosscam
 from crosscam.config import Site
 from crosscam.engines import DeviceName, engine
+from crosscam.engines.devices import open_device
 from crosscam.engines.engine import Engine
-from crosscam.engines.gpu import batching, choice, tensor_rt
+from crosscam.engines.gpu import runner, tensor_rt
 from crosscam.engines.gpu.agreement import disagreement
 from crosscam.engines.gpu.runner import Runner
 from crosscam.errors import InputError, ModelError
@@ -105,9 +106,9 @@ def test_a_failure_of_the_gpu_is_the_models_and_not_the_pictures(device, tmp_pat
 
 
 def test_threads_share_a_batch_and_a_full_one_does_not_wait(monkeypatch):
-    monkeypatch.setattr(batching, "WAIT_SECONDS", 600)
+    monkeypatch.setattr(runner, "WAIT_SECONDS", 600)
     sizes, start = [], threading.Barrier(8)
-    batcher = batching.Batcher(lambda rows: sizes.append(len(rows)) or rows, 4, 2)
+    batcher = runner.Batcher(lambda rows: sizes.append(len(rows)) or rows, 4, 2)
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda row: (start.wait(), batcher([row]))[1], range(8))) == [[row] for row in range(8)]
     assert sizes == [4, 4]
@@ -115,15 +116,15 @@ def test_threads_share_a_batch_and_a_full_one_does_not_wait(monkeypatch):
 
 @pytest.mark.parametrize(("capability", "expected"), [((7, 5), "TensorRT-RTX"), ((9, 0), "torch")])
 def test_cuda_is_tensorrt_only_on_a_gpu_that_it_serves(capability, expected, monkeypatch):
-    find = choice._tensorrt_for
+    find = tensor_rt.find_library
     stand_in(monkeypatch)
-    monkeypatch.setattr(choice, "_tensorrt_for", find)
+    monkeypatch.setattr(tensor_rt, "find_library", find)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     torch.cuda.get_device_capability.return_value = capability
-    assert choice.open_gpu("cuda").description.split()[0] == expected
+    assert open_device("cuda").description.split()[0] == expected
     if expected == "torch":
         with pytest.raises(InputError, match="pip install tensorrt"):
-            choice.open_gpu("tensorrt")
+            open_device("tensorrt")
 
 
 def test_a_graph_that_tensorrt_cannot_read_is_named():

@@ -6,7 +6,7 @@ import torch
 
 from crosscam.engines.engine import CPU, Device, Engine, NamedEngine, OpenVino
 from crosscam.engines.gpu.agreement import disagreement
-from crosscam.engines.gpu.half import PRODUCTS, half_module, single_outputs
+from crosscam.engines.gpu.half import PRODUCTS, half_module
 from crosscam.models import catalogue, weights
 from crosscam.models.samples import sample_pictures
 from crosscam.networks.assembly import ReidNetwork
@@ -67,13 +67,13 @@ def test_the_default_embedder_keeps_its_embedding_with_its_products_in_half_prec
     """OpenVINO, which stands in for TensorRT, computes in single precision whatever the graph says."""
 
     class Halving(Device):
-        def compile(self, job):
-            rows = job.samples()[-1:]
-            module = half_module(job.model, rows)
+        def compile(self, spec):
+            rows = spec.samples()[-1:]
+            module = half_module(spec.model, rows)
             assert {step.operation.args[0] for step in module.steps if step.kind in PRODUCTS} == {torch.float16}
             assert {step.operation.args[0] for step in module.steps if step.kind == "MVN"} == {torch.float32}
-            found = [[each[0].numpy() for each in single_outputs(module, torch.tensor(rows[0][0][None]))]]
-            assert disagreement("embed", found, OpenVino(job.model)(rows)) is None
+            found = [[each[0].numpy() for each in module(torch.tensor(rows[0][0][None]))]]
+            assert disagreement("embed", found, OpenVino(spec.model)(rows)) is None
 
     card = catalogue.CATALOGUE[catalogue.DEFAULT_EMBEDDER]
     Engine(weights.graph(card), card.pixels, 256, 128, Halving())

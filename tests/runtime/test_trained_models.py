@@ -69,7 +69,7 @@ def test_the_graph_agrees_with_torch_at_any_batch_size(name, request, crops, cac
         assert len(found[0]) == size
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4)
-    assert model.embed(crops[32]) @ expected[0][32].numpy() > 0.995
+    assert model.outputs(crops[32])["embedding"] @ expected[0][32].numpy() > 0.995
 
 
 def test_running_a_moved_model_gives_the_same_vector_without_torch(mv_reid, people, tmp_path):

@@ -5,10 +5,11 @@ import numpy as np
 
 from crosscam.body import Body, Figure, Fit, Fitter, mannequin
 from crosscam.body.finder import MASK_HEIGHT, MASK_WIDTH
-from crosscam.body.fit import STEPS, fit_keypoints, reprojection_errors
-from crosscam.body.projection import ANGLES, CAMERA, SHAPE, project
+from crosscam.body.fit import STEPS, fit_keypoints
+from crosscam.body.prior import CONFIDENT
+from crosscam.body.projection import ANGLES, CAMERA, SHAPE, project, project_keypoints
 from crosscam.body.raster import interpolate, rasterise, vertex_normals
-from crosscam.body.skeleton import JOINT_COUNT, JOINTS
+from crosscam.body.skeleton import JOINT_COUNT, JOINTS, KEYPOINTS
 
 SMALL = (64, 32)
 
@@ -46,7 +47,21 @@ def photograph(parameters: np.ndarray) -> np.ndarray:
 
 
 def detected_keypoints(fitter: Fitter, truth: np.ndarray) -> np.ndarray:
-    return np.array([fitter.fit(photograph(parameters)).sighting.keypoints for parameters in truth])
+    return np.array([fitter.fit(photograph(parameters)).observation.keypoints for parameters in truth])
+
+
+def without_legs(keypoints: np.ndarray) -> np.ndarray:
+    """The same keypoints with the knees and ankles hidden."""
+    hidden = keypoints.copy()
+    hidden[..., KEYPOINTS.index("left_knee") :, :] = 0
+    return hidden
+
+
+def reprojection_errors(body: Body, fit: Fit) -> np.ndarray:
+    """For each confident keypoint, how far the body's own is from it, as (x, y) fractions of the crop."""
+    keypoints, _, aspect = fit.observation
+    misses = project_keypoints(fit.parameters, body.landmarks, body.to_t_pose)[0] - keypoints[:, :2]
+    return misses[keypoints[:, 2] >= CONFIDENT] / (aspect, 1)
 
 
 def pixel_error(body: Body, fit: Fit, crop: np.ndarray) -> float:
@@ -85,7 +100,7 @@ def behind_occluders(fitter: Fitter, crops: list[np.ndarray], kind: str) -> np.n
         fit, marker = fitter.fit(occluded), np.dstack([255 * covered.view(np.uint8)] * 3)
         views = Figure(fitter.body, fit, marker).views(size=SMALL)
         seen = views[views[..., 3] > 0, 0]
-        uncovered = fitter.fit(crop).sighting.mask & (cv2.resize(marker, (MASK_WIDTH, MASK_HEIGHT))[..., 0] == 0)
-        kept = (fit.sighting.mask & uncovered).sum() / max(1, uncovered.sum())
+        uncovered = fitter.fit(crop).observation.mask & (cv2.resize(marker, (MASK_WIDTH, MASK_HEIGHT))[..., 0] == 0)
+        kept = (fit.observation.mask & uncovered).sum() / max(1, uncovered.sum())
         shares.append(((seen > 127).sum() / max(1, len(seen)), kept))
     return np.transpose(shares)

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from crosscam.cli.app import app
 from crosscam.models import catalogue
-from crosscam.trainer.datasets import first_sightings, read_folder
+from crosscam.trainer.datasets import first_per_camera, read_folder
 from tests.support.weights import require
 
 BRIEFLY = ("schedule.epochs=2", "schedule.checks=1", "data.batch_people=4", "data.batch_crops=2", "data.variants=1")
@@ -32,7 +32,7 @@ def body_models(models):
 @pytest.fixture(scope="session")
 def people(market, tmp_path_factory):
     """A folder for each of twelve of Market's training identities, with one crop from each camera."""
-    folder, samples = tmp_path_factory.mktemp("people"), first_sightings(read_folder(market / "bounding_box_train"))
+    folder, samples = tmp_path_factory.mktemp("people"), first_per_camera(read_folder(market / "bounding_box_train"))
     names = list(dict.fromkeys(each.person for each in samples))[:12]
     for sample in samples:
         if sample.person in names:

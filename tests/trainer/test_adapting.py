@@ -30,8 +30,8 @@ from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Versions
 from crosscam.trainer import gate
 from crosscam.trainer.adaptation import Adaptation, with_corrections
-from crosscam.trainer.cover_learning import LAG, CoverObjective
 from crosscam.trainer.loop import Loop
+from crosscam.trainer.occlusion_learning import LAG, OcclusionObjective
 from crosscam.trainer.site_crops import TooLittleError, read_site_crops
 from crosscam.trainer.site_learning import SiteObjective
 from crosscam.trainer.trunk import Trunk, sized
@@ -58,14 +58,14 @@ def store(shared, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def footage(store):
+def site_crops(store):
     return read_site_crops(store, 10_000, 60)
 
 
 @pytest.fixture(scope="module")
-def verdict_on(store, footage):
+def verdict_on(store, site_crops):
     """Judges a torch network against the store's model."""
-    judge = gate.Gate(footage.held_out, timing_chances(store.history, [each.record for each in footage.held_out]))
+    judge = gate.Gate(site_crops.held_out, timing_chances(store.history, [each.record for each in site_crops.held_out]))
     before = judge.marks(Embedder(embedder_card(MODEL)))
 
     def verdict(network):
@@ -76,8 +76,8 @@ def verdict_on(store, footage):
 
 
 @pytest.fixture(scope="module")
-def trunk(footage):
-    return Trunk(Tunable(embedder_card(MODEL)), footage.crops()[0], CPU, lambda: None)
+def trunk(site_crops):
+    return Trunk(Tunable(embedder_card(MODEL)), site_crops.crops()[0], CPU, lambda: None)
 
 
 def trained(task, steps):
@@ -86,18 +86,20 @@ def trained(task, steps):
 
 
 @pytest.mark.parametrize("name", ["person-reidentification-retail-0277", "person-reidentification-retail-0287", MODEL])
-def test_a_model_in_torch_agrees_with_openvino(name, footage):
+def test_a_model_in_torch_agrees_with_openvino(name, site_crops):
     require(name)
-    crops, network = [each.samples(0)[0].picture() for each in footage.train[:3]], Tunable(embedder_card(name))
+    crops, network = [each.samples(0)[0].picture() for each in site_crops.train[:3]], Tunable(embedder_card(name))
     embedder = Embedder(embedder_card(name))
     with torch.no_grad():
         ours = network(sized(crops, network)).numpy()
     assert min(vector @ embedder.embed(crop) for vector, crop in zip(ours, crops, strict=True)) > 0.999
 
 
-def test_the_newest_tracks_are_held_out_and_those_about_to_expire_are_not_used(store, footage):
-    assert max(each.record.serial for each in footage.train) < min(each.record.serial for each in footage.held_out)
-    doomed, expiry = footage.train[0].record.id, Expiry(store.history)
+def test_the_newest_tracks_are_held_out_and_those_about_to_expire_are_not_used(store, site_crops):
+    assert max(each.record.serial for each in site_crops.train) < min(
+        each.record.serial for each in site_crops.held_out
+    )
+    doomed, expiry = site_crops.train[0].record.id, Expiry(store.history)
     expiry.add_tracks([doomed])
     store.history.redis.hset(store.history.key("site"), "retention", 600)
     try:
@@ -116,10 +118,10 @@ def test_too_little_footage_is_said_and_changes_nothing(filmed_store, tmp_path):
         assert len(opened.versions()) == 1
 
 
-def test_a_corrected_identity_keeps_its_tracks_whatever_the_looks_say(footage):
+def test_a_corrected_identity_keeps_its_tracks_whatever_the_embeddings_say(site_crops):
     identities, corrections = (1, 1, 2, 3, 3), (None, 7, 8, None, None)
     records = [
-        replace(footage.train[0].record, identity=identity, correction=correction)
+        replace(site_crops.train[0].record, identity=identity, correction=correction)
         for identity, correction in zip(identities, corrections, strict=True)
     ]
     people = with_corrections(np.array([5, 6, 5, 0, 0]), records)
@@ -127,10 +129,10 @@ def test_a_corrected_identity_keeps_its_tracks_whatever_the_looks_say(footage):
     assert len(set(people)) == 4
 
 
-def test_the_gate_refuses_a_model_adapted_on_shuffled_tracks(trunk, footage, verdict_on):
+def test_the_gate_refuses_a_model_adapted_on_shuffled_tracks(trunk, site_crops, verdict_on):
     network, random = trunk.network, np.random.default_rng(0)
     start = {name: each.clone() for name, each in network.state_dict().items()}
-    label, losses = Adaptation(footage, pseudo_labels.label, CPU, lambda: None).label, []
+    label, losses = Adaptation(site_crops, pseudo_labels.label, CPU, lambda: None).label, []
     for labeller in (label, lambda embeddings: random.permutation(label(embeddings))):
         network.load_state_dict(start)
         losses.append(
@@ -164,7 +166,7 @@ def test_the_gate_never_passes_a_loss_however_large_the_gain_beside_it(seed, gai
 def test_learning_occluders_leaves_the_first_tail_alone_and_repeats_after_a_break(trunk):
     network = trunk.network
     before = {name: each.clone() for name, each in network.clear.state_dict().items()}
-    objective, resumed = (CoverObjective(trunk, trunk.crops.labels) for _ in range(2))
+    objective, resumed = (OcclusionObjective(trunk, trunk.crops.labels) for _ in range(2))
     first, last = trained(objective.task(10), 10).curves
     assert last["visibility loss"] < first["visibility loss"]
     torch.testing.assert_close(network.clear.state_dict(), before, rtol=0, atol=0)
@@ -172,7 +174,7 @@ def test_learning_occluders_leaves_the_first_tail_alone_and_repeats_after_a_brea
 
 
 def test_the_service_publishes_and_promotes_on_request_and_leaves_no_crop_behind(
-    store, footage, body_models, monkeypatch, tmp_path
+    store, site_crops, body_models, monkeypatch, tmp_path
 ):
     """A few seconds of training prove nothing, so here the gate's verdict is overruled."""
     real_judge = gate.judge
@@ -194,14 +196,14 @@ def test_the_service_publishes_and_promotes_on_request_and_leaves_no_crop_behind
     assert card.path.parent == store.folder / "models"
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and path.suffix in (".jpg", ".sqlite", ".npy")]
     assert not list(tmp_path.glob("crosscam-*"))
-    crop = footage.train[0].crops[0].image
+    crop = site_crops.train[0].crops[0].image
     assert not any(crop[-200:] in path.read_bytes() for path in card.path.rglob("*") if path.is_file())
 
     network, graph = load_tunable(rgb_encoder(card)), Embedder(rgb_encoder(card))
-    picture = footage.train[0].samples(0)[0].picture()
+    picture = site_crops.train[0].samples(0)[0].picture()
     with torch.no_grad():
         assert (
             torch.nn.functional.normalize(network(sized([picture], network)))[0].numpy() @ graph.embed(picture) > 0.995
         )
     (tmp_path / "query.jpg").write_bytes(crop)
-    assert crosscam.Store(store).search(tmp_path / "query.jpg")[0].identity == footage.train[0].record.identity
+    assert crosscam.Store(store).search(tmp_path / "query.jpg")[0].identity == site_crops.train[0].record.identity

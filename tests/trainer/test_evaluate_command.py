@@ -64,7 +64,7 @@ def test_the_cache_goes_by_model_and_pixels_and_outlives_its_process(tmp_path):
         return np.array([len(calls)])
 
     asked = [("a", crop), ("a", crop.copy()), ("b", crop), ("a", crop + 1), ("a", crop.reshape(2, 4, 3)), ("b", crop)]
-    assert [Cache(tmp_path / "cache").recall(*each, count, np.int32)[0] for each in asked] == [1, 1, 2, 3, 4, 2]
+    assert [Cache(tmp_path / "cache").get(*each, count, np.int32)[0] for each in asked] == [1, 1, 2, 3, 4, 2]
     (tmp_path / "notes").write_text("not a database, but long enough for its header to be read")
     with pytest.raises(InputError, match="cannot be used as a cache"):
         Cache(tmp_path / "notes")

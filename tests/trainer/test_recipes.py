@@ -6,11 +6,10 @@ import torch
 
 from crosscam.engines.cache import Cache
 from crosscam.errors import InputError, ModelError
-from crosscam.models.facts import Inputs, ViewInput
 from crosscam.runtime.trained import Preparation
 from crosscam.trainer.batches import Batches, augment, balanced_batch
 from crosscam.trainer.datasets import Sample, read_folder
-from crosscam.trainer.loop import Loop, Task, rate_at
+from crosscam.trainer.loop import Loop, TrainingTask, rate_at
 from crosscam.trainer.losses import Objective
 from crosscam.trainer.recipe import RECIPES, Data, load_recipe
 from crosscam.trainer.splitting import split
@@ -114,12 +113,8 @@ def test_occluded_variants_differ_from_each_other_and_repeat_exactly(people):
 
 
 def task_for(recipe, people, cache_file, steps_per_epoch):
-    backbone, views = recipe.backbone, recipe.views
-    inputs = Inputs(
-        crop=backbone and (backbone.height, backbone.width), views=views and ViewInput(views.look, views.height)
-    )
     crops = split(read_folder(people), 0).train
-    batches = Batches(crops, Preparation(inputs, people, Cache(cache_file)), recipe)
+    batches = Batches(crops, Preparation(recipe.inputs(None), people, Cache(cache_file)), recipe)
     torch.manual_seed(0)
     try:
         network = build_network(recipe)
@@ -127,7 +122,7 @@ def task_for(recipe, people, cache_file, steps_per_epoch):
         pytest.skip(f"needs ImageNet weights: {error}")
     example = {name: value[:1, :1] if name == "views" else value[:1] for name, value in batches(0).items()}
     objective = Objective(network, recipe.loss, crops.people, example)
-    return Task("network", objective, batches, steps_per_epoch, recipe.schedule, dict, network.resnets())
+    return TrainingTask("network", objective, batches, steps_per_epoch, recipe.schedule, dict, network.resnets())
 
 
 @pytest.mark.parametrize(
@@ -172,7 +167,7 @@ def test_a_resumed_training_ends_with_the_very_same_weights(optimiser, half, peo
     with pytest.raises(KeyboardInterrupt):
         Loop(stopped, tmp_path / "stopped", CPU, half).run(stop)
     loop = Loop(resumed, tmp_path / "stopped", CPU, half)
-    assert loop.standing.step == 2
+    assert loop.state.step == 2
     assert loop.run(lambda _: None).curves == curves
     torch.testing.assert_close(resumed.objective.state_dict(), unbroken.objective.state_dict(), rtol=0, atol=0)
 

@@ -73,6 +73,6 @@ def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(device, mv_r
         model = TrainedModel(card)
         assert model.prepare.fitter.fit(crop).found
         assert model.prepare(crop)["views"][..., 3].any()
-        assert inner.vectors.get(card.name, [first.id])[first.id] @ model.embed(crop) > 0.9
+        assert inner.vectors.get(card.name, [first.id])[first.id] @ model.outputs(crop)["embedding"] > 0.9
         cv2.imwrite(str(tmp_path / "person.png"), crop)
         assert opened.search(tmp_path / "person.png")[0].identity == 1

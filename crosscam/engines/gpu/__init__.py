@@ -8,7 +8,7 @@ from crosscam.errors import ModelError, first_line
 
 @contextmanager
 def gpu_errors(subject: object) -> Iterator[None]:
-    """Services take any error but a ModelError for the fault of a message, which they then set aside."""
+    """Raises GPU failures as ModelError. A service would blame any other error on the message, and set that aside."""
     try:
         yield
     except (RuntimeError, ImportError, OSError) as error:

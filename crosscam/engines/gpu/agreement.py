@@ -1,21 +1,21 @@
-"""Whether an engine's outputs are those of the reference, as far as half precision allows."""
+"""Checks that a GPU engine's outputs match the CPU's, as closely as half precision allows."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from crosscam.models.catalogue import Task
+from crosscam.models.catalogue import ModelTask
 
 USUAL_COSINE, LEAST_COSINE = 0.999, 0.97
-"""One crop may differ more than most, where rounding moves one of MV-ReID's views to another group."""
+"""The lowest median and lowest single cosine. Rounding can move an MV-ReID view to another group, hence the second."""
 PERSON_SCORE = 0.25
 SCORE_TOLERANCE, PIXEL_TOLERANCE, RELATIVE_TOLERANCE = 0.02, 1.0, 0.03
 
-Outputs = Sequence[Sequence[np.ndarray]]
+OutputRows = Sequence[Sequence[np.ndarray]]
 
 
-def disagreement(task: Task, found: Outputs, expected: Outputs) -> str | None:
-    """What is wrong, or None."""
+def disagreement(task: ModelTask, found: OutputRows, expected: OutputRows) -> str | None:
+    """Describes how the outputs differ from the expected ones, or returns None if they agree."""
     ours, theirs = ([np.stack(each) for each in zip(*outputs, strict=True)] for outputs in (found, expected))
     if not all(np.isfinite(each).all() for each in ours):
         return "it gives numbers that are not finite"
@@ -36,7 +36,7 @@ def _of_embeddings(ours: np.ndarray, theirs: np.ndarray) -> str | None:
 
 
 def _of_boxes(ours: np.ndarray, theirs: np.ndarray) -> str | None:
-    """Both are (pictures, boxes, values): corners, the person's score, then any keypoints or further scores."""
+    """Compares two arrays (pictures, boxes, values). The values are corners, the person's score, then any others."""
     scores = np.maximum(ours[..., 4], theirs[..., 4])
     errors = np.abs(ours - theirs)[scores >= min(PERSON_SCORE, scores.max())].mean(axis=0)
     if errors[4] < SCORE_TOLERANCE and errors.max() < PIXEL_TOLERANCE:

@@ -1,4 +1,4 @@
-"""The engine that needs only torch: half precision, replayed as CUDA graphs."""
+"""The GPU engine that needs only torch. It runs a graph in half precision, and replays it as CUDA graphs."""
 
 import functools
 from collections.abc import Sequence
@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from crosscam.engines.engine import Job, Row
+from crosscam.engines.engine import GraphSpec, InputRow
 from crosscam.engines.gpu.device import Gpu
-from crosscam.engines.gpu.half import half_module, single_outputs
-from crosscam.engines.gpu.runner import Launch, input_buffers, output_buffers
+from crosscam.engines.gpu.half import half_module
+from crosscam.engines.gpu.runner import Launch, buffers
 from crosscam.engines.graph_module import GraphModule
 
 WARM_UPS = 2
@@ -19,11 +19,11 @@ class TorchGpu(Gpu):
     def __init__(self, model: str) -> None:
         self.description = f"torch {torch.__version__} with CUDA graphs on the {model}"
 
-    def load(self, job: Job, samples: Sequence[Row], batch: int) -> Launch:
-        module = half_module(job.model, samples).to(self.place)
-        inputs, outputs = (make(job.model, batch, device=self.place) for make in (input_buffers, output_buffers))
-        with self.turn:
-            return _Replay(module, inputs, outputs)
+    def load(self, spec: GraphSpec, samples: Sequence[InputRow], batch: int) -> Launch:
+        module = half_module(spec.model, samples).to(self.place)
+        inputs, outputs = buffers(spec.model, batch, device=self.place)
+        with self.compute_lock:
+            return _CudaGraphs(module, inputs, outputs)
 
 
 @functools.cache
@@ -32,15 +32,15 @@ def _recording_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream(priority=-1)
 
 
-class _Replay:
-    """A CUDA graph has one shape and fixed addresses, so there is one for each power of two, over the same buffers."""
+class _CudaGraphs:
+    """Replays a module. A CUDA graph has a fixed shape, so there is one per power-of-two batch, on shared buffers."""
 
     def __init__(self, module: GraphModule, inputs: list[Tensor], outputs: list[Tensor]) -> None:
         self._module, self._inputs, self._outputs = module, inputs, outputs
         self._graphs: dict[int, torch.cuda.CUDAGraph] = {}
         stream, pool = _recording_stream(), torch.cuda.graph_pool_handle()
         stream.wait_stream(torch.cuda.default_stream())
-        # They share their memory, which is safe since they never overlap and keep nothing in it. Largest first.
+        # The graphs share a memory pool, which is safe since they never run at once and keep nothing in it.
         for power in reversed(range(len(inputs[0]).bit_length())):
             with torch.cuda.stream(stream):
                 for _ in range(WARM_UPS):  # cuDNN and cuBLAS set themselves up, which cannot be recorded.
@@ -50,7 +50,7 @@ class _Replay:
                 self._compute(2**power)
 
     def _compute(self, count: int) -> None:
-        made = single_outputs(self._module, *(each[:count] for each in self._inputs))
+        made = self._module(*(each[:count] for each in self._inputs))
         for own, output in zip(self._outputs, made, strict=True):
             own[:count].copy_(output)
 

@@ -1,4 +1,4 @@
-"""A graph as a torch module in half precision wherever that is safe, and that module as ONNX."""
+"""Converts a graph to a torch module that uses half precision wherever that is safe, and exports that as ONNX."""
 
 import io
 import warnings
@@ -11,28 +11,44 @@ import openvino as ov
 import torch
 from torch import Tensor
 
-from crosscam.engines.engine import Row
-from crosscam.engines.gpu.runner import input_buffers
+from crosscam.engines.engine import InputRow
+from crosscam.engines.gpu.runner import buffers
 from crosscam.engines.graph_module import GraphModule, Step, folded
 from crosscam.engines.graph_operations import Operation
 
 PRODUCTS = {"Convolution", "ConvolutionBackpropData", "GroupConvolution", "MatMul", "ScaledDotProductAttention"}
-"""Nearly all of a network's work, and what half precision speeds up."""
-DELICATE = {"BatchNormInference", "Convert", "Divide", "MVN", "Power", "ReduceL2", "ReduceMean", "ReduceSum", "Sqrt"}
-"""They sum many values or divide by small ones."""
+"""These operations are nearly all of a network's work, and are the ones that half precision speeds up."""
+SENSITIVE = {
+    "BatchNormInference",
+    "Convert",
+    "Divide",
+    "MVN",
+    "Power",
+    "ReduceL2",
+    "ReduceMean",
+    "ReduceSum",
+    "Sqrt",
+}
+"""These operations stay in float32, because they sum many values or divide by small ones."""
 LARGEST_HALF = 1000.0
-"""Half precision ends at 65,504, so other pictures may give values 65 times those of the samples."""
+"""A step that reaches this value on the samples stays in float32. The limit of float16 is 65 times higher."""
 OPSET = 17
-"""The first with LayerNormalization."""
+"""The first ONNX opset that has LayerNormalization."""
 
 
-def half_module(model: ov.Model, samples: Sequence[Row]) -> GraphModule:
-    """Products are in half precision, with what lies between them. Preprocessing and the head stay in single."""
-    module = GraphModule(folded(model.clone())).requires_grad_(False)
+class _Float32Outputs(GraphModule):
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        outputs = super().forward(*inputs)
+        return [each.float() for each in ([outputs] if torch.is_tensor(outputs) else outputs)]
+
+
+def half_module(model: ov.Model, samples: Sequence[InputRow]) -> GraphModule:
+    """Returns the graph with its products, and the steps between them, in float16. The rest stays in float32."""
+    module = _Float32Outputs(folded(model.clone())).requires_grad_(False)
     peaks, feeding = _peaks(module, samples), _feeding_products(module.steps)
     halved: set[str] = set()
     for index, step in enumerate(module.steps):
-        follows = step.name in feeding and step.kind not in DELICATE and not halved.isdisjoint(_makers(step))
+        follows = step.name in feeding and step.kind not in SENSITIVE and not halved.isdisjoint(_producers(step))
         if (step.kind in PRODUCTS or follows) and peaks[step.name] < LARGEST_HALF:
             halved.add(step.name)
         precision = torch.float16 if step.name in halved else torch.float32
@@ -42,16 +58,11 @@ def half_module(model: ov.Model, samples: Sequence[Row]) -> GraphModule:
     return module
 
 
-def single_outputs(module: GraphModule, *inputs: Tensor) -> list[Tensor]:
-    outputs = module(*inputs)
-    return [each.float() for each in ([outputs] if torch.is_tensor(outputs) else outputs)]
-
-
 def _in_precision(precision: torch.dtype, operation: Operation, *inputs: Tensor) -> Any:
     return operation(*(each if each.dtype == precision else each.to(precision) for each in inputs))
 
 
-def _makers(step: Step) -> list[str]:
+def _producers(step: Step) -> list[str]:
     return [each[0] for each in step.inputs if isinstance(each, tuple)]
 
 
@@ -59,12 +70,12 @@ def _feeding_products(steps: Sequence[Step]) -> set[str]:
     feeding: set[str] = set()
     for step in reversed(steps):
         if step.kind in PRODUCTS or step.name in feeding:
-            feeding.update(_makers(step))
+            feeding.update(_producers(step))
     return feeding
 
 
-def _peaks(module: GraphModule, samples: Sequence[Row]) -> dict[str, float]:
-    """The largest value that goes into or comes out of each step."""
+def _peaks(module: GraphModule, samples: Sequence[InputRow]) -> dict[str, float]:
+    """Returns the largest magnitude that goes into or comes out of each step on the samples."""
     steps, peaks = module.steps, {step.name: 0.0 for step in module.steps}
 
     def watched(step: Step, *inputs: Tensor) -> Any:
@@ -80,28 +91,19 @@ def _peaks(module: GraphModule, samples: Sequence[Row]) -> dict[str, float]:
     return peaks
 
 
-class _Exported(torch.nn.Module):
-    def __init__(self, module: GraphModule) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, *inputs: Tensor) -> list[Tensor]:
-        return single_outputs(self.module, *inputs)
-
-
 def port_names(model: ov.Model) -> tuple[list[str], list[str]]:
-    """Of the ONNX graph's inputs and outputs."""
+    """Returns the names of the ONNX graph's inputs and outputs."""
     return [f"input{n}" for n in range(len(model.inputs))], [f"output{n}" for n in range(len(model.outputs))]
 
 
-def half_onnx(model: ov.Model, samples: Sequence[Row]) -> bytes:
-    """For batches of any size. TensorRT takes each step's precision from the graph."""
+def half_onnx(model: ov.Model, samples: Sequence[InputRow]) -> bytes:
+    """Exports `half_module` as ONNX with a dynamic batch. TensorRT takes each step's precision from the graph."""
     (inputs, outputs), file = port_names(model), io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
-        # The tracing exporter, since the other takes many times as long over hundreds of small steps.
+        # This is the tracing exporter, since dynamo takes many times as long over hundreds of small steps.
         torch.onnx.export(
-            _Exported(half_module(model, samples)),
-            tuple(input_buffers(model, 1)),
+            half_module(model, samples),
+            tuple(buffers(model, 1)[0]),
             file,  # type: ignore[arg-type]
             input_names=inputs,
             output_names=outputs,

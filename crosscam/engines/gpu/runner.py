@@ -1,8 +1,11 @@
-"""Carries batches to the GPU and back, through pinned buffers and on streams of their own."""
+"""Gathers calls from all threads into batches, and copies those to the GPU and back through pinned buffers."""
 
 import queue
+import threading
+import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,38 +13,33 @@ import openvino as ov
 import torch
 from torch import Tensor
 
-from crosscam.engines.engine import Row
+from crosscam.engines.engine import Inference, InputRow
 
-LANES = 2
-"""So that one batch is copied while another is computed."""
+BUFFER_SETS = 2
+"""There are two, so that one batch is copied while another is computed."""
+WAIT_SECONDS = 0.002
+"""The longest that a batch waits for more rows while the GPU is free."""
 
 Launch = Callable[[Sequence[Tensor], Sequence[Tensor]], None]
 """Queues a network on the current stream, from a batch of inputs into its outputs. It takes one batch at a time."""
 
 
-def input_buffers(model: ov.Model, batch: int, **where: Any) -> list[Tensor]:
-    """Pictures travel as bytes."""
-    kinds = (torch.uint8 if each.element_type == ov.Type.u8 else torch.float32 for each in model.inputs)
-    return [_buffer(each, batch, kind, **where) for each, kind in zip(model.inputs, kinds, strict=True)]
+def buffers(model: ov.Model, batch: int, **where: Any) -> tuple[list[Tensor], list[Tensor]]:
+    """Allocates a batch of the model's inputs and outputs. Input pictures are uint8, and all else is float32."""
+
+    def zeros(port: ov.Output, as_bytes: bool = False) -> Tensor:
+        return torch.zeros(batch, *list(port.shape)[1:], dtype=torch.uint8 if as_bytes else torch.float32, **where)
+
+    return [zeros(each, each.element_type == ov.Type.u8) for each in model.inputs], list(map(zeros, model.outputs))
 
 
-def output_buffers(model: ov.Model, batch: int, **where: Any) -> list[Tensor]:
-    return [_buffer(each, batch, torch.float32, **where) for each in model.outputs]
-
-
-def _buffer(port: ov.Output, batch: int, kind: torch.dtype, **where: Any) -> Tensor:
-    return torch.zeros(batch, *list(port.shape)[1:], dtype=kind, **where)
-
-
-class _Lane:
+class _BufferSet:
     def __init__(self, model: ov.Model, place: str, batch: int) -> None:
         self.stream = torch.cuda.Stream()
-        self.inputs, self.outputs = (make(model, batch, device=place) for make in (input_buffers, output_buffers))
-        self.pinned_inputs, self.pinned_outputs = (
-            make(model, batch, pin_memory=place != "cpu") for make in (input_buffers, output_buffers)
-        )
+        self.inputs, self.outputs = buffers(model, batch, device=place)
+        self.pinned_inputs, self.pinned_outputs = buffers(model, batch, pin_memory=place != "cpu")
 
-    def upload(self, rows: Sequence[Row]) -> list[Tensor]:
+    def upload(self, rows: Sequence[InputRow]) -> list[Tensor]:
         inputs = [each[: len(rows)] for each in self.inputs]
         for column, pinned, target in zip(zip(*rows, strict=True), self.pinned_inputs, inputs, strict=True):
             if torch.is_tensor(column[0]):
@@ -60,26 +58,71 @@ class _Lane:
 
 
 class Runner:
-    """A `Run` for at most `batch` rows. Its buffers come first, since they start CUDA for whatever makes `launch`."""
+    """Runs up to `batch` rows. Set `launch` after construction, since allocating the buffers is what starts CUDA."""
 
     launch: Launch
 
-    def __init__(self, model: ov.Model, place: str, batch: int, turn: AbstractContextManager[Any]) -> None:
-        self.batch, self._turn = batch, turn
-        self._lanes: queue.SimpleQueue[_Lane] = queue.SimpleQueue()
-        for _ in range(LANES):
-            self._lanes.put(_Lane(model, place, batch))
+    def __init__(self, model: ov.Model, place: str, batch: int, compute_lock: threading.Lock) -> None:
+        self.batch, self._compute_lock = batch, compute_lock
+        self._free: queue.SimpleQueue[_BufferSet] = queue.SimpleQueue()
+        for _ in range(BUFFER_SETS):
+            self._free.put(_BufferSet(model, place, batch))
 
-    def __call__(self, rows: Sequence[Row]) -> list[list[np.ndarray]]:
-        lane = self._lanes.get()
+    def __call__(self, rows: Sequence[InputRow]) -> list[list[np.ndarray]]:
+        taken = self._free.get()
         try:
             # The default stream, which all threads share, made the buffers and any inputs that are tensors.
-            lane.stream.wait_stream(torch.cuda.default_stream())
-            with torch.cuda.stream(lane.stream):
-                inputs = lane.upload(rows)
-                with self._turn:
-                    self.launch(inputs, [each[: len(rows)] for each in lane.outputs])
-                    lane.stream.synchronize()
-                return lane.download(len(rows))
+            taken.stream.wait_stream(torch.cuda.default_stream())
+            with torch.cuda.stream(taken.stream):
+                inputs = taken.upload(rows)
+                with self._compute_lock:
+                    self.launch(inputs, [each[: len(rows)] for each in taken.outputs])
+                    taken.stream.synchronize()
+                return taken.download(len(rows))
         finally:
-            self._lanes.put(lane)
+            self._free.put(taken)
+
+
+@dataclass
+class _PendingBatch:
+    rows: list[InputRow] = field(default_factory=list)
+    results: Future[list[list[np.ndarray]]] = field(default_factory=Future)
+
+
+class Batcher:
+    """Merges concurrent calls into batches. The thread that opens a batch runs it, once a set of buffers is free."""
+
+    def __init__(self, run: Inference, size: int, buffer_sets: int) -> None:
+        self._run, self._size = run, size
+        self._free, self._changed = threading.Semaphore(buffer_sets), threading.Condition()
+        self._open: _PendingBatch | None = None
+
+    def __call__(self, rows: Sequence[InputRow]) -> list[list[np.ndarray]]:
+        parts = (rows[start : start + self._size] for start in range(0, len(rows), self._size))
+        return [outputs for part in parts for outputs in self._join(part)]
+
+    def _join(self, rows: Sequence[InputRow]) -> list[list[np.ndarray]]:
+        with self._changed:
+            batch = self._open if self._open and len(self._open.rows) + len(rows) <= self._size else _PendingBatch()
+            start = len(batch.rows)
+            batch.rows += rows
+            self._open = batch if len(batch.rows) < self._size else None
+            self._changed.notify_all()
+        if start == 0:
+            try:
+                batch.results.set_result(self._lead(batch))
+            except BaseException as error:  # This includes Ctrl-C, or the other callers would wait for ever.
+                self._close(batch, 0)
+                batch.results.set_exception(error)
+        return batch.results.result()[start : start + len(rows)]
+
+    def _lead(self, batch: _PendingBatch) -> list[list[np.ndarray]]:
+        due = time.monotonic() + WAIT_SECONDS
+        with self._free:
+            self._close(batch, due - time.monotonic())
+            return self._run(batch.rows)
+
+    def _close(self, batch: _PendingBatch, seconds: float) -> None:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._open is not batch, max(0, seconds)):
+                self._open = None

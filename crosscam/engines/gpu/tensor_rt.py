@@ -1,7 +1,8 @@
-"""TensorRT's engines: built, cached and run. `library` is `tensorrt`, version 10 or later, or `tensorrt_rtx`."""
+"""Builds, caches and runs TensorRT engines. `library` is `tensorrt`, version 10 or later, or `tensorrt_rtx`."""
 
 import functools
 import hashlib
+import importlib.util
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crosscam.engines.engine import Job, Row
+from crosscam.engines.engine import GraphSpec, InputRow
+from crosscam.engines.gpu import gpu_errors
 from crosscam.engines.gpu.device import Gpu
 from crosscam.engines.gpu.half import half_onnx, port_names
 from crosscam.engines.gpu.runner import Launch
@@ -20,7 +22,7 @@ from crosscam.models.weights import cache_folder, locked
 log = logging.getLogger(__name__)
 
 PLAN_VERSION = 1
-"""Raise it when the same graph would give another engine."""
+"""Increase this whenever the same graph would give a different engine."""
 DIGEST_BYTES = 32
 
 
@@ -32,30 +34,36 @@ def _rtx_target(library: Any, capability: tuple[int, int]) -> Any:
     return getattr(library.ComputeCapability, "SM{}{}".format(*capability), None)
 
 
-def supports(library: Any, capability: tuple[int, int]) -> bool:
-    """Whether this TensorRT can serve a GPU of this compute capability."""
-    if _is_rtx(library):
-        return _rtx_target(library, capability) is not None
-    return int(library.__version__.partition(".")[0]) >= 10 and capability >= (7, 5)
+def find_library(capability: tuple[int, int]) -> Any:
+    """Returns the installed TensorRT package that supports a GPU of this compute capability, or None."""
+    for package in filter(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx")):
+        with gpu_errors(package):
+            library = importlib.import_module(package)
+        if _is_rtx(library):
+            if _rtx_target(library, capability) is not None:
+                return library
+        elif int(library.__version__.partition(".")[0]) >= 10 and capability >= (7, 5):
+            return library
+    return None
 
 
 @functools.cache
 def _logger(library: Any) -> Any:
-    """TensorRT keeps the first logger for as long as the process lives. It writes errors to standard error."""
+    """Returns the one logger, which writes errors to stderr. TensorRT keeps the first for the life of the process."""
     return library.Logger(library.Logger.ERROR)
 
 
 def _need(result: Any, action: str) -> Any:
-    """TensorRT reports a failure by logging it and returning None or False."""
+    """Returns a TensorRT call's result, and raises if it is None or False, which is how TensorRT reports failure."""
     if result is None or result is False:
         raise RuntimeError(f"TensorRT could not {action}; --device torch does without it")
     return result
 
 
 def build_plan(library: Any, onnx: bytes, batch: int, capability: tuple[int, int]) -> bytes:
-    """An engine for batches from 1 to `batch`. TensorRT-RTX needs no GPU for this."""
+    """Builds a serialised engine for batches of 1 to `batch`. TensorRT-RTX needs no GPU for this."""
     builder = library.Builder(_logger(library))
-    # Version 10 needs the flag. Later ones know no other way, and have deprecated it.
+    # Version 10 needs this flag. Later versions are always strongly typed, and have deprecated it.
     strongly_typed = getattr(library.NetworkDefinitionCreationFlag, "STRONGLY_TYPED", None)
     network = builder.create_network(0 if strongly_typed is None else 1 << int(strongly_typed))
     parser = library.OnnxParser(network, _logger(library))
@@ -76,26 +84,26 @@ class TensorRtGpu(Gpu):
         self._library, self._capability = library, capability
         self.description = f"TensorRT{'-RTX' if _is_rtx(library) else ''} {library.__version__} on the {model}"
 
-    def plan_path(self, job: Job, batch: int) -> Path:
-        files = [sha256_of(each) for each in (job.file, job.file.with_suffix(".bin")) if each.is_file()]
-        shapes = [list(each.shape) for each in job.model.inputs]
-        facts = (PLAN_VERSION, files, job.pixels, shapes, batch, self.description, self._capability)
+    def plan_path(self, spec: GraphSpec, batch: int) -> Path:
+        files = [sha256_of(each) for each in (spec.file, spec.file.with_suffix(".bin")) if each.is_file()]
+        shapes = [list(each.shape) for each in spec.model.inputs]
+        facts = (PLAN_VERSION, files, spec.pixels, shapes, batch, self.description, self._capability)
         return cache_folder("engines") / "tensorrt" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}.plan"
 
-    def load(self, job: Job, samples: Sequence[Row], batch: int) -> Launch:
-        path = self.plan_path(job, batch)
+    def load(self, spec: GraphSpec, samples: Sequence[InputRow], batch: int) -> Launch:
+        path = self.plan_path(spec, batch)
         if not (plan := _read_plan(path)):
             with locked(path):
                 if not (plan := _read_plan(path)):
                     why = "the cached one is damaged" if path.exists() else "this happens once, and can take minutes"
-                    log.info("Building the TensorRT engine for %s; %s", job.file, why)
-                    plan = build_plan(self._library, half_onnx(job.model, samples), batch, self._capability)
+                    log.info("Building the TensorRT engine for %s; %s", spec.file, why)
+                    plan = build_plan(self._library, half_onnx(spec.model, samples), batch, self._capability)
                     path.write_bytes(hashlib.sha256(plan).digest() + plan)
-        return _Context(self._library, plan, *port_names(job.model))
+        return _Context(self._library, plan, *port_names(spec.model))
 
 
 def _read_plan(path: Path) -> bytes | None:
-    """None unless it is whole, since TensorRT may crash on a damaged one."""
+    """Reads a cached engine. Returns None if it is missing or damaged, since TensorRT may crash on a damaged one."""
     try:
         content = path.read_bytes()
     except OSError:
@@ -106,7 +114,7 @@ def _read_plan(path: Path) -> bytes | None:
 
 class _Context:
     def __init__(self, library: Any, plan: bytes, inputs: list[str], outputs: list[str]) -> None:
-        # Each must outlive what it made.
+        # All three are kept, since the runtime must outlive the engine, and the engine its context.
         self._runtime = library.Runtime(_logger(library))
         self._engine = _need(self._runtime.deserialize_cuda_engine(plan), "load the engine")
         self._context = _need(self._engine.create_execution_context(), "start the engine")
@@ -115,7 +123,7 @@ class _Context:
     def __call__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         for name, tensor in zip(self._inputs, inputs, strict=True):
             _need(self._context.set_input_shape(name, tuple(tensor.shape)), "take the batch")
-        # Each starts a block of torch's, so it has the alignment of 256 bytes that TensorRT asks for.
+        # Each tensor starts a torch allocation, so it has the 256-byte alignment that TensorRT requires.
         for name, tensor in zip(self._inputs + self._outputs, [*inputs, *outputs], strict=True):
             _need(self._context.set_tensor_address(name, tensor.data_ptr()), "take a buffer")
         _need(self._context.execute_async_v3(torch.cuda.current_stream().cuda_stream), "run the engine")

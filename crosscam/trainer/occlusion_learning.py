@@ -1,4 +1,4 @@
-"""Trains a network to find what covers a person, and its second tail to embed them as if nothing did."""
+"""Trains a network to find occluders, and its second tail to embed an occluded person as if they were in full view."""
 
 import math
 
@@ -9,25 +9,25 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from crosscam.trainer.batches import Batch
-from crosscam.trainer.loop import Task
-from crosscam.trainer.proxies import Proxies
+from crosscam.trainer.loop import TrainingTask
+from crosscam.trainer.losses import Proxies
 from crosscam.trainer.recipe import Schedule
 from crosscam.trainer.trunk import Trunk
 
 NEW_CROPS = 12
-"""Occluded for each step. Each serves once more, `LAG` steps later, since making it costs more than training on it."""
+"""Number of newly occluded crops per step. Each is reused `LAG` steps later, since it is so slow to make."""
 LAG = 50
 CLEAR_CROPS = 8
-"""So that a crop that is wrongly taken for covered keeps its embedding."""
+"""Number of unoccluded crops per step, so that a crop that is mistaken for an occluded one keeps its embedding."""
 SHOWN_CROPS = 32
-"""More clear ones, for the visibility alone, which costs little."""
+"""Number of further unoccluded crops per step. They train only the visibility network, which costs little."""
 EPOCHS = 5
 WEIGHTS = {"person": 1.0, "covered": 5.0, "clear": 20.0, "visibility": 4.0}
-VISIBILITY_PACE = 4.0
+VISIBILITY_RATE_FACTOR = 4.0
 
 
-class CoverObjective(nn.Module):
-    """The first tail is the teacher, and stays as it is."""
+class OcclusionObjective(nn.Module):
+    """The losses of the visibility network and the second tail. The first tail is their teacher, and is not trained."""
 
     def __init__(self, trunk: Trunk, people: np.ndarray, seed: int = 0) -> None:
         super().__init__()
@@ -41,9 +41,8 @@ class CoverObjective(nn.Module):
     def _occluded(self, step: int) -> Batch:
         crops, random = self._trunk.crops, np.random.default_rng([self._seed, step + LAG])
         chosen, pictures, masks = random.integers(len(crops), size=NEW_CROPS), [], []
-        for index, variant, across in zip(
-            chosen, random.integers(1, 2**31, NEW_CROPS), random.choice((-1, 1), NEW_CROPS), strict=True
-        ):
+        variants, flips = random.integers(1, 2**31, NEW_CROPS), random.choice((-1, 1), NEW_CROPS)
+        for index, variant, across in zip(chosen, variants, flips, strict=True):
             picture, covered = crops.occluded(index, variant)
             pictures.append(picture[:, ::across])
             masks.append(1 - covered[:, ::across].astype(np.float32))
@@ -52,7 +51,7 @@ class CoverObjective(nn.Module):
         return {"features": features.half(), "crops": torch.from_numpy(chosen), "visible": torch.from_numpy(visible)}
 
     def batch(self, step: int) -> Batch:
-        """It follows from the seed and the step alone, so a resumed run sees what an unbroken one would."""
+        """Makes a step's batch. It depends only on the seed and the step, so a resumed training sees the same one."""
         new = self._made[step] = self._occluded(step)
         again = self._made.pop(step - LAG, None) or self._occluded(step - LAG)
         clear = np.random.default_rng([self._seed, step, 1]).integers(len(self._wanted), size=CLEAR_CROPS + SHOWN_CROPS)
@@ -77,8 +76,11 @@ class CoverObjective(nn.Module):
         }
         return {name: WEIGHTS[name] * loss for name, loss in losses.items()}
 
-    def task(self, steps: int, seconds: float = math.inf) -> Task:
+    def task(self, steps: int, seconds: float = math.inf) -> TrainingTask:
         epochs = min(EPOCHS, steps)
-        paces = self._trunk.network.paces() | dict.fromkeys(self.visibility.parameters(), VISIBILITY_PACE)
+        factors = self._trunk.network.rate_factors()
+        factors |= dict.fromkeys(self.visibility.parameters(), VISIBILITY_RATE_FACTOR)
         schedule = Schedule(epochs=epochs, rate=1e-3, weight_decay=0.01)
-        return Task("occluders", self, self.batch, steps // epochs, schedule, dict, paces=paces, seconds=seconds)
+        return TrainingTask(
+            "occluders", self, self.batch, steps // epochs, schedule, dict, rate_factors=factors, seconds=seconds
+        )

@@ -1,6 +1,6 @@
-"""The three places that the cameras watch. Lengths are in metres: people walk along x, y is up, and z is forward.
+"""The three locations that the cameras watch. Lengths are in metres: people walk along x, y is up, and z is forward.
 
-All that stands in a place is behind its walkway, so it never hides anyone.
+All scenery stands behind the walkway, so it never hides anyone.
 """
 
 import itertools
@@ -21,23 +21,23 @@ class Solid(NamedTuple):
     colour: str
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     name: str
     along: float
     """How far along the walkway it lies."""
     eye: Point
     """Where its camera is."""
     sun: Point
-    """The way to the light."""
+    """The direction towards the light."""
     sunlight: str
     shade: str
     ground: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """x and z to colours."""
+    """Returns the ground's colours at these x and z."""
     solids: Callable[[], Iterator[Solid]]
 
 
 def _box(x: float, y: float, z: float, width: float, height: float, depth: float, colour: str) -> Solid:
-    """By the middle of its base."""
+    """Returns a box whose base is centred on (x, y, z)."""
     corners = itertools.product((x - width / 2, x + width / 2), (y, y + height), (z - depth / 2, z + depth / 2))
     return Solid(np.array(list(corners)), colour)
 
@@ -83,7 +83,7 @@ def _window(x: float, y: float, z: float, width: float, height: float, frame: st
 
 
 def _slabs(x: np.ndarray, z: np.ndarray, size: float, colour: str, bond: float = 0.0) -> np.ndarray:
-    """Each a little lighter or darker than the next. `bond` shifts every row against the one before."""
+    """Returns the colours of paving slabs that vary a little in tone. `bond` shifts each row against the one before."""
     row, down = np.divmod(z / size, 1)
     column, across = np.divmod(x / size + bond * row, 1)
     tone = 0.95 + 0.09 * (np.sin(12.9 * column + 78.2 * row) * 437.5 % 1)
@@ -151,8 +151,8 @@ def _lobby() -> Iterator[Solid]:
         yield from _plant(x + 1.45, -3.1, "#c9693f")
 
 
-PLACES = (
-    Place("street", 0, (-3.4, 3.1, 7.4), (-0.55, 0.75, 0.38), "#807660", "#989ca8", _street_ground, _street),
-    Place("park", 16, (3.2, 3.3, 7.4), (0.5, 0.78, 0.36), "#7c7860", "#98a0a4", _park_ground, _park),
-    Place("lobby", 28, (-1.8, 2.9, 7.6), (0.3, 0.85, 0.42), "#484844", "#bcbcc0", _lobby_ground, _lobby),
+LOCATIONS = (
+    Location("street", 0, (-3.4, 3.1, 7.4), (-0.55, 0.75, 0.38), "#807660", "#989ca8", _street_ground, _street),
+    Location("park", 16, (3.2, 3.3, 7.4), (0.5, 0.78, 0.36), "#7c7860", "#98a0a4", _park_ground, _park),
+    Location("lobby", 28, (-1.8, 2.9, 7.6), (0.3, 0.85, 0.42), "#484844", "#bcbcc0", _lobby_ground, _lobby),
 )
