@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crosscam.body import Figure, Fitter, Look, mannequin
+from crosscam.body import Colouring, Figure, Fitter, mannequin
 from crosscam.body.fit import fit_keypoints
 from crosscam.media.pictures import read_picture
 from crosscam.models.catalogue import CATALOGUE, DEFAULT_EMBEDDER
@@ -74,7 +74,7 @@ def report_speed(fitter: Fitter, crops: list[np.ndarray]) -> None:
         "keypoints, mask and fit": lambda i: fitter.fit(crops[i]),
         "fit alone": lambda i: fit_keypoints(body, fits[i].observation.keypoints),
         "skinning and 12 textured views at 256x128": lambda i: Figure(body, fits[i], crops[i]).views(),
-        "skinning and 12 grey views at 256x128": lambda i: Figure(body, fits[i], crops[i]).views(look=Look.GREY),
+        "skinning and 12 grey views at 256x128": lambda i: Figure(body, fits[i], crops[i]).views(look=Colouring.GREY),
         "skinning and 12 textured views at 64x32": lambda i: Figure(body, fits[i], crops[i]).views(size=SMALL),
     }
     seconds = np.empty((len(crops), len(jobs)))

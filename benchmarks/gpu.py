@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from crosscam.body import FIXED_VIEWS, Fitter, Look
+from crosscam.body import FIXED_VIEWS, Colouring, Fitter
 from crosscam.body.batched import BatchRenderer
 from crosscam.engines.devices import open_device
 from crosscam.engines.engine import Device, Engine, NamedEngine
@@ -73,7 +73,7 @@ def report_paper(device: Device, changes: Sequence[str] = ()) -> None:
     network = build_network(recipe).requires_grad_(False)
     crops, fitter = crops_for(device, recipe.backbone.height, recipe.backbone.width), Fitter(device=device)
     fits, renderer = fitter.fit_many(crops), BatchRenderer(fitter.body, device.place)
-    size, look = (recipe.views.height, recipe.views.height // 2), Look(recipe.views.look)
+    size, look = (recipe.views.height, recipe.views.height // 2), Colouring(recipe.views.look)
 
     def render() -> list[torch.Tensor]:
         return renderer.views(fits, crops, FIXED_VIEWS, size, look)

@@ -16,7 +16,7 @@ from crosscam.body import views as rules
 from crosscam.body.fit import Fit
 from crosscam.body.model import Body
 from crosscam.body.projection import CAMERA, SHAPE, magnification
-from crosscam.body.views import FIXED_VIEWS, Look
+from crosscam.body.views import FIXED_VIEWS, Colouring
 
 PIXELS_AT_ONCE = 8_000_000
 """The most pixels to draw in one pass, which bounds the memory that drawing takes."""
@@ -115,7 +115,7 @@ class BatchRenderer:
         crops: Sequence[np.ndarray],
         viewpoints: np.ndarray = FIXED_VIEWS,
         size: tuple[int, int] = (256, 128),
-        look: Look = Look.TEXTURED,
+        look: Colouring = Colouring.TEXTURED,
     ) -> list[Tensor]:
         """Returns what `Figure.views` would for each crop, as tensors that stay on the device."""
         step = max(1, PIXELS_AT_ONCE // (len(viewpoints) * size[0] * size[1]))
@@ -125,7 +125,7 @@ class BatchRenderer:
             return [each for part in parts for each in self._draw(fits[part], crops[part], cameras, size, look)]
 
     def _draw(
-        self, fits: Sequence[Fit], crops: Sequence[np.ndarray], cameras: Tensor, size: tuple[int, int], look: Look
+        self, fits: Sequence[Fit], crops: Sequence[np.ndarray], cameras: Tensor, size: tuple[int, int], look: Colouring
     ) -> Tensor:
         rotations, to_camera = map(np.array, zip(*map(rules.own_pose, fits), strict=True))
         vertices = self.skin(rotations, np.array([fit.parameters[SHAPE] for fit in fits]))
@@ -136,7 +136,7 @@ class BatchRenderer:
         covered = rasterise(width / 2 + zoom * right, height / 2 - zoom * up, -towards, self._faces, height, width)
         light = covered.interpolate(torch.einsum("wi,bvi->bwv", cameras[:, 2], normals))
         colours = 0x010101 * (rules.DARKEST + rules.LIGHT_RANGE * light.clamp(0, 1)).long()
-        if look != Look.GREY:
+        if look != Colouring.GREY:
             in_crop = self._in_crop(fits, vertices, normals, self._floats(to_camera))
             owner, points = covered.pixels // (len(cameras) * height * width), vertices.shape[1]
             on_bodies = covered._replace(corners=covered.corners % points + owner * points)
@@ -145,7 +145,7 @@ class BatchRenderer:
             x, y = x.clamp(0, 1), y.clamp(0, 1)
             front = self._nearest_own_depth(fits, in_crop, owner, x, y)
             seen = within & (facing > rules.LEAST_FACING) & (depth < front + rules.DEPTH_TOLERANCE)
-            coloured = within & (front > -torch.inf) if look == Look.WRAPPED else seen
+            coloured = within & (front > -torch.inf) if look == Colouring.WRAPPED else seen
             textures = [rules.crop_texture(crop, height) for crop in crops]
             colours = torch.where(coloured, self._sample(textures, owner, x, y) | seen * (rules.SEEN << 24), colours)
         shape = (len(fits), len(cameras), height, width, 1)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from crosscam.body.fit import Fitter
 from crosscam.body.model import Body
-from crosscam.body.views import VIEWPOINTS, Figure, Look
+from crosscam.body.views import VIEWPOINTS, Colouring, Figure
 from crosscam.engines.engine import map_on_all_cores
 from crosscam.errors import InputError
 from crosscam.media.files import picture_bytes, ply_bytes, write_whole
@@ -31,12 +31,12 @@ FORMAT_VERSION = 1
 class Style(msgspec.Struct, frozen=True):
     """What to render of each crop: the colouring, a view's height, and the numbers of views and cloud points."""
 
-    look: Look
+    look: Colouring
     height: int
     views: int
     points: int
 
-    def draw(self, figure: Figure, look: Look | None = None) -> np.ndarray:
+    def draw(self, figure: Figure, look: Colouring | None = None) -> np.ndarray:
         return figure.views(np.arange(self.views), (self.height, self.height // 2), look or self.look)
 
 
@@ -56,7 +56,7 @@ class Grouper(msgspec.Struct, frozen=True):
     group: Callable[[np.ndarray], Grouping]
 
 
-class Outcome(StrEnum):
+class RenderStatus(StrEnum):
     RENDERED = "rendered"
     NO_KEYPOINTS = "rendered standing, for lack of keypoints"
     KEPT = "already there"
@@ -76,13 +76,13 @@ class DatasetRender:
             raise InputError(f"{source} holds no pictures")
         self._namesakes = collections.Counter(path.with_suffix("") for path in self.pictures)
 
-    def run(self) -> Iterator[Outcome]:
+    def run(self) -> Iterator[RenderStatus]:
         """Renders what is missing or older than its picture, on all cores. Yields once for each picture."""
         with self._claim_output():
             pending = []
             for picture in self.pictures:
                 if self._is_done(picture):
-                    yield Outcome.KEPT
+                    yield RenderStatus.KEPT
                 else:
                     pending.append(picture)
             if pending:
@@ -141,7 +141,7 @@ class DatasetRender:
         stem = picture.with_suffix("")
         name = stem if self._namesakes[stem] == 1 else picture
         wanted = {"views": ".jpg"}
-        if self._style.look != Look.GREY:
+        if self._style.look != Colouring.GREY:
             wanted["seen"] = ".png"
         if self._style.points:
             wanted["points"] = ".ply"
@@ -157,12 +157,12 @@ class DatasetRender:
         except OSError:
             return False
 
-    def _render(self, picture: Path, fitter: Fitter) -> Outcome:
+    def _render(self, picture: Path, fitter: Fitter) -> RenderStatus:
         try:
             crop = read_picture(self._source / picture)
         except InputError as error:
             log.warning("Skipped %s", error)
-            return Outcome.UNREADABLE
+            return RenderStatus.UNREADABLE
         grouping = self._model.group(crop) if self._model else None
         figure = Figure(self._body, fitter.fit(crop), crop)
         strip = np.hstack(list(self._style.draw(figure)))
@@ -174,4 +174,4 @@ class DatasetRender:
             else:
                 content = picture_bytes(strip[..., 3] if kind == "seen" else strip[..., :3], file.suffix)
             write_whole(file, content, self._output / SCRATCH)
-        return Outcome.RENDERED if figure.fit.found else Outcome.NO_KEYPOINTS
+        return RenderStatus.RENDERED if figure.fit.found else RenderStatus.NO_KEYPOINTS

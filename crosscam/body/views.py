@@ -30,7 +30,7 @@ _GOLDEN = (1 + 5**0.5) / 2
 POINT = np.dtype([*((axis, "<f4") for axis in "xyz"), *((name, "u1") for name in ("red", "green", "blue", "seen"))])
 
 
-class Look(StrEnum):
+class Colouring(StrEnum):
     """How a rendered body is coloured."""
 
     GREY = "grey"
@@ -105,27 +105,30 @@ class Figure:
         """(vertices, 4): x and y as fractions of the crop, depth, and how squarely the surface faces the camera."""
 
     def views(
-        self, viewpoints: np.ndarray = FIXED_VIEWS, size: tuple[int, int] = (256, 128), look: Look = Look.TEXTURED
+        self,
+        viewpoints: np.ndarray = FIXED_VIEWS,
+        size: tuple[int, int] = (256, 128),
+        look: Colouring = Colouring.TEXTURED,
     ) -> np.ndarray:
         """Renders (views, height, width, 4) uint8: BGR on white, then 255 where the camera saw the body."""
         centre = (self.vertices.min(axis=0) + self.vertices.max(axis=0)) / 2
         views = np.empty((len(viewpoints), *size, 4), np.uint8)
         mesh = (self.vertices - centre, self.normals, self.body.faces, self.in_crop)
-        source = (crop_texture(self.crop, size[0]), self._nearest_own_depth(look), look == Look.WRAPPED)
+        source = (crop_texture(self.crop, size[0]), self._nearest_own_depth(look), look == Colouring.WRAPPED)
         _draw(views.view(np.uint32)[..., 0], CAMERAS[viewpoints], *mesh, *source)
         return views
 
-    def point_cloud(self, count: int = 4096, look: Look = Look.TEXTURED) -> np.ndarray:
+    def point_cloud(self, count: int = 4096, look: Colouring = Colouring.TEXTURED) -> np.ndarray:
         """Returns `count` `POINT`s spread evenly over the surface. An index means the same spot on every person."""
         corners, blend = _surface_points(self.body, count)
         values = np.einsum("pc,pcn->pn", blend, np.hstack([self.vertices, self.in_crop])[corners])
-        source = (crop_texture(self.crop, 256), self._nearest_own_depth(look), look == Look.WRAPPED)
+        source = (crop_texture(self.crop, 256), self._nearest_own_depth(look), look == Colouring.WRAPPED)
         blue, green, red, seen = _colours(values[:, 3:], *source).view(np.uint8).reshape(-1, 4).T
         return np.rec.fromarrays([*values[:, :3].T, red, green, blue, seen], dtype=POINT)
 
-    def _nearest_own_depth(self, look: Look) -> np.ndarray:
+    def _nearest_own_depth(self, look: Colouring) -> np.ndarray:
         """Returns a depth map of the body over the crop, with -inf outside the person's mask."""
-        if look == Look.GREY:
+        if look == Colouring.GREY:
             return np.full((1, 1), -np.inf, np.float32)
         mask = self.fit.observation.mask
         height, width = mask.shape

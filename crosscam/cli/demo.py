@@ -15,7 +15,7 @@ from crosscam.extras import require
 from crosscam.trainer import TRAINING_PACKAGES
 
 if TYPE_CHECKING:
-    from crosscam.demo.outcome import Outcome
+    from crosscam.demo.outcome import DemoResult
     from crosscam.results import Sighting
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ def demo(
         _print_outcome(outcome, zone)
 
 
-def _print_outcome(outcome: "Outcome", zone: tzinfo) -> None:
+def _print_outcome(outcome: "DemoResult", zone: tzinfo) -> None:
     def describe(sighting: "Sighting") -> str:
         sure = f" ({sighting.link.probability:.0%})" if sighting.link and sighting.link.probability else ""
         return f"{sighting.camera} {datetime.fromtimestamp(sighting.start, zone):%H:%M:%S}{sure}"

@@ -31,21 +31,21 @@ def render(
     """
     from tqdm import tqdm
 
-    from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Look, load_smpl, mannequin
-    from crosscam.body.dataset import DatasetRender, Outcome, Style
-    from crosscam.body.sheet import write_sheet
+    from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Colouring, load_smpl, mannequin
+    from crosscam.body.contact_sheet import write_contact_sheet
+    from crosscam.body.dataset import DatasetRender, RenderStatus, Style
     from crosscam.models.catalogue import embedder_card
     from crosscam.runtime.trained import grouper
 
     model = grouper(embedder_card(reid)) if reid else None
     body = load_smpl(smpl) if smpl else mannequin()
-    style = Style(Look(look), height, len(VIEWPOINTS if all_views else FIXED_VIEWS), points)
+    style = Style(Colouring(look), height, len(VIEWPOINTS if all_views else FIXED_VIEWS), points)
     if not source.is_dir():
-        found = write_sheet(source, output, body, style, model).found
+        found = write_contact_sheet(source, output, body, style, model).found
         say(f"Wrote {output}" + ("" if found else "; too few keypoints were found, so the body has a standing pose"))
         return
     job = DatasetRender(source, output, body, style, model)
     outcomes = collections.Counter(tqdm(job.run(), total=len(job.pictures), unit="crop", disable=None, leave=False))
-    if outcomes[Outcome.UNREADABLE] == len(job.pictures):
+    if outcomes[RenderStatus.UNREADABLE] == len(job.pictures):
         raise InputError(f"none of the pictures in {source} can be read")
-    say(f"{output}: " + "; ".join(f"{outcomes[each]:,} {each}" for each in Outcome if outcomes[each]))
+    say(f"{output}: " + "; ".join(f"{outcomes[each]:,} {each}" for each in RenderStatus if outcomes[each]))

@@ -55,12 +55,12 @@ def train(
     if not found.train:
         raise InputError(f"{found.folder} has no training pictures; its layout is {found.layout}")
 
-    from crosscam.trainer.loop import Progress
+    from crosscam.trainer.loop import TrainingProgress
     from crosscam.trainer.training import Training, choose_device
 
     with progress_bar("Training") as show:
 
-        def report(progress: Progress) -> None:
+        def report(progress: TrainingProgress) -> None:
             show(progress.share)
             if progress.epoch_ended:
                 log.info("%s", progress.line())

@@ -5,8 +5,6 @@ import logging
 import os
 from pathlib import Path
 
-from crosscam.store.site_store import ReadOnlyError, store_errors
-
 from crosscam.client.decisions import Decisions
 from crosscam.client.management import Management
 from crosscam.client.people import People
@@ -16,7 +14,7 @@ from crosscam.errors import StoreError
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.expiry import Expiry
 from crosscam.store.scrubbing import Scrubber
-from crosscam.store.site_store import SiteStore, store_errors
+from crosscam.store.site_store import ReadOnlyError, SiteStore, store_errors
 from crosscam.store.writer import BusyError, Writer
 
 log = logging.getLogger(__name__)

@@ -18,9 +18,8 @@ from zoneinfo import ZoneInfo
 from crosscam.errors import InputError, NotFoundError, StoreError
 from crosscam.results import Page, Sighting
 from crosscam.store.audit import AuditLog
-from crosscam.store.records import Action, AuditEntry
 from crosscam.store.history import pages
-from crosscam.store.records import TrackRecord
+from crosscam.store.records import Action, AuditEntry, TrackRecord
 from crosscam.store.site_store import SiteStore, store_errors
 from crosscam.times import parse_time
 

@@ -7,13 +7,12 @@ from typing import Any
 from crosscam.client import remains
 from crosscam.client.base import PAGE_SIZE, STREAM_CURSOR, Base, Time, check_cursor, check_limit, page_of, storable
 from crosscam.errors import InputError, NotFoundError, StoreError
-from crosscam.matcher.sending import wait_or_do, send
+from crosscam.matcher.sending import send, wait_or_do
 from crosscam.messages import Command
 from crosscam.results import Corrected, Correction, Forgotten, Page, Relinked, Sighting
 from crosscam.store.audit import AuditLog
-from crosscam.store.records import AuditEntry
 from crosscam.store.holds import Holds
-from crosscam.store.records import Hold, Reply
+from crosscam.store.records import AuditEntry, Hold, Reply
 from crosscam.store.scrubbing import Scrubber
 
 ERASING_SECONDS = 600

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from crosscam.body import mannequin
+from crosscam.body.contact_sheet import write_contact_sheet
 from crosscam.body.dataset import Style
-from crosscam.body.sheet import write_sheet
-from crosscam.body.views import FIXED_VIEWS, Look
+from crosscam.body.views import FIXED_VIEWS, Colouring
 from crosscam.demo.camera import VirtualCamera, Walker
 from crosscam.demo.clothes import random_outfit
 from crosscam.demo.locations import LOCATIONS
@@ -44,8 +44,8 @@ def train(folder: Path, frozen: str, report: Callable[[float], None]) -> Path:
     training.run(samples, lambda progress: report(progress.share))
     if fitted:
         grouper = trained.grouper(catalogue.embedder_card(str(model)))
-        style = Style(Look.WRAPPED, 256, len(FIXED_VIEWS), 0)
-        write_sheet(samples[0].path, folder / "views.png", mannequin(), style, grouper)
+        style = Style(Colouring.WRAPPED, 256, len(FIXED_VIEWS), 0)
+        write_contact_sheet(samples[0].path, folder / "views.png", mannequin(), style, grouper)
         log.info("%s shows a fitted body, its views, and how the model groups them.", folder / "views.png")
     return model
 

@@ -15,7 +15,7 @@ START = "2026-06-01T09:00:00"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DemoResult:
     folder: str
     store: str
     detector: str
@@ -37,10 +37,10 @@ def new_folder(wanted: Path) -> Path:
     return folder
 
 
-def outcome_of(store: Store, folder: Path, detector: str, embedder: str) -> Outcome:
+def outcome_of(store: Store, folder: Path, detector: str, embedder: str) -> DemoResult:
     """Exports the boxes and the annotated videos, and scores the boxes against the film's truth."""
     (boxes,) = store.export("boxes", folder / "boxes.csv")
-    return Outcome(
+    return DemoResult(
         str(folder),
         str(folder / STORE_FOLDER),
         detector,

@@ -11,12 +11,11 @@ from pathlib import Path
 from crosscam.config import Site
 from crosscam.doctor.findings import Check, Findings
 from crosscam.doctor.models import EMBEDDER_ADVICE, InUse
-from crosscam.errors import StoreError
 from crosscam.runtime.site_models import SiteModels
 from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.files import DamagedError
 from crosscam.store.history import LATEST
-from crosscam.store.site_store import RESERVE_BYTES, SiteStore, store_errors
+from crosscam.store.site_store import RESERVE_BYTES, SiteStore
 
 SAMPLED_TRACKS = 100
 OLDEST_REDIS = (6, 2)

@@ -17,9 +17,9 @@ from crosscam.matcher.association.gallery import Notes, Track
 from crosscam.matcher.association.linker import Agenda
 from crosscam.matcher.association.reasons import NOTABLE_CHANGE
 from crosscam.matcher.association.routes import RouteCounts
-from crosscam.matcher.sending import ANSWER_SECONDS, send
 from crosscam.matcher.relink_plan import Move, Plan
 from crosscam.matcher.saved_state import restore_linker
+from crosscam.matcher.sending import ANSWER_SECONDS, send
 from crosscam.messages import Command
 from crosscam.results import Relinked
 from crosscam.store.files import DamagedError

@@ -8,7 +8,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from crosscam.body import FIXED_VIEWS, Figure, Fitter, Look, load_smpl
+from crosscam.body import FIXED_VIEWS, Colouring, Figure, Fitter, load_smpl
 from crosscam.body.dataset import Grouper, Grouping
 from crosscam.engines.cache import Cache
 from crosscam.engines.engine import CPU, Device, NamedEngine
@@ -69,9 +69,9 @@ class Preparation:
         fits = self.fitter.fit_many(crops)
         if self._renderer:
             with gpu_errors("Rendering"):
-                return self._renderer.views(fits, crops, viewpoints, size, Look(wanted.look))
+                return self._renderer.views(fits, crops, viewpoints, size, Colouring(wanted.look))
         figures = (Figure(self.fitter.body, fit, crop) for fit, crop in zip(fits, crops, strict=True))
-        return [figure.views(viewpoints, size, Look(wanted.look)) for figure in figures]
+        return [figure.views(viewpoints, size, Colouring(wanted.look)) for figure in figures]
 
 
 class TrainedModel:

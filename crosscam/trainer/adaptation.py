@@ -15,7 +15,7 @@ from crosscam.messages import Crop
 from crosscam.models.catalogue import ModelCard
 from crosscam.networks.tunable import Tunable
 from crosscam.store.records import TrackRecord
-from crosscam.trainer.loop import Loop, Progress, TrainingTask
+from crosscam.trainer.loop import Loop, TrainingProgress, TrainingTask
 from crosscam.trainer.occlusion_learning import NEW_CROPS, OcclusionObjective
 from crosscam.trainer.recipe import load_recipe
 from crosscam.trainer.site_crops import SiteCrops
@@ -95,7 +95,7 @@ class Adaptation:
             "curves": state.curves,
         }
 
-    def _note(self, progress: Progress) -> None:
+    def _note(self, progress: TrainingProgress) -> None:
         if progress.epoch_ended:
             log.info("%s", progress.line())
         self._report()

@@ -54,7 +54,7 @@ class TrainingState(msgspec.Struct):
     scaler: dict[str, Any] = {}
 
 
-class Progress(NamedTuple):
+class TrainingProgress(NamedTuple):
     """What a training reports after each step. `share` is the part of the task that is done, from 0 to 1."""
 
     task: str
@@ -103,7 +103,7 @@ class Loop:
         if self.state.scaler:
             self._scaler.load_state_dict(self.state.scaler)
 
-    def run(self, report: Callable[[Progress], None]) -> TrainingState:
+    def run(self, report: Callable[[TrainingProgress], None]) -> TrainingState:
         task, state = self._task, self.state
         epochs, saved = task.schedule.epochs, time.monotonic()
         with ThreadPoolExecutor(1, "batches") as loader:
@@ -119,7 +119,7 @@ class Loop:
                 if self._checkpoint and (ended or time.monotonic() - saved > CHECKPOINT_SECONDS):
                     state.scaler, saved = self._scaler.state_dict(), time.monotonic()
                     save_checkpoint(self._checkpoint, task.objective, self._optimiser, state)
-                report(Progress(task.name, min(1, self._epoch() / epochs), state.curves, ended))
+                report(TrainingProgress(task.name, min(1, self._epoch() / epochs), state.curves, ended))
         return state
 
     def _epoch(self) -> float:

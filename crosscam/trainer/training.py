@@ -22,7 +22,7 @@ from crosscam.trainer import MOST_CROPS, folder
 from crosscam.trainer.batches import Batches, stack
 from crosscam.trainer.charts import curves_chart
 from crosscam.trainer.datasets import Sample
-from crosscam.trainer.loop import Loop, Progress, TrainingTask, weights_bytes
+from crosscam.trainer.loop import Loop, TrainingProgress, TrainingTask, weights_bytes
 from crosscam.trainer.losses import Objective
 from crosscam.trainer.occlusion_learning import OcclusionObjective
 from crosscam.trainer.recipe import Recipe
@@ -55,7 +55,7 @@ class Training:
         self._seconds = seconds
         self._recipe, self._output, self._cache, self._device = recipe, output, cache, device
 
-    def run(self, samples: Sequence[Sample], report: Callable[[Progress], None] = lambda _: None) -> Facts:
+    def run(self, samples: Sequence[Sample], report: Callable[[TrainingProgress], None] = lambda _: None) -> Facts:
         """Trains on the samples, and returns the content of `model.json`. `report` is called after every step."""
         recipe, content, readable = self._recipe, hashlib.sha256(), []
         for sample in samples:
@@ -73,7 +73,7 @@ class Training:
                 self._train(people, content.hexdigest(), report)
         return read_facts(self._output)
 
-    def _train(self, people: Split, data: str, report: Callable[[Progress], None]) -> None:
+    def _train(self, people: Split, data: str, report: Callable[[TrainingProgress], None]) -> None:
         recipe, output = self._recipe, self._output
         log.info("Training on %d crops of %d people, on the %s", len(people.train), people.train.people, self._where())
         inputs = recipe.inputs(self._encoder(recipe.frozen, people, report) if recipe.frozen else None)
@@ -94,7 +94,7 @@ class Training:
             seconds=self._seconds,
         )
 
-        def draw(progress: Progress) -> None:
+        def draw(progress: TrainingProgress) -> None:
             if progress.epoch_ended:
                 write_whole(output / folder.CURVES_FILE, curves_chart(progress.curves))
             report(progress)
@@ -122,7 +122,7 @@ class Training:
     def _where(self) -> str:
         return "GPU, in mixed precision" if self._device.type == "cuda" else "CPU"
 
-    def _encoder(self, settings: Frozen, people: Split, report: Callable[[Progress], None]) -> str:
+    def _encoder(self, settings: Frozen, people: Split, report: Callable[[TrainingProgress], None]) -> str:
         card, encoder = embedder_card(settings.model), self._output / ENCODER_FOLDER
         if not settings.cover_steps:
             return folder.adopt_encoder(card, self._output)

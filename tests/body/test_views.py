@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Figure, Fit, Look, mannequin, random_views, synthetic
+from crosscam.body import FIXED_VIEWS, VIEWPOINTS, Colouring, Figure, Fit, mannequin, random_views, synthetic
 from crosscam.body.finder import Observation
 from crosscam.body.fit import STANDING_CAMERA
 from crosscam.body.skeleton import ANGLE
@@ -40,13 +40,13 @@ def test_random_views_are_distinct_and_cover_all_twenty():
 
 
 def test_grey_views_show_the_whole_body_on_white_however_it_faced_the_camera():
-    views = figure().views(np.arange(20), look=Look.GREY)
+    views = figure().views(np.arange(20), look=Colouring.GREY)
     assert views.shape == (20, 256, 128, 4)
     assert (views[..., :3] == views[..., :1]).all()
     assert not views[..., 3].any()
     assert (views[:, [0, -1], :, 0] == 255).all()
     assert ((views[..., 0] < 255).sum(axis=(1, 2)) > 2000).all()
-    np.testing.assert_array_equal(views, figure(yaw=2, pitch=0.3).views(np.arange(20), look=Look.GREY))
+    np.testing.assert_array_equal(views, figure(yaw=2, pitch=0.3).views(np.arange(20), look=Colouring.GREY))
 
 
 @pytest.mark.parametrize(("yaw", "seen", "unseen"), [(0, FRONT, BACK), (np.pi, BACK, FRONT)])
@@ -82,7 +82,7 @@ def test_an_arm_in_front_hides_the_trunk_behind_it():
     assert 0.1 < (folded["seen"][belly] == 0).mean() < 0.8
 
 
-@pytest.mark.parametrize("look", [Look.TEXTURED, Look.WRAPPED])
+@pytest.mark.parametrize("look", [Colouring.TEXTURED, Colouring.WRAPPED])
 def test_nothing_outside_the_mask_reaches_the_body(look):
     crop, mask = np.full((128, 64, 3), RED, np.uint8), np.ones((128, 64), bool)
     crop[70:], mask[69:] = GREEN, False
@@ -92,7 +92,7 @@ def test_nothing_outside_the_mask_reaches_the_body(look):
 
 
 def test_wrapping_colours_the_back_but_does_not_call_it_seen():
-    textured, wrapped = (figure().views(BACK, look=look) for look in (Look.TEXTURED, Look.WRAPPED))
+    textured, wrapped = (figure().views(BACK, look=look) for look in (Colouring.TEXTURED, Colouring.WRAPPED))
     np.testing.assert_array_equal(wrapped[..., 3], textured[..., 3])
     assert (wrapped[..., :3] == RED).all(axis=-1).sum() > 0.95 * (textured[..., 0] < 255).sum()
 

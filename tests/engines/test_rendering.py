@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from crosscam.body import Figure, Fitter, Look, mannequin
+from crosscam.body import Colouring, Figure, Fitter, mannequin
 from crosscam.body.batched import BatchRenderer
 from crosscam.body.skeleton import HINGE_COUNT, joint_rotations
 from crosscam.models import catalogue
@@ -38,7 +38,7 @@ def test_skinning_is_the_cpus_with_pose_correctives_too(place):
     np.testing.assert_allclose(BatchRenderer(body, place).skin(rotations, shapes).cpu(), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("look", Look)
+@pytest.mark.parametrize("look", Colouring)
 @pytest.mark.parametrize(("viewpoints", "size"), [(np.arange(12), (64, 32)), (np.array([19, 0]), (256, 128))])
 def test_views_are_the_cpus(place, people, look, viewpoints, size, monkeypatch):
     monkeypatch.setattr("crosscam.body.batched.PIXELS_AT_ONCE", 140_000)

@@ -10,8 +10,8 @@ import crosscam
 from crosscam.cli.app import app
 from crosscam.client import Store
 from crosscam.errors import InputError
-from crosscam.matcher.sending import send
 from crosscam.matcher.relinking import make_plan
+from crosscam.matcher.sending import send
 from crosscam.messages import Command
 from crosscam.store.packing import pack
 from crosscam.store.records import Changes

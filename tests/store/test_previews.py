@@ -7,7 +7,7 @@ import redis
 
 from crosscam.messages import Preview
 from crosscam.store import previews
-from crosscam.store.previews import AnnotatedPreview, Overlay, PreviewSender, PreviewReceiver
+from crosscam.store.previews import AnnotatedPreview, Overlay, PreviewReceiver, PreviewSender
 from tests.support.servers import PATIENCE_SECONDS, wait_for
 
 BOXES = [("track", 1, (0.0, 0.0, 4.0, 9.0))]

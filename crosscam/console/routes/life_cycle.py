@@ -10,8 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from crosscam.console.routes.common import Managing, Number, Paging, Slot, sends
 from crosscam.results import Forgotten, Page
-from crosscam.store.records import AuditEntry
-from crosscam.store.records import Hold
+from crosscam.store.records import AuditEntry, Hold
 
 router = APIRouter(tags=["Life cycle"])
 

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from crosscam.bus.protocol import Consumer, Delivery, Offsets, Producer
 from crosscam.bus.topics import Topics

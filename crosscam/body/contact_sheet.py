@@ -10,7 +10,7 @@ from crosscam.body.fit import Fit, Fitter
 from crosscam.body.model import Body
 from crosscam.body.prior import CONFIDENT
 from crosscam.body.raster import interpolate, rasterise
-from crosscam.body.views import Figure, Look
+from crosscam.body.views import Colouring, Figure
 from crosscam.errors import InputError
 from crosscam.media.files import picture_bytes, write_whole
 from crosscam.media.pictures import PICTURE_SUFFIXES, read_picture
@@ -69,17 +69,17 @@ def _write(picture: np.ndarray, text: str, left: int, top: int, colour: tuple[in
 
 def sheet(figure: Figure, style: Style, grouping: Grouping | None = None) -> np.ndarray:
     """Draws the sheet's rows in BGR: the fit, the views, any groups, and grey views with the seen parts in green."""
-    views, grey = (np.hstack(list(style.draw(figure, look))) for look in (style.look, Look.GREY))
+    views, grey = (np.hstack(list(style.draw(figure, look))) for look in (style.look, Colouring.GREY))
     rows = [_fit_panels(figure), views[..., :3]]
     if grouping:
         rows += [_view_labels(grouping, style.height // 2), _weight_bars(grouping)]
-    if style.look != Look.GREY:
+    if style.look != Colouring.GREY:
         rows.append((grey[..., :3] * np.where(views[..., 3:], SEEN_TINT, 1)).astype(np.uint8))
     width = max(row.shape[1] for row in rows)
     return np.vstack([np.pad(row, ((0, 0), (0, width - row.shape[1]), (0, 0)), constant_values=255) for row in rows])
 
 
-def write_sheet(picture: Path, output: Path, body: Body, style: Style, model: Grouper | None = None) -> Fit:
+def write_contact_sheet(picture: Path, output: Path, body: Body, style: Style, model: Grouper | None = None) -> Fit:
     """Fits the body to the crop in `picture`, writes its contact sheet to `output`, and returns the fit."""
     crop = read_picture(picture)
     if output.suffix.lower() not in PICTURE_SUFFIXES:
