@@ -71,13 +71,13 @@ class Pictures(Base):
             from crosscam.client.exports.footage import latest_frame
 
             return latest_frame(self._store, camera, state.source)
-        if not (preview := self._store.previews.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
+        if not (latest := self._store.previews.latest(camera, min(wait, LONGEST_WAIT_SECONDS))):
             return None
         # Someone may have been moved, or erased, since the matcher sent the preview.
-        identities = {track.id: track.identity for track in self._history.tracks(each[0] for each in preview.boxes)}
-        boxes = [Marked.of(track, identities.get(track, identity), box) for track, identity, box in preview.boxes]
-        snapshot = preview.snapshot
-        return Picture(snapshot.time, snapshot.image, snapshot.width, snapshot.height, boxes)
+        identities = {track.id: track.identity for track in self._history.tracks(each[0] for each in latest.boxes)}
+        boxes = [Marked.of(track, identities.get(track, identity), box) for track, identity, box in latest.boxes]
+        preview = latest.preview
+        return Picture(preview.time, preview.image, preview.width, preview.height, boxes)
 
     def people_in(self, image: Image) -> list[Rectangle]:
         """Returns the boxes of the people in a picture file or BGR array, largest first. A crop is one box."""

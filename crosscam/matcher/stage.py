@@ -238,9 +238,9 @@ class MatcherStage:
         self._linker.finish(live=live)
 
     def commit(self, offsets: Mapping[str, int] | None = None, *, wait: bool = True) -> None:
-        """Stores all changes, with the bus's `offsets`. Without `wait`, Redis applies them while linking goes on.
+        """Stores all changes and the `offsets`. Without `wait`, Redis applies them while linking goes on.
 
-        Files go first, because the history names them. Vectors go last, because the history keeps them until indexed.
+        Files go first, because the history names them. Vectors go last, because Redis keeps them until indexed.
         """
         self._confirm()
         began, changes = time.monotonic(), take_changes(self._linker)
@@ -269,7 +269,7 @@ class MatcherStage:
                 self._changeover.indexing.closed += changes.closed_segments
 
     def _check_room(self, changes: Changes) -> None:
-        """Checks the disk before anything is written, because the embedded servers do not survive a write that fails."""
+        """Checks the disk before anything is written, because the embedded servers do not survive a failed write."""
         tracks = (*changes.open_segments.values(), *changes.closed_segments.values())
         pictures = sum(len(crop.image) for segments in tracks for segment in segments for crop in segment.crops)
         self._store.check_room(RESERVE_BYTES + pictures)

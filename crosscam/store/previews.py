@@ -47,7 +47,7 @@ class _PreviewMessage(Struct, tag="picture"):
 class AnnotatedPreview(NamedTuple):
     """A preview with the boxes of its own time."""
 
-    snapshot: Preview
+    preview: Preview
     boxes: list[Box]
 
 

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from zoneinfo import ZoneInfo
 
+import redis
+
 from crosscam.errors import StoreError
 from crosscam.store.backlog import Backlog
 from crosscam.store.commit import Commit

@@ -76,10 +76,9 @@ def test_a_redis_that_is_out_of_memory_takes_no_part_of_a_commit(history):
 def test_a_takeover_between_the_check_and_the_write_refuses_the_transaction(history):
     pending = Transaction(history.redis)
     pending.add("SET", history.key("written"), 1)
+    pending.send(history.key("commits"), history.key("epoch"), lambda *_: history.redis.incr(history.key("epoch")))
     with pytest.raises(StoreError, match="refused"):
-        pending.execute(
-            history.key("commits"), history.key("epoch"), lambda *_: history.redis.incr(history.key("epoch"))
-        )
+        pending.confirm()
     assert not history.redis.exists(history.key("written"), history.key("commits"))
 
 
