@@ -1,1 +1,1 @@
-"""Video to tracks: decodes, detects a few times a second, follows people, and picks the crops worth embedding."""
+"""Turns video into tracks: decodes, detects a few times a second, follows people, and picks the crops to embed."""

@@ -1,26 +1,26 @@
-"""Where a person is heading: a constant-velocity Kalman filter in seconds."""
+"""Predicts where a person is heading, with a constant-velocity Kalman filter whose time is in seconds."""
 
 import numpy as np
 from msgspec import Struct
 
 from crosscam.media import boxes
 
-# For centre x, centre y, width and height, in heights of the person.
+# Standard deviations for centre x, centre y, width and height, in units of the person's height.
 MEASUREMENT_SD = np.array([0.05, 0.03, 0.08, 0.04])
 ACCELERATION_SD = np.array([0.3, 0.12, 0.08, 0.1])
 FIRST_SPEED_SD = np.array([0.7, 0.3, 0.05, 0.1])
-TAIL = 4
-"""Degrees of freedom of the errors. A half-hidden person's box is far off much too often for a Gaussian."""
+T_DEGREES = 4
+"""Errors follow Student's t distribution, since a half-hidden person's box is far off too often for a Gaussian."""
 
 
 class Motion(Struct):
-    """Each of the box's four numbers is filtered apart, so a covariance is three vectors."""
+    """The filter's state. A box's centre x, centre y, width and height are filtered independently of each other."""
 
     time: float
     position: np.ndarray
     velocity: np.ndarray
     covariance: np.ndarray
-    """(3, 4): of position, of position with velocity, of velocity."""
+    """(3, 4): the position's variance, its covariance with the velocity, and the velocity's variance."""
 
     @classmethod
     def at_rest(cls, time: float, box: np.ndarray) -> "Motion":
@@ -29,29 +29,24 @@ class Motion(Struct):
 
     def predicted(self, time: float) -> "Motion":
         step, noise = time - self.time, ACCELERATION_SD**2
-        own, shared, speed = self.covariance
-        covariance = np.stack(
-            [
-                own + 2 * step * shared + step**2 * speed + noise * step**3 / 3,
-                shared + step * speed + noise * step**2 / 2,
-                speed + noise * step,
-            ]
-        )
+        position_var, cross, velocity_var = self.covariance
+        position_var = position_var + 2 * step * cross + step**2 * velocity_var + noise * step**3 / 3
+        cross = cross + step * velocity_var + noise * step**2 / 2
+        covariance = np.stack([position_var, cross, velocity_var + noise * step])
         position = self.position + step * self.velocity
         position[2:] = np.maximum(position[2:], self.position[2:] / 2)
         return Motion(time, position, self.velocity, covariance)
 
-    def surprise(self, candidates: np.ndarray) -> np.ndarray:
-        """For (n, 4) boxes, how much less likely each is than a perfect detection, as a logarithm."""
+    def costs(self, candidates: np.ndarray) -> np.ndarray:
+        """The negative log-likelihood of each of (n, 4) boxes, relative to that of a perfect detection."""
         variance = self.covariance[0] + MEASUREMENT_SD**2
         errors = ((boxes.centre_and_size(candidates) - self.position) / self.position[3]) ** 2 / variance
-        return ((TAIL + 1) * np.log1p(errors / TAIL) + np.log(variance / MEASUREMENT_SD**2)).sum(axis=1) / 2
+        return ((T_DEGREES + 1) * np.log1p(errors / T_DEGREES) + np.log(variance / MEASUREMENT_SD**2)).sum(axis=1) / 2
 
     def corrected(self, box: np.ndarray, trust: float) -> "Motion":
-        own, shared, speed = self.covariance
-        variance = own + MEASUREMENT_SD**2 / trust
+        """The state after a detection. A `trust` below one makes that detection count as noisier."""
+        variance = self.covariance[0] + MEASUREMENT_SD**2 / trust
         error = boxes.centre_and_size(box) - self.position
-        covariance = np.stack([own - own**2 / variance, shared - own * shared / variance, speed - shared**2 / variance])
-        return Motion(
-            self.time, self.position + own / variance * error, self.velocity + shared / variance * error, covariance
-        )
+        position, velocity = np.array([self.position, self.velocity]) + self.covariance[:2] / variance * error
+        reduction = self.covariance[[0, 0, 1]] * self.covariance[[0, 1, 1]] / variance
+        return Motion(self.time, position, velocity, self.covariance - reduction)

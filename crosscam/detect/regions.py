@@ -1,9 +1,9 @@
-"""Shows the detector only the parts of a frame that matter, no larger than it needs them, packed side by side.
+"""Packs a frame's regions of interest into small mosaics, so that the detector need not see the whole frame.
 
-Its time grows with the pixels that it is given, and most of a frame is background.
+The detector's time grows with the number of pixels that it is given, and most of a frame is background.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,45 +12,43 @@ from crosscam.media import boxes
 from crosscam.media.pictures import PADDING_GREY
 from crosscam.runtime.detector import Detector
 
-SHEET_HEIGHT, SHEET_WIDTH = 192, 256
-"""One size for all, because each size takes an engine of its own."""
+MOSAIC_HEIGHT, MOSAIC_WIDTH = 192, 256
+"""All mosaics have one size, because each size needs an engine of its own."""
 GUTTER = 2
 PERSON_PIXELS, FEWEST_PIXELS = 56, 44
-"""A window is reduced until its smallest person is the first tall, or as far as the second to fit a sheet."""
+"""A region is reduced until its smallest person is PERSON_PIXELS tall, or as far as FEWEST_PIXELS to fit a mosaic."""
 ZOOMS = (1.0, 1.15, 1.3, 1.5, 1.75, 2.0)
-"""Room that is left on the sheets goes to detail."""
-MARGIN = np.array([0.15, 0.12])
-"""Beside and above a person, in their heights."""
-CHANGE_MARGIN = 4
-"""Around a change, in pixels of the reduced whole frame."""
+"""Regions are enlarged by the greatest of these factors that needs no further mosaic."""
+PERSON_MARGIN_HEIGHTS = np.array([0.15, 0.12])
+CHANGE_MARGIN_PIXELS = 4
+"""The margins (x, y) around a person, and around a change. The pixels are those of the reduced whole frame."""
 WORTHWHILE_SHARE = 0.8
-FEWEST_SHEETS = 2
-"""A frame that is worth fewer is cheap as it is, and would have to be reduced too far."""
+FEWEST_MOSAICS = 2
+"""A frame that costs less than this many mosaics is detected whole, since its regions would be reduced too far."""
 
 
-@dataclass(frozen=True)
-class Window:
+class Region(NamedTuple):
+    """A region of interest: its `box` in the frame, and its `place` in the mosaic."""
+
     box: tuple[int, int, int, int]
-    """In the frame."""
     place: tuple[int, int, int, int]
-    """On its sheet."""
 
 
-Sheet = list[Window]
+Mosaic = list[Region]
 
 
 def serve(size: tuple[int, int], detector: Detector) -> bool:
-    """Whether windows can save this detector time on frames of this height and width. If so, it builds their engine."""
-    sheet = (SHEET_HEIGHT, SHEET_WIDTH)
-    # A GPU pads all pictures to one size.
-    return _most_sheets(size, detector) > 0 and detector.engine_for(*sheet)[2] == sheet
+    """Builds the engine for mosaics if they save time on frames of this height and width. Returns whether they do."""
+    mosaic = (MOSAIC_HEIGHT, MOSAIC_WIDTH)
+    # On a GPU all pictures are padded to one size, so a mosaic costs as much as a whole frame.
+    return _most_mosaics(size, detector) > 0 and detector.engine_for(*mosaic)[2] == mosaic
 
 
-def _most_sheets(size: tuple[int, int], detector: Detector) -> int:
-    """So many are clearly cheaper than the whole frame. The sizes above hold for YOLO alone."""
+def _most_mosaics(size: tuple[int, int], detector: Detector) -> int:
+    """The most mosaics that are clearly cheaper than the whole frame. This module's sizes hold for YOLO alone."""
     pixels = size[0] * size[1] * _whole_scale(size, detector) ** 2
-    sheets = int(WORTHWHILE_SHARE * pixels / (SHEET_HEIGHT * SHEET_WIDTH))
-    return sheets if sheets >= FEWEST_SHEETS and detector.card.format == "yolo" else 0
+    mosaics = int(WORTHWHILE_SHARE * pixels / (MOSAIC_HEIGHT * MOSAIC_WIDTH))
+    return mosaics if mosaics >= FEWEST_MOSAICS and detector.card.format == "yolo" else 0
 
 
 def _whole_scale(size: tuple[int, int], detector: Detector) -> float:
@@ -59,34 +57,35 @@ def _whole_scale(size: tuple[int, int], detector: Detector) -> float:
 
 def lay_out(
     size: tuple[int, int], people: np.ndarray, changes: np.ndarray, detector: Detector, *, crowded: bool
-) -> list[Sheet] | None:
-    """Windows around these boxes of a frame, or None where the whole frame costs hardly more.
+) -> list[Mosaic] | None:
+    """Mosaics of the regions around a frame's people and changes, or None if the whole frame costs hardly more.
 
-    In a crowd none has less detail than the whole frame would, since half-hidden people need it all.
+    If `crowded`, no region gets less detail than the whole frame would, since half-hidden people need all of it.
     """
-    whole, most = _whole_scale(size, detector), _most_sheets(size, detector)
+    whole, most = _whole_scale(size, detector), _most_mosaics(size, detector)
     if not most:
         return None
     heights = people[:, 3] - people[:, 1]
-    margins = np.vstack([MARGIN * heights[:, None], np.full((len(changes), 2), CHANGE_MARGIN / whole)])
+    around_changes = np.full((len(changes), 2), CHANGE_MARGIN_PIXELS / whole)
+    margins = np.vstack([PERSON_MARGIN_HEIGHTS * heights[:, None], around_changes])
     areas = (np.vstack([people, changes]) + np.hstack([-margins, margins])).clip(0, np.tile(size[::-1], 2))
     areas, smallest = _merged(areas.round().astype(int), np.concatenate([heights, np.full(len(changes), np.inf)]))
     smallest[np.isinf(smallest) | crowded] = 1  # Where nobody is known, somebody of any size may be appearing.
     least, wanted = (np.minimum(whole, pixels / smallest) for pixels in (FEWEST_PIXELS, PERSON_PIXELS))
-    largest = np.minimum(1, ((SHEET_WIDTH, SHEET_HEIGHT) / (areas[:, 2:] - areas[:, :2])).min(axis=1))
+    largest = np.minimum(1, ((MOSAIC_WIDTH, MOSAIC_HEIGHT) / (areas[:, 2:] - areas[:, :2])).min(axis=1))
     if (largest < least).any():
         return None
     best = None
     for zoom in ZOOMS:
-        sheets = _packed(areas, np.minimum(largest, zoom * wanted))
-        if len(sheets) > most:
+        mosaics = _packed(areas, np.minimum(largest, zoom * wanted))
+        if len(mosaics) > most:
             break
-        best, most = sheets, len(sheets)
+        best, most = mosaics, len(mosaics)
     return None if best and not serve(size, detector) else best
 
 
 def _merged(areas: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Boxes that do not overlap and that cover the given ones, each with the least height in it."""
+    """Merges overlapping boxes until none overlap. Returns them, and the least of the `heights` within each."""
     keep = boxes.areas(areas) > 0
     areas, heights = areas[keep], heights[keep]
     while True:
@@ -99,47 +98,42 @@ def _merged(areas: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndar
         areas = np.array([[*areas[group, :2].min(axis=0), *areas[group, 2:].max(axis=0)] for group in groups])
 
 
-def _packed(areas: np.ndarray, scales: np.ndarray) -> list[Sheet]:
-    """The tallest first, each into the smallest free rectangle that holds it."""
+def _packed(areas: np.ndarray, scales: np.ndarray) -> list[Mosaic]:
+    """Packs the scaled boxes into mosaics, the tallest first, each into the smallest free rectangle that holds it."""
     sizes = ((areas[:, 2:] - areas[:, :2]) * scales[:, None]).round().astype(int).clip(1).tolist()
-    sheets: list[Sheet] = []
-    free: list[tuple[int, int, int, int, int]] = []
-    """Sheet, left, top, width and height."""
+    mosaics: list[Mosaic] = []
+    free: list[tuple[int, int, int, int, int]] = []  # Mosaic, left, top, width and height.
     for (width, height), area in sorted(zip(sizes, areas.tolist(), strict=True), key=lambda each: -each[0][1]):
         if not any(width <= room[3] and height <= room[4] for room in free):
-            free.append((len(sheets), 0, 0, SHEET_WIDTH, SHEET_HEIGHT))
-            sheets.append([])
+            free.append((len(mosaics), 0, 0, MOSAIC_WIDTH, MOSAIC_HEIGHT))
+            mosaics.append([])
         room = min((room for room in free if width <= room[3] and height <= room[4]), key=lambda r: r[3] * r[4])
         free.remove(room)
-        sheet, left, top, room_width, room_height = room
-        sheets[sheet].append(Window(tuple(area), (left, top, left + width, top + height)))
+        mosaic, left, top, room_width, room_height = room
+        mosaics[mosaic].append(Region(tuple(area), (left, top, left + width, top + height)))
         across, down = width + GUTTER, height + GUTTER
-        free += [
-            (sheet, left + across, top, room_width - across, height),
-            (sheet, left, top + down, room_width, room_height - down),
-        ]
-    return sheets
+        free.append((mosaic, left + across, top, room_width - across, height))
+        free.append((mosaic, left, top + down, room_width, room_height - down))
+    return mosaics
 
 
-def detect_in(picture: np.ndarray, sheets: list[Sheet], detector: Detector) -> np.ndarray:
-    """As `Detector.detect`, but only within the windows."""
-    found = np.vstack([each for sheet in sheets for each in _detect_on(sheet, picture, detector)])
+def detect_in_mosaics(picture: np.ndarray, mosaics: list[Mosaic], detector: Detector) -> np.ndarray:
+    """Returns what `Detector.detect` does for the picture, but only within the mosaics' regions."""
+    found = np.vstack([each for mosaic in mosaics for each in _detect_on(mosaic, picture, detector)])
     found = found[(found[:, 2:4] - found[:, :2] >= 2).all(axis=1)]
     return found[np.argsort(-found[:, 4], kind="stable")]
 
 
-def _detect_on(sheet: Sheet, picture: np.ndarray, detector: Detector) -> list[np.ndarray]:
-    pixels = np.full((SHEET_HEIGHT, SHEET_WIDTH, 3), PADDING_GREY, np.uint8)
-    for window in sheet:
-        (left, top, right, bottom), (x, y, x_end, y_end) = window.box, window.place
+def _detect_on(mosaic: Mosaic, picture: np.ndarray, detector: Detector) -> list[np.ndarray]:
+    pixels = np.full((MOSAIC_HEIGHT, MOSAIC_WIDTH, 3), PADDING_GREY, np.uint8)
+    for (left, top, right, bottom), (x, y, x_end, y_end) in mosaic:
         pixels[y:y_end, x:x_end] = cv2.resize(picture[top:bottom, left:right], (x_end - x, y_end - y))
     found = detector.detect(pixels)
     centres = boxes.centre_and_size(found[:, :4])[:, :2]
-    by_window = []
-    for window in sheet:
-        box, place = np.reshape(window.box, (2, 2)), np.reshape(window.place, (2, 2))
+    by_region = []
+    for box, place in np.reshape(mosaic, (-1, 2, 2, 2)):
         own = found[((place[0] <= centres) & (centres < place[1])).all(axis=1)]
         shares = ((own[:, :4].reshape(-1, 2, 2) - place[0]) / (place[1] - place[0])).clip(0, 1)
         own[:, :4] = (box[0] + shares * (box[1] - box[0])).reshape(-1, 4)
-        by_window.append(own)
-    return by_window
+        by_region.append(own)
+    return by_region

@@ -1,78 +1,75 @@
-"""Chooses when and where to look, by the frames' times and content alone, so that every run chooses the same."""
+"""Chooses the frames and regions to detect in. It goes by their times and content alone, so every run agrees."""
 
 import math
 from collections import deque
 from concurrent.futures import Future
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from crosscam.detect import regions
-from crosscam.detect.detections import Look, look_at
+from crosscam.detect.detections import Detections, detect_people
 from crosscam.engines.engine import compute_pool
 from crosscam.media import boxes
 from crosscam.media.decoding import Frame
 from crosscam.runtime.detector import Detector
 
-LOOKS_PER_SECOND = 5
-WHOLE_LOOK_SECONDS = 8.0
-"""Windows miss whoever stands still unnoticed, or is far smaller than the people beside them."""
-LOOKS_UNDER_WAY = 2
-"""A look is planned from the result of the one this far back, so that as many can run at once."""
+SAMPLES_PER_SECOND = 5
+WHOLE_FRAME_SECONDS = 8.0
+"""The whole frame is sampled this often, since regions miss people who stand still or are far smaller than others."""
+SAMPLES_UNDER_WAY = 2
+"""A sample is planned from the detections of the one this far back, so that this many can run at once."""
 THUMBNAIL_SIDE = 160
 CHANGED_LEVELS = 14
 CHANGED_PIXELS = 3
 JOINED_PIXELS = np.ones((3, 3), np.uint8)
 CROWDED_OVERLAP, CROWDED_SECONDS = 0.2, 3.0
-"""After someone has shared so much of their box with others, one of them may be hidden for so long."""
-CALM_LOOKS, CALM_OVERLAP = 4, 0.75
-CALM_SHARE = 0.5
-"""Of the usual looks."""
-
-
-class _Taken(NamedTuple):
-    thumbnail: np.ndarray
-    look: Future[Look]
+"""Once others overlap this share of someone's box, the view counts as crowded for this long."""
+CALM_SAMPLES, CALM_OVERLAP = 4, 0.75
+CALM_RATE_SHARE = 0.5
 
 
 class Sampler:
+    """Starts the detector on a few of one camera's frames. Lowering `rate_share` samples fewer of them."""
+
     def __init__(self, detector: Detector) -> None:
-        self.looks_per_second: float = LOOKS_PER_SECOND
+        self.rate_share = 1.0
         self._detector = detector
         self.reset()
 
     def reset(self) -> None:
-        """The next frame gets a look at all of it, and nothing before it counts."""
-        self._taken: deque[_Taken] = deque(maxlen=LOOKS_UNDER_WAY)
-        self._people: deque[np.ndarray] = deque(maxlen=CALM_LOOKS)
+        """Discards what is known of earlier frames, so that the next one is sampled whole."""
+        self._thumbnails: deque[np.ndarray] = deque(maxlen=SAMPLES_UNDER_WAY)
+        self._detections: deque[Future[Detections]] = deque(maxlen=SAMPLES_UNDER_WAY)
+        self._people: deque[np.ndarray] = deque(maxlen=CALM_SAMPLES)
         self._due = self._whole_due = self._crowded_until = -math.inf
 
-    def look(self, frame: Frame) -> Future[Look] | None:
-        """None for most frames. Where nothing has changed, the last look again."""
+    def sample(self, frame: Frame) -> Future[Detections] | None:
+        """The frame's detections, or None if it is not sampled. If nothing has changed, they are the last ones."""
         if frame.repeats or frame.time < self._due:
             return None
         thumbnail = frame.thumbnail(THUMBNAIL_SIDE)
-        if self._taken and self._taken[-1].thumbnail.shape != thumbnail.shape:
+        if self._thumbnails and self._thumbnails[-1].shape != thumbnail.shape:
             self.reset()
-        sheets = self._lay_out(frame, thumbnail) if self._taken else None
-        if sheets == []:
+        mosaics = self._lay_out(frame, thumbnail) if self._thumbnails else None
+        if mosaics == []:
             self._people.clear()  # So that whatever ends the stillness gets the full rate.
         else:
-            self._taken.append(_Taken(thumbnail, compute_pool().submit(look_at, frame, self._detector, sheets)))
-        if sheets is None:
-            self._whole_due = frame.time + WHOLE_LOOK_SECONDS
-        self._due = frame.time + 0.95 / self.looks_per_second / (CALM_SHARE if self._is_calm() else 1)
-        return self._taken[-1].look
+            self._thumbnails.append(thumbnail)
+            self._detections.append(compute_pool().submit(detect_people, frame, self._detector, mosaics))
+        if mosaics is None:
+            self._whole_due = frame.time + WHOLE_FRAME_SECONDS
+        rate = self.rate_share * SAMPLES_PER_SECOND
+        self._due = frame.time + 0.95 / rate / (CALM_RATE_SHARE if self._is_calm() else 1)
+        return self._detections[-1]
 
-    def _lay_out(self, frame: Frame, thumbnail: np.ndarray) -> list[regions.Sheet] | None:
-        """No sheets if there is nothing new to see, and None for the whole frame."""
-        # Against the frames that were looked at, so that slow movement adds up.
-        changed = [cv2.absdiff(thumbnail, each.thumbnail) > CHANGED_LEVELS for each in self._taken]
+    def _lay_out(self, frame: Frame, thumbnail: np.ndarray) -> list[regions.Mosaic] | None:
+        """The mosaics to detect in. An empty list means that nothing has changed, and None means the whole frame."""
+        # It compares with the sampled frames, not with the previous frame, so that slow movement adds up.
+        changed = [cv2.absdiff(thumbnail, each) > CHANGED_LEVELS for each in self._thumbnails]
         if np.count_nonzero(changed[-1]) < CHANGED_PIXELS:
             return []
-        earlier = self._taken[0].look.result()
-        people = earlier.boxes * frame.height
+        people = self._detections[0].result().boxes * frame.height
         self._people.append(people)
         if (boxes.intersections(people, people).sum(axis=1) > (1 + CROWDED_OVERLAP) * boxes.areas(people)).any():
             self._crowded_until = frame.time + CROWDED_SECONDS
@@ -82,8 +79,8 @@ class Sampler:
         return regions.lay_out(frame.size, people, changes, self._detector, crowded=frame.time < self._crowded_until)
 
     def _is_calm(self) -> bool:
-        """The picture keeps changing, as with leaves or rain, but nobody has come, gone or moved."""
-        return len(self._people) == CALM_LOOKS and all(
+        """Whether nobody has come, gone or moved although the picture keeps changing, as with leaves or rain."""
+        return len(self._people) == CALM_SAMPLES and all(
             len(people) == len(self._people[0])
             and (boxes.overlaps(people, self._people[0]) > CALM_OVERLAP).any(axis=1).all()
             for people in self._people

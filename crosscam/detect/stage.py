@@ -1,4 +1,4 @@
-"""The detect stage: chunks of video to batches of tracks."""
+"""The detect stage, which turns chunks of video into batches of tracks."""
 
 import logging
 import math
@@ -11,10 +11,10 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from crosscam import metrics
-from crosscam.detect.detections import Look
-from crosscam.detect.sampler import Sampler
+from crosscam.detect.detections import Detections
+from crosscam.detect.sampler import SAMPLES_PER_SECOND, Sampler
 from crosscam.detect.throttle import Throttle
-from crosscam.detect.tracker import Stamp, Tracker
+from crosscam.detect.tracker import FrameInfo, Tracker
 from crosscam.engines.engine import CORES
 from crosscam.media.decoding import Decoder, Frame
 from crosscam.media.pictures import encode_jpeg
@@ -26,112 +26,108 @@ log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 5.0
 REPEATED_SECONDS = 2 * CHECKPOINT_SECONDS
-"""So much after a checkpoint may have been sent before a restart, and must come out the same again."""
+"""This much video after a checkpoint may have been processed before a restart, and must give the same tracks again."""
 HANDOVER_SECONDS = 5.0
 PREVIEW_SECONDS = 2.0
 PREVIEW_SIDE, PREVIEW_QUALITY = 640, 75
 
 
 class Audience(Protocol):
-    """Whoever is shown the live cameras' pictures. Neither call may wait."""
+    """Receives previews of the live cameras that someone is watching. Neither method may block."""
 
     def watches(self, camera: str) -> bool: ...
 
-    def show(self, camera: str, snapshot: Preview) -> None: ...
+    def show(self, camera: str, preview: Preview) -> None: ...
 
 
 class DetectStage:
-    """Takes each camera's chunks in order. One thread calls it; the detector runs on all cores behind it."""
+    """Decodes video, detects people and tracks them, with a tracker for each camera of each run.
+
+    Only one thread may call it. The detector runs in the background on all cores.
+    """
 
     def __init__(self, detector: Detector, audience: Audience | None = None) -> None:
         self._detector, self._audience = detector, audience
-        self._cameras: dict[tuple[str, str], CameraFeed] = {}
+        self._cameras: dict[tuple[str, str], _Camera] = {}
         self._throttle = Throttle()
 
     def handle(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
+        """Takes a camera's next chunk, and yields the batches that are ready. Undecodable frames are skipped."""
         key = chunk.feed
         if chunk.source.kind == "live":
             yield from self._handle_live(chunk)
             return
         if key not in self._cameras:
-            self._cameras[key] = CameraFeed(self._detector)
-        yield from self._cameras[key].feed(chunk, looks_ahead=2 * CORES // len(self._cameras))
+            self._cameras[key] = _Camera(self._detector)
+        yield from self._cameras[key].handle(chunk, lookahead=2 * CORES // len(self._cameras))
         if chunk.last and not chunk.continues_in:
             del self._cameras[key]
 
     def flush(self, key: tuple[str, str]) -> Iterator[TrackBatch]:
-        """Waits for a camera's looks under way, instead of leaving them until its next chunk."""
-        if feed := self._cameras.get(key):
-            yield from feed.track(0)
+        """Waits for a camera's detections that are under way, and yields the batches that they complete."""
+        if camera := self._cameras.get(key):
+            yield from camera.track(0)
 
     def latest(self, key: tuple[str, str]) -> VideoChunk | None:
         """The chunk that a camera's tracker has reached, if it has one."""
         return self._cameras[key].chunk if key in self._cameras else None
 
     def evict(self, key: tuple[str, str]) -> None:
+        """Drops a camera's tracker without closing its tracks, so that a checkpoint can carry them on."""
         self._cameras.pop(key, None)
 
     def _handle_live(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
-        key, camera = chunk.feed, chunk.source.camera
+        key, name = chunk.feed, chunk.source.camera
         latest, delay = self.latest(key), time.time() - chunk.arrived
         same_source = latest is not None and latest.source.id == chunk.source.id
         if latest and same_source and chunk.number <= latest.number:
             return
         if latest and not same_source and chunk.number and abs(chunk.arrived - latest.arrived) < HANDOVER_SECONDS:
             return  # The end of a connection that a newer one has replaced.
-        admitted = self._throttle.admits(camera, delay)
+        admitted = self._throttle.admits(name, delay)
         if latest and not (admitted and same_source and chunk.number == latest.number + 1):
-            yield from self._cameras.pop(key).interrupt()
+            # The video breaks off here, and an empty chunk that pauses it closes the open tracks.
+            yield from self._cameras.pop(key).handle(replace(latest, packets=[], pause_until=0.0), lookahead=0)
         if not admitted or (key not in self._cameras and not chunk.keyframe):
-            metrics.FRAMES_SKIPPED.labels(camera, "late").inc(len(chunk.packets))
+            metrics.FRAMES_SKIPPED.labels(name, "late").inc(len(chunk.packets))
             return
         if key not in self._cameras:
-            feed = self._cameras[key] = CameraFeed(self._detector, self._audience)
+            self._cameras[key] = _Camera(self._detector, self._audience)
             if chunk.resume:
-                feed.unthinned_until = chunk.resume.time + REPEATED_SECONDS
+                self._cameras[key].unthinned_until = chunk.resume.time + REPEATED_SECONDS
             else:
-                afresh = Checkpoint(chunk.source.id, chunk.number, chunk.packets_before, chunk.time, pack(Tracker()))
-                chunk = replace(chunk, resume=afresh)
-        feed = self._cameras[key]
+                beginning = Checkpoint(chunk.source.id, chunk.number, chunk.packets_before, chunk.time, pack(Tracker()))
+                chunk = replace(chunk, resume=beginning)
+        camera = self._cameras[key]
         seconds = chunk.time - latest.time if latest and same_source else 0.0
         share = self._throttle.share(delay, seconds / len(self._cameras))
-        feed.thin(1.0 if chunk.time < feed.unthinned_until else share, seconds, camera)
-        yield from feed.feed(chunk, looks_ahead=2 * CORES)
+        share = camera.sampler.rate_share = 1.0 if chunk.time < camera.unthinned_until else share
+        metrics.FRAMES_SKIPPED.labels(name, "thinned").inc((1 - share) * SAMPLES_PER_SECOND * seconds)
+        yield from camera.handle(chunk, lookahead=2 * CORES)
         if chunk.last:
             del self._cameras[key]
 
 
-class Pending(NamedTuple):
-    stamp: Stamp
-    look: Future[Look] | None
+class _Pending(NamedTuple):
+    info: FrameInfo
+    detections: Future[Detections] | None
     checkpoint_at_chunk: int | None
     shown: bool
 
 
-class CameraFeed:
-    """One view. Frames are decoded and looked at ahead of the tracker, which takes them in order."""
+class _Camera:
+    """One camera's decoder, sampler and tracker. Detection runs ahead of the tracker, which takes frames in order."""
 
     def __init__(self, detector: Detector, audience: Audience | None = None) -> None:
-        self._sampler = Sampler(detector)
+        self.sampler = Sampler(detector)
         self._audience = audience
         self._tracker = Tracker()
-        self._pending: deque[Pending] = deque()
+        self._pending: deque[_Pending] = deque()
         self._decoder: Decoder | None = None
-        self._full_rate = self._sampler.looks_per_second
         self._preview_time: float | None = None
-        self._snapped_at = -math.inf
-        self.unthinned_until = -math.inf
+        self._previewed_at = self.unthinned_until = -math.inf
 
-    def thin(self, share: float, seconds: float, camera: str) -> None:
-        """Takes this share of the usual looks from now on."""
-        self._sampler.looks_per_second = share * self._full_rate
-        metrics.FRAMES_SKIPPED.labels(camera, "thinned").inc((1 - share) * self._full_rate * seconds)
-
-    def interrupt(self) -> Iterator[TrackBatch]:
-        """Ends the tracks where the video breaks off."""
-        yield from self.feed(replace(self.chunk, packets=[], pause_until=0.0), 0)
-
-    def feed(self, chunk: VideoChunk, looks_ahead: int) -> Iterator[TrackBatch]:
+    def handle(self, chunk: VideoChunk, lookahead: int) -> Iterator[TrackBatch]:
         if self._decoder is None or self._decoder.source.id != chunk.source.id:
             self._open(chunk)
         assert self._decoder
@@ -139,7 +135,7 @@ class CameraFeed:
         metrics.FRAMES.labels(chunk.source.camera).inc(len(chunk.packets))
         for index, packet in enumerate(chunk.packets):
             self._queue(self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None))
-            yield from self.track(looks_ahead)
+            yield from self.track(lookahead)
         if chunk.last or chunk.pause_until is not None:
             self._queue(self._decoder.drain())
             yield from self.track(0)
@@ -151,46 +147,51 @@ class CameraFeed:
             self._tracker = unpack(resume.tracker, Tracker)
         resumed_at = resume.time if resume and resume.frames else None
         self._decoder = Decoder(chunk.source, chunk.codec, resume.frames if resume else 0, resumed_at, sparse=True)
-        self._checkpointed_at = -float("inf")
+        self._checkpointed_at = -math.inf
         self._frames = self._sent_frames = self._decoder.frames
         self._time = self._sent_time = resumed_at or chunk.source.start
-        self._sampler.reset()
+        self.sampler.reset()
 
     def _queue(self, frames: list[Frame]) -> None:
         for frame in frames:
             checkpoint = frame.opens_chunk if frame.time - self._checkpointed_at >= CHECKPOINT_SECONDS else None
             if checkpoint is not None:
                 self._checkpointed_at = frame.time
-                self._sampler.reset()  # So that a checkpoint need not hold the sampler.
+                self.sampler.reset()  # So that a checkpoint need not hold the sampler.
             shown = self._show_if_due(frame)  # First, since two threads must not convert one frame at once.
-            look = self._sampler.look(frame)
-            stamp = Stamp(frame.source.id, frame.number, frame.time, frame.height)
-            self._pending.append(Pending(stamp, look, checkpoint, shown))
+            detections = self.sampler.sample(frame)
+            info = FrameInfo(frame.source.id, frame.number, frame.time, frame.height)
+            self._pending.append(_Pending(info, detections, checkpoint, shown))
 
     def _show_if_due(self, frame: Frame) -> bool:
-        camera, due = frame.source.camera, not frame.repeats and frame.time - self._snapped_at >= PREVIEW_SECONDS
+        camera, due = frame.source.camera, not frame.repeats and frame.time - self._previewed_at >= PREVIEW_SECONDS
         if not (due and self._audience and self._audience.watches(camera)):
             return False
-        self._snapped_at, picture = frame.time, frame.picture()
+        self._previewed_at, picture = frame.time, frame.picture()
         height, width = picture.shape[:2]
         image = encode_jpeg(picture, PREVIEW_SIDE, PREVIEW_QUALITY)
         self._audience.show(camera, Preview(frame.time, image, width, height))
         return True
 
-    def track(self, looks_ahead: int) -> Iterator[TrackBatch]:
+    def track(self, lookahead: int) -> Iterator[TrackBatch]:
+        """Tracks the pending frames. It waits for the detector only while over `lookahead` samples are pending."""
         while self._pending:
-            stamp, look, checkpoint_at_chunk, shown = self._pending[0]
-            if look and not look.done() and sum(each.look is not None for each in self._pending) <= looks_ahead:
+            info, detections, checkpoint_at_chunk, shown = self._pending[0]
+            if (
+                detections
+                and not detections.done()
+                and sum(each.detections is not None for each in self._pending) <= lookahead
+            ):
                 return
             self._pending.popleft()
             unsent = self._frames > self._sent_frames
-            if unsent and (checkpoint_at_chunk is not None or stamp.time - self._sent_time >= BATCH_SECONDS):
-                yield self._batch(stamp.time, stamp.source, checkpoint_at_chunk)
+            if unsent and (checkpoint_at_chunk is not None or info.time - self._sent_time >= BATCH_SECONDS):
+                yield self._batch(info.time, info.source, checkpoint_at_chunk)
             if self._frames == self._sent_frames:
-                self._sent_time = stamp.time
-            self._tracker.update(stamp, look.result() if look else None)
-            self._frames, self._time = stamp.number, stamp.time
-            self._preview_time = stamp.time if shown else self._preview_time
+                self._sent_time = info.time
+            self._tracker.update(info, detections.result() if detections else None)
+            self._frames, self._time = info.number, info.time
+            self._preview_time = info.time if shown else self._preview_time
 
     def _finish(self, chunk: VideoChunk) -> TrackBatch:
         assert self._decoder
@@ -199,7 +200,7 @@ class CameraFeed:
         if chunk.continues_in:
             return self._batch(self._time, chunk.continues_in, 0, last=True)
         self._tracker.close_all()
-        self._sampler.reset()
+        self.sampler.reset()
         return self._batch(max(self._time, chunk.pause_until or 0), chunk.source.id, None, last=chunk.last)
 
     def _batch(self, watermark: float, resume_in: str, resume_chunk: int | None, *, last: bool = False) -> TrackBatch:

@@ -8,21 +8,21 @@ from crosscam import metrics
 
 log = logging.getLogger(__name__)
 
-WINDOW_SECONDS = 0.5
+ADJUST_SECONDS = 0.5
 LATE_SECONDS = 0.5
 PROMPT_SECONDS = 0.25
 CATCHING_UP = 1.2
-"""Seconds of video done in a second. At this pace a backlog is an outage that has ended, not overload."""
+"""While this many seconds of video are processed each second, a backlog comes from a past outage, not overload."""
 THINNER, DENSER = 0.8, 1.1
 THINNEST = 0.1
 MOST_DELAY_SECONDS = 45.0
-"""Longer than a restart of detect takes, so that one loses no video."""
+"""This is longer than a restart of detect takes, so that a restart loses no video."""
 REJOIN_SECONDS = 2.0
 NOTICE_SECONDS = 60.0
 
 
 class Throttle:
-    """First all cameras get fewer looks. A camera that still falls too far behind skips to the present."""
+    """Lowers all cameras' detection rate under overload. A camera that still falls far behind skips to the present."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -33,6 +33,7 @@ class Throttle:
         self._skipping: set[str] = set()
 
     def admits(self, camera: str, delay: float) -> bool:
+        """Whether to process a camera's chunk that is `delay` seconds late."""
         metrics.observe_delay("detect", camera, delay)
         if delay > MOST_DELAY_SECONDS and camera not in self._skipping:
             log.warning("%s: %.0f s behind, so it skips to the present", camera, delay, extra={"camera": camera})
@@ -42,19 +43,19 @@ class Throttle:
         return camera not in self._skipping
 
     def share(self, delay: float, seconds: float) -> float:
-        """The share of the usual looks, after a chunk that was this late and took all cameras this much further."""
+        """Notes a chunk's delay and its `seconds` of video per camera. Returns the share of the usual rate to use."""
         self._delays.append(delay)
         self._done += seconds
         now = self._clock()
-        if now - self._since >= WINDOW_SECONDS:
-            usual = sum(self._delays) / len(self._delays)
-            if usual > LATE_SECONDS and self._done < CATCHING_UP * (now - self._since):
+        if now - self._since >= ADJUST_SECONDS:
+            mean_delay = sum(self._delays) / len(self._delays)
+            if mean_delay > LATE_SECONDS and self._done < CATCHING_UP * (now - self._since):
                 self._share = max(THINNEST, self._share * THINNER)
-            elif usual < PROMPT_SECONDS:
+            elif mean_delay < PROMPT_SECONDS:
                 self._share = min(1.0, self._share * DENSER)
             self._since, self._delays, self._done = now, [], 0.0
             metrics.SAMPLING.set(self._share)
             if self._share < THINNER**2 and now - self._noticed >= NOTICE_SECONDS:
                 self._noticed = now
-                log.warning("Overloaded: live cameras get %.0f%% of the usual looks", 100 * self._share)
+                log.warning("Overloaded: live cameras get %.0f%% of the usual detection rate", 100 * self._share)
         return self._share

@@ -1,1 +1,1 @@
-"""Sources to messages: finds the recordings, places them in time, and reads them."""
+"""Turns sources into messages: finds recordings, places them in time and reads them, or reads live cameras."""

@@ -1,4 +1,4 @@
-"""Which sources are live cameras. A camera's address goes no further than the code that connects to it."""
+"""Finds the live cameras among the sources. An address may hold a password, so it is never logged or quoted."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ class LiveCamera:
     name: str
     address: str = field(repr=False)
     location: str
-    """Scheme, host and port alone: some cameras take their password in the path or the query."""
+    """The scheme, host and port alone. These are safe to show, whereas a path or query may hold a password."""
     masks: tuple[Mask, ...] = ()
 
 
@@ -41,17 +41,14 @@ def live_cameras(sources: Sequence[str], site: Site) -> list[LiveCamera]:
             raise InputError(f"two cameras would be called {name}; write NAME=ADDRESS for each")
         cameras[name] = LiveCamera(name, address, location, site.camera(name).masks)
     if cameras:
-        _check(cameras, site)
+        check_camera_count(len(cameras))
+        retention_of(site)
+        site.check_masks_apply(cameras, "ADDRESS")
     return [cameras[name] for name in sorted(cameras)]
 
 
-def _check(cameras: dict[str, LiveCamera], site: Site) -> None:
-    check_camera_count(len(cameras))
-    retention_of(site)
-    site.check_masks_apply(cameras, "ADDRESS")
-
-
 def retention_of(site: Site) -> float:
+    """The site's retention in seconds. Raises InputError if it states none, since live cameras require one."""
     if site.retention is None:
         raise InputError("live cameras need a --site file that states `retention`; `crosscam init` writes one")
     return site.retention.total_seconds()
@@ -66,7 +63,7 @@ def _split_name(source: str) -> tuple[str | None, str]:
 
 
 def _location(address: str, name: str | None) -> str:
-    """Never quotes the address: where it is malformed, any part of it may be the password."""
+    """The scheme, host and port. Errors never quote the address, since any part of a bad one may be the password."""
     which = f"the address of camera {name}" if name else "a camera's address"
     try:
         parts = urlsplit(address)

@@ -7,8 +7,9 @@ FASTEST_SLEW = 0.15
 
 
 class ArrivalClock:
-    """The camera's timestamps give the spacing, which the network blurs. Arrival gives the time of day, which
-    cameras get wrong. No packet is timed later than it arrived.
+    """Times packets by combining the camera's timestamps with their arrival, and never later than they arrived.
+
+    Timestamps give the spacing, which the network blurs. Arrival gives the time of day, which cameras get wrong.
     """
 
     def __init__(self, connected: float) -> None:
@@ -18,6 +19,7 @@ class ArrivalClock:
         self._stamp: float | None = None
 
     def time_of(self, stamp: float | None, arrival: float) -> float:
+        """The time of the next packet, from the camera's timestamp in seconds, if it has one, and its arrival."""
         waited = max(0.0, arrival - self._arrival)
         if stamp is None:
             time = arrival
@@ -29,7 +31,7 @@ class ArrivalClock:
             self.jumps += 1
             time = self._time + waited
         else:
-            # Gains a little on the arrivals, so that a slow clock or a late start is made up.
+            # It runs slightly fast while it is behind the arrivals, to make up for a slow clock or a late start.
             time = self._time + step + max(0.0, step) * FASTEST_SLEW * min(1.0, max(0.0, arrival - self._time - step))
         if arrival - time < BEHIND_SECONDS:
             self._behind_since = None

@@ -15,15 +15,15 @@ from crosscam.messages import BATCH_SECONDS, Crop, Run, Segment, Source, TrackBa
 
 SAME_MOMENT_SECONDS = 1e-4
 MAX_CROPS_PER_TRACK = 32
-"""A tracker may list every frame. More than this, spread over the track, adds only cost."""
+"""Longer tracks are thinned to this many crops. A tracker may list every frame, and more crops add only cost."""
 
 
 class StoredPart(NamedTuple):
-    """How much of a track an earlier edition of the file has put in the store."""
+    """The part of a track that is in the store from an earlier version of the file."""
 
     until: float
     open_track: str | None
-    """Set if that run stopped before the track's end."""
+    """The stored track's id, if that run stopped before the track's end."""
 
 
 @dataclass
@@ -33,12 +33,12 @@ class Rows:
     times: "array[float]" = field(default_factory=lambda: array("d"))
     tracks: list[str] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
-    """Paths. A row without a picture has an empty one."""
+    """The pictures' paths. A row without a picture has an empty one."""
     indices: "array[int]" = field(default_factory=lambda: array("I"))
     """Each row's place among all of the file's rows, which is its row of the embeddings."""
     embeddings: Embeddings | None = None
     checksums: Sequence[int] = ()
-    """Of all the embeddings, by index."""
+    """The checksum of every embedding in the file, by index."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -49,13 +49,12 @@ class Rows:
         self.images.append(image)
         self.indices.append(index)
 
-    def tidied(self, embeddings: Embeddings | None, checksums: Sequence[int]) -> "Rows":
+    def cleaned(self, embeddings: Embeddings | None, checksums: Sequence[int]) -> "Rows":
         """The rows in order of time, without repeats, and with long tracks thinned. The file's order has no effect."""
         # Two rows of one moment are the same crop if they have the same picture or, without one, the same embedding.
         contents = (0 if image else checksums[index] for image, index in zip(self.images, self.indices, strict=True))
-        distinct = dict(
-            zip(zip(self.times, self.tracks, self.images, contents, strict=True), self.indices, strict=True)
-        )
+        keys = zip(self.times, self.tracks, self.images, contents, strict=True)
+        distinct = dict(zip(keys, self.indices, strict=True))
         ordered, by_track = sorted(distinct), defaultdict(list)
         for row in ordered:
             by_track[row[1]].append(row)
@@ -70,14 +69,11 @@ class Rows:
 
     def fingerprint(self) -> str:
         """A digest of what the rows say, which does not depend on how the files were saved or where they lie."""
-        return stable_id(
-            [
-                (time, track, Path(image).name, Path(image).stat().st_size)
-                if image
-                else (time, track, self.checksums[index])
-                for time, track, image, index in zip(self.times, self.tracks, self.images, self.indices, strict=True)
-            ]
-        )
+        rows = [
+            (time, track, Path(image).name, Path(image).stat().st_size) if image else (time, track, self.checksums[at])
+            for time, track, image, at in zip(self.times, self.tracks, self.images, self.indices, strict=True)
+        ]
+        return stable_id(rows)
 
     @property
     def model(self) -> str:
@@ -95,11 +91,12 @@ class Rows:
 def read_batches(
     run: Run, source: Source, rows: Rows, stored: Mapping[str, StoredPart], after: int, then: float
 ) -> Iterator[TrackBatch]:
-    """One camera's rows past position `after`. `then` is when the camera's next source starts."""
+    """Yields one camera's rows past position `after` as batches. `then` is when the camera's next source starts."""
     times, names, model, count = rows.times, rows.tracks, rows.model, len(rows)
     shift = source.start - times[0]
     ends, vectors = dict(zip(names, times, strict=True)), rows.vectors()
-    begun: dict[str, tuple[str, int]] = {}  # Each open track's id, and the number of its next segment.
+    # Each open track's id and the number of its next segment. Tracks that an earlier version left open carry on.
+    begun = {name: (part.open_track, 0) for name, part in stored.items() if part.open_track}
     position = 0
     while position < count:
         before, period = position, math.floor(times[position] / BATCH_SECONDS)
@@ -107,13 +104,13 @@ def read_batches(
         while position < count and math.floor(times[position] / BATCH_SECONDS) == period:
             name, time, vector = names[position], times[position] + shift, next(vectors)
             if name not in stored or time > stored[name].until + SAME_MOMENT_SECONDS:
-                # What an earlier run has applied is gone through only to number the segments that follow.
+                # Rows that an earlier run applied only serve to number later segments, so their pictures are not read.
                 picture = rows.picture(position) if position >= after else b""
                 tracks.setdefault(name, []).append(Crop(time, picture, True, vector, model))
             position += 1
         segments = []
         for name, crops in tracks.items():
-            track, number = begun.pop(name) if name in begun else (_track_id(source, name, stored), 0)
+            track, number = begun.pop(name) if name in begun else (stable_id(source.id, name), 0)
             end, held_until = crops[-1].time, ends[name] + shift
             if end != held_until:
                 begun[name] = track, number + 1
@@ -124,7 +121,3 @@ def read_batches(
             last = position == count
             watermark = then if last else times[position] + shift
             yield TrackBatch(run, source, position, time, watermark, segments, position - before, last, model=model)
-
-
-def _track_id(source: Source, name: str, stored: Mapping[str, StoredPart]) -> str:
-    return (stored[name].open_track if name in stored else None) or stable_id(source.id, name)

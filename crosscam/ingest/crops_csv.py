@@ -1,4 +1,4 @@
-"""Tracks from the user's own tracker: a CSV file with `camera,track,time,image`."""
+"""Reads a crops.csv: the tracks from the user's own tracker, with the columns `camera,track,time,image`."""
 
 import csv
 import functools
@@ -24,7 +24,7 @@ from crosscam.media.pictures import read_picture
 from crosscam.times import is_dated, parse_time
 
 COLUMNS = ("camera", "track", "time", "image")
-"""With embeddings, the last is optional."""
+"""`image` is optional if embeddings are supplied."""
 MAX_CSV_BYTES = 1_000_000_000
 MAX_ROWS = 20_000_000
 MAX_LINE_LETTERS = 100_000
@@ -33,12 +33,12 @@ QUOTED_LETTERS = 200
 HEADER_WITHIN_LINES = 20
 SHORTENED_NUMBER = re.compile(r"\d([.,]\d{1,5})?E\+(09|[1-9]\d)")
 DAY_NUMBERS = (36_526, 73_051)
-"""The years 2000 to 2099, as a spreadsheet counts."""
+"""The years 2000 to 2099, as a spreadsheet's day numbers."""
 FASTEST_FRAME_SECONDS = 0.002
 
 
 def read_rows(path: Path, zone: tzinfo, embeddings: Embeddings | None = None) -> dict[str, Rows]:
-    """Each camera's rows in order of time, with every image and embedding proved usable."""
+    """Each camera's rows in order of time, after checking that every image and embedding is usable."""
     cameras, lines = _read_in_order(path, zone, COLUMNS[:-1] if embeddings else COLUMNS)
     if not cameras:
         raise InputError(f"{path}: has no rows below its header")
@@ -48,10 +48,10 @@ def read_rows(path: Path, zone: tzinfo, embeddings: Embeddings | None = None) ->
             "format the column as yyyy-mm-dd hh:mm:ss.000 and save it again"
         )
     checksums = embeddings.checksums(path, lines) if embeddings else ()
-    tidied = {camera: cameras.pop(camera).tidied(embeddings, checksums) for camera in list(cameras)}
-    for image in sorted(set().union(*(rows.images for rows in tidied.values())) - {""}):
-        read_picture(Path(image))  # Now, so that a run does not stop part-way.
-    return tidied
+    cleaned = {camera: cameras.pop(camera).cleaned(embeddings, checksums) for camera in list(cameras)}
+    for image in sorted(set().union(*(rows.images for rows in cleaned.values())) - {""}):
+        read_picture(Path(image))  # A bad picture is refused now, so that it cannot stop a run part-way.
+    return cleaned
 
 
 def _read_in_order(path: Path, zone: tzinfo, required: tuple[str, ...]) -> tuple[dict[str, Rows], "array[int]"]:
@@ -80,7 +80,7 @@ def _read_in_order(path: Path, zone: tzinfo, required: tuple[str, ...]) -> tuple
 
 
 def _are_day_numbers(cameras: list[np.ndarray]) -> bool:
-    """As seconds, these would be the frames of a camera faster than any, or all within a moment, hours from zero."""
+    """Whether times are a spreadsheet's days: as seconds, they are too dense for any camera, or span just a moment."""
     first, last = min(times[0] for times in cameras), max(times[-1] for times in cameras)
     steps = np.concatenate([np.diff(times) for times in cameras])
     too_fast = len(steps) > 0 and bool(np.mean(steps < FASTEST_FRAME_SECONDS) >= 0.5)
@@ -142,12 +142,12 @@ def _values(path: Path, lines: Iterator[str], required: tuple[str, ...]) -> Iter
 
 
 def _find_header(path: Path, lines: Iterator[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
+    """The header's line number, the delimiter, and the columns' names in lower case."""
     advice = ""
     for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN_LINES), 1):
         for delimiter in ",;\t|":
-            names = [
-                name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            names = [name.strip().lower() for name in cells]
             missing = [column for column in required if column not in names]
             if not missing:
                 if repeated := [column for column in COLUMNS if names.count(column) > 1]:

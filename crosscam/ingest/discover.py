@@ -1,4 +1,4 @@
-"""What the user named, to checked recordings with their cameras."""
+"""Finds the recordings in the sources that the user named, checks them, and assigns them to cameras."""
 
 import configparser
 import logging
@@ -30,16 +30,18 @@ VIDEO_SUFFIXES = frozenset(
 
 @dataclass
 class Recording:
+    """A video file, a folder of frames, or one camera's rows of a crops.csv."""
+
     path: Path
     kind: Literal["video", "frames", "crops"]
     camera: str
     named: bool
-    """The user or the recorder chose the camera. Otherwise it is only the file's name."""
+    """Whether the user or the recorder chose the camera's name. Otherwise it is taken from the file's name."""
     fingerprint: str = ""
     footage: video.VideoInfo | None = None
     fps: float | None = None
     clock: datetime | None = None
-    """The start time in its name."""
+    """The start time that the file's name gives."""
     rows: Rows = field(default_factory=Rows)
 
     @property
@@ -50,7 +52,7 @@ class Recording:
 
 
 def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None = None) -> dict[str, list[Recording]]:
-    """Each camera's recordings. With no sources, those of the site file. `embeddings` go with one crops.csv."""
+    """Returns each camera's recordings. `sources` default to the site file's. `embeddings` go with one crops.csv."""
     named = [_split_name(source) for source in sources] or [
         (name, site.folder / Path(camera.source.get_secret_value().replace("\\", "/")).expanduser())
         for name, camera in site.cameras.items()
@@ -63,7 +65,7 @@ def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None =
     else:
         given = [each for name, path in named for each in _recordings(path, name, site)]
     found = {(each.camera, each.path): each for each in given}
-    _tell_namesakes_apart([each for each in found.values() if not each.named], site)
+    _make_names_unique([each for each in found.values() if not each.named], site)
     check_camera_count(len({each.camera for each in found.values()}), "; a recorder's files need file_pattern")
     cameras: dict[str, dict[str, Recording]] = defaultdict(dict)
     for recording in found.values():
@@ -85,11 +87,9 @@ def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None =
 
 
 def _split_name(source: str) -> tuple[str | None, Path]:
-    """`NAME=SOURCE`, unless the whole of it is a path."""
-    splits = [(None, source)] + [
-        (source[:at], source[at + 1 :]) for at in range(1, len(source) - 1) if source[at] == "="
-    ]
-    paths = [(name, Path(rest).expanduser()) for name, rest in splits]
+    """Splits `NAME=SOURCE` into the name and the path, unless the whole of it is an existing path."""
+    splits = [(source[:at], source[at + 1 :]) for at in range(1, len(source) - 1) if source[at] == "="]
+    paths = [(name, Path(rest).expanduser()) for name, rest in [(None, source), *splits]]
     return next(((name, path) for name, path in paths if os.path.exists(path)), paths[min(1, len(paths) - 1)])  # noqa: PTH110
 
 
@@ -157,7 +157,7 @@ def _from_csv(path: Path, name: str | None, site: Site, embeddings: Embeddings |
 
 
 def _stated_fps(frames: Path) -> float | None:
-    """MOTChallenge keeps the rate beside the frames' folder."""
+    """The frame rate in the seqinfo.ini that MOTChallenge keeps beside a folder of frames, if there is one."""
     facts = configparser.ConfigParser()
     try:
         facts.read(frames.parent / "seqinfo.ini", "utf-8-sig")
@@ -169,12 +169,12 @@ def _stated_fps(frames: Path) -> float | None:
         raise InputError(f"{frames.parent / 'seqinfo.ini'}: its frameRate cannot be read") from error
 
 
-def _tell_namesakes_apart(recordings: list[Recording], site: Site) -> None:
-    """Two files called `video.mp4` are two cameras: `north/video` and `south/video`."""
-    namesakes = defaultdict(list)
+def _make_names_unique(recordings: list[Recording], site: Site) -> None:
+    """Renames cameras that share a name. Two files called `video.mp4` become `north/video` and `south/video`."""
+    by_name = defaultdict(list)
     for recording in recordings:
-        namesakes[recording.camera].append(recording)
-    for name, group in namesakes.items():
+        by_name[recording.camera].append(recording)
+    for name, group in by_name.items():
         if len(group) == 1:
             continue
         if name in site.cameras:

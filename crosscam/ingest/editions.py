@@ -15,51 +15,49 @@ from crosscam.store.site_store import SiteStore
 
 COMPARED_CROPS = 8
 SAME_EMBEDDING_DISTANCE = 0.01
-"""Allows for an edition that was saved at another precision."""
+"""This much is allowed, because a later version may have been saved at another precision."""
 
 Moments = list[tuple[float, int]]
 """A track's rows, as their times on the timeline and their places among the camera's rows."""
 
 
 def without_stored_rows(plan: list[list[PlannedRecording]], store: SiteStore) -> list[list[PlannedRecording]]:
-    """Such a file also joins its earlier edition's timeline, and takes the run's other new files along."""
+    """Returns the plan with each crops.csv's tracks marked that are stored from an earlier version of it.
+
+    Such a file moves to the earlier version's timeline, and the run's other new files move with it.
+    """
     known = store.history.cameras()
-
-    def may_be_edition(job: PlannedRecording) -> bool:
-        return bool(job.recording.rows) and not job.done and job.source.camera in known
-
-    marked = [[_marked(job, store) if may_be_edition(job) else job for job in jobs] for jobs in plan]
-    moved = {
-        before.source.timeline: job.source.timeline
-        for before, job in zip(itertools.chain(*plan), itertools.chain(*marked), strict=True)
-        if job.source.timeline != before.source.timeline
-    }
-    return [[_on_timeline(job, moved.get(job.source.timeline)) for job in jobs] for jobs in marked]
+    marked = [[_marked(each, store) if each.source.camera in known else each for each in own] for own in plan]
+    before, after = ([each.source for own in cameras for each in own] for cameras in (plan, marked))
+    moved = {old.timeline: new.timeline for old, new in zip(before, after, strict=True) if new.timeline != old.timeline}
+    return [[_on_timeline(each, moved.get(each.source.timeline)) for each in own] for own in marked]
 
 
-def _on_timeline(job: PlannedRecording, timeline: str | None) -> PlannedRecording:
-    movable = timeline and not job.position
-    return dataclasses.replace(job, source=replace(job.source, timeline=timeline)) if movable else job
+def _on_timeline(planned: PlannedRecording, timeline: str | None) -> PlannedRecording:
+    movable = timeline and not planned.position
+    return dataclasses.replace(planned, source=replace(planned.source, timeline=timeline)) if movable else planned
 
 
-def _marked(job: PlannedRecording, store: SiteStore) -> PlannedRecording:
-    source, rows = job.source, job.recording.rows
+def _marked(planned: PlannedRecording, store: SiteStore) -> PlannedRecording:
+    source, rows = planned.source, planned.recording.rows
+    if planned.done or not rows:
+        return planned
     shift = source.start - rows.times[0]
     moments: dict[str, Moments] = defaultdict(list)
     for row, (name, time) in enumerate(zip(rows.tracks, rows.times, strict=True)):
         moments[name].append((time + shift, row))
-    namesakes = defaultdict(list)
-    since, until = source.start - SAME_MOMENT_SECONDS, source.start + job.recording.seconds + SAME_MOMENT_SECONDS
+    by_view = defaultdict(list)
+    since, until = source.start - SAME_MOMENT_SECONDS, source.start + planned.recording.seconds + SAME_MOMENT_SECONDS
     for track in store.history.tracks_in(source.camera, since, until):
         if track.source != source.id and (own := moments.get(track.name or "")) and _overlap(track, own):
-            namesakes[track.view].append(track)
+            by_view[track.view].append(track)
     # Another day's undated file can have the same cameras, names and times, but not the same crops.
-    tracks = next((each for each in namesakes.values() if _share_a_crop(each, moments, rows, store)), None)
+    tracks = next((each for each in by_view.values() if _share_a_crop(each, moments, rows, store)), None)
     if not tracks:
-        return job
+        return planned
     stored = {track.label: StoredPart(track.end, track.id if track.open else None) for track in tracks}
-    joined = source if job.position else replace(source, timeline=tracks[0].timeline, view=tracks[0].view)
-    return dataclasses.replace(job, source=joined, stored=stored)
+    joined = source if planned.position else replace(source, timeline=tracks[0].timeline, view=tracks[0].view)
+    return dataclasses.replace(planned, source=joined, stored=stored)
 
 
 def _overlap(track: TrackRecord, own: Moments) -> bool:

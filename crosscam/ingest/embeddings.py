@@ -1,4 +1,4 @@
-"""The user's own embeddings: a .npy file with a row for each row of a crops.csv."""
+"""Reads the user's own embeddings: a .npy file with a row for each row of a crops.csv."""
 
 import os
 import zlib
@@ -13,20 +13,20 @@ from crosscam.models.catalogue import MAX_DIMENSIONS, MIN_DIMENSIONS, supplied_c
 
 CHECKED_AT_ONCE = 1_000_000
 READ_AT_ONCE = 8192
-"""Both count values. The second is small because every camera holds that many until its rows are sent."""
+"""Both are numbers of values. The second is small because every camera holds that many until its rows are sent."""
 
 
 class Embeddings:
     """A memory-mapped array of shape (rows, dimensions), and the name of the model that made it."""
 
     def __init__(self, path: Path, model: str | None = None) -> None:
-        """Reads only the header. Without `model`, they are those of a supplied model of their width."""
+        """Reads only the file's header. `model` defaults to the name for supplied embeddings of this width."""
         self.path, self._array = path, _open(path)
         self.dimensions: int = self._array.shape[1]
         self.model = model or supplied_card(self.dimensions).name
 
     def checksums(self, table: Path, lines: Sequence[int]) -> Sequence[int]:
-        """A checksum of each row's values, once all are proved usable. `lines` has each row's line in the table."""
+        """Checks that every row is usable, and returns their checksums. `lines` has each row's line in the table."""
         if len(self._array) != len(lines):
             advice = "transpose the array" if self.dimensions == len(lines) else "there must be one for each, in order"
             raise InputError(f"{self.path}: has {len(self._array):,} rows, but {table} has {len(lines):,}; {advice}")
@@ -45,7 +45,7 @@ class Embeddings:
         return checksums
 
     def read(self, indices: Sequence[int]) -> Iterator[bytes]:
-        """These rows at unit length, as a `Crop` carries them."""
+        """Yields these rows as float32 bytes of unit length, as a `Crop` carries them."""
         step = READ_AT_ONCE // self.dimensions
         for first in range(0, len(indices), step):
             # Squares of float32 values can overflow or vanish, which they cannot as float64.
@@ -71,11 +71,9 @@ def _open(path: Path) -> np.ndarray:
         raise InputError(f"{path}: cut short, damaged, or not an array of numbers: {first_line(error)}") from error
     if mapped.dtype.kind != "f" or mapped.itemsize > 8:
         raise InputError(f"{path}: holds {mapped.dtype.name}; embeddings are float16, float32 or float64")
-    if mapped.ndim != 2:
-        raise InputError(f"{path}: has shape {mapped.shape}; embeddings have the shape (rows, dimensions)")
-    if not MIN_DIMENSIONS <= mapped.shape[1] <= MAX_DIMENSIONS:
+    if mapped.ndim != 2 or not MIN_DIMENSIONS <= mapped.shape[1] <= MAX_DIMENSIONS:
         raise InputError(
             f"{path}: has shape {mapped.shape}; embeddings have the shape (rows, dimensions), "
             f"with {MIN_DIMENSIONS} to {MAX_DIMENSIONS:,} dimensions"
         )
-    return np.asarray(mapped)  # The plain view is quicker to index.
+    return np.asarray(mapped)  # A plain array is quicker to index than a memmap.

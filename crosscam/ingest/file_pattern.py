@@ -16,7 +16,7 @@ MAX_WILDCARDS = 3
 
 
 class FilePattern:
-    """Such as `{camera}/%Y%m%d_%H%M%S_*`. It matches the end of a path, with or without the suffix."""
+    """A pattern such as `{camera}/%Y%m%d_%H%M%S_*`, which matches the end of a path with or without its suffix."""
 
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
@@ -45,7 +45,7 @@ class FilePattern:
         return f"(?P<{piece[1]}>{FIELDS[piece]})"
 
     def read(self, path: Path) -> tuple[str | None, datetime] | None:
-        """The camera, where the pattern has one, and the clock reading. None if the name does not fit."""
+        """The camera, if the pattern has one, and the start time. None if the name does not fit."""
         match = self._regex.search(path.as_posix())
         if not match:
             return None

@@ -6,7 +6,7 @@ from crosscam.errors import InputError
 
 MAX_CAMERAS = 2000
 SPARE_FILES = 128
-"""For the stores, the models and the broker."""
+"""The open files that are set aside for the stores, the models and the broker."""
 
 
 def check_camera_count(cameras: int, advice: str = "") -> None:
@@ -15,7 +15,7 @@ def check_camera_count(cameras: int, advice: str = "") -> None:
 
 
 def allow_open_files(cameras: int) -> None:
-    """All cameras are open at once, and a process usually starts with room for 1,024 files."""
+    """Raises the process's limit on open files, usually 1,024, so that all cameras can be open at once."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if (least := cameras + SPARE_FILES) > hard:
         raise InputError(f"{cameras:,} cameras take {least:,} open files, and the limit (ulimit -Hn) is {hard:,}")

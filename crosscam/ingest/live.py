@@ -1,4 +1,4 @@
-"""The ingest stage for live cameras: a thread for each, which connects again whatever goes wrong."""
+"""The ingest stage for live cameras. Each has a thread, which reconnects after any failure."""
 
 import itertools
 import logging
@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 
 import av
+from msgspec.structs import replace
 
 from crosscam import metrics
 from crosscam.ingest.cameras import LiveCamera
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 CHUNK_SECONDS = 0.22
 OPEN_SECONDS = 10.0
 SILENT_SECONDS = 4.0
-"""FFmpeg gives up after twice this."""
+"""The read timeout. FFmpeg gives up on a silent camera after twice this time."""
 KEYFRAME_SECONDS = 60.0
 FROZEN_SECONDS = 60.0
 CLOCK_SET_BACK_SECONDS = 1.0
@@ -40,14 +41,16 @@ OPTIONS = {
 }
 
 Send = Callable[[VideoChunk], bool]
-"""Never waits. False if the chunk found no room."""
+"""Passes a chunk on without blocking. Returns False if there was no room for it."""
 
 
 class _UnusableError(Exception):
-    pass
+    """The stream cannot be used. The message says why, and is safe to show."""
 
 
 class LiveIngest:
+    """Reads a changing set of live cameras, and passes their chunks to `send`. Leaving its context stops them all."""
+
     def __init__(self, send: Send) -> None:
         self._send = send
         self._readers: dict[str, CameraReader] = {}
@@ -62,7 +65,7 @@ class LiveIngest:
         for name in wanted.keys() - self._readers.keys():
             self._readers[name] = CameraReader(wanted[name], self._send)
             self._readers[name].start()
-        deadline = time.monotonic() + CLOSE_SECONDS  # One that waits for a dead camera has nothing left to send.
+        deadline = time.monotonic() + CLOSE_SECONDS  # A reader that is stuck on a dead camera has nothing left to send.
         for reader in leaving:
             reader.join(max(0, deadline - time.monotonic()))
 
@@ -74,7 +77,7 @@ class LiveIngest:
 
 
 class CameraReader(threading.Thread):
-    """Each connection is a source of its own."""
+    """Reads one live camera until `stop` is set. Each connection becomes a source of its own."""
 
     def __init__(self, camera: LiveCamera, send: Send) -> None:
         super().__init__(name="camera", daemon=True)
@@ -107,45 +110,31 @@ class CameraReader(threading.Thread):
         metrics.CAMERA_UP.remove(name)
 
     def read_connection(self) -> None:
-        camera, clock = self._camera, ArrivalClock(time.time())
+        """Connects once, and sends chunks until the stream ends or fails."""
+        camera, name, clock = self._camera, self._camera.name, ArrivalClock(time.time())
         timeout = (OPEN_SECONDS, SILENT_SECONDS)
         with av.open(camera.address, options=OPTIONS, timeout=timeout, metadata_errors="ignore") as container:
             stream = _usable_stream(container)
             packets = self._packets(container, stream, clock)
             if not (first := next(packets, None)):
                 return
-            view, start = LIVE_VIEW + stable_id(camera.name), first[0].time or 0.0
-            source = Source(
-                uuid.uuid4().hex[:16],
-                "live",
-                camera.name,
-                camera.location,
-                SITE_TIMELINE,
-                start,
-                view,
-                None,
-                camera.masks,
-            )
+            source_id, start, view = uuid.uuid4().hex[:16], first[0].time or 0.0, LIVE_VIEW + stable_id(name)
+            source = Source(source_id, "live", name, camera.location, SITE_TIMELINE, start, view, masks=camera.masks)
             codec, sent = video.describe(stream), 0
             self._up_since = time.monotonic()
-            metrics.CAMERA_UP.labels(camera.name).set(1)
-            self._log.info("%s (%s): connected, %s", camera.name, camera.location, codec.name)
+            metrics.CAMERA_UP.labels(name).set(1)
+            self._log.info("%s (%s): connected, %s", name, camera.location, codec.name)
             groups = group_packets(source, codec, itertools.chain([first], packets), CHUNK_SECONDS)
             for number, (began, group, keyframe, following) in enumerate(groups):
-                chunk = VideoChunk(
-                    *(LIVE_RUN, source, number, began, codec, group, keyframe),
-                    last=following is None,
-                    packets_before=sent,
-                    arrived=time.time(),
-                )
-                if not self._send(chunk):
-                    metrics.FRAMES_SKIPPED.labels(camera.name, "queue_full").inc(len(group))
+                chunk = VideoChunk(LIVE_RUN, source, number, began, codec, group, keyframe, last=following is None)
+                if not self._send(replace(chunk, packets_before=sent, arrived=time.time())):
+                    metrics.FRAMES_SKIPPED.labels(name, "queue_full").inc(len(group))
                 sent += len(group)
 
     def _packets(
         self, container: av.container.InputContainer, stream: av.VideoStream, clock: ArrivalClock
     ) -> Iterator[tuple[Packet, bool]]:
-        """From the first keyframe until the stream fails. It ends without an error, so that its last chunk is sent."""
+        """Yields packets from the first keyframe on. A failure ends it quietly, so that the last chunk is sent."""
         # MJPEG over HTTP has no timestamps, and FFmpeg makes some up.
         stamped = container.format.name not in ("mpjpeg", "mjpeg", "jpeg_pipe")
         started, previous = False, b""
@@ -191,7 +180,7 @@ def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
 
 
 def cause_of(error: Exception) -> str:
-    """Never the error's own text, which quotes the address."""
+    """Why a connection failed. It is never the error's full text, which quotes the address."""
     if isinstance(error, _UnusableError):
         return str(error)
     if isinstance(error, av.ExitError):

@@ -1,4 +1,4 @@
-"""Places each camera's recordings on a timeline, and against what the store already holds."""
+"""Places each camera's recordings on a timeline, and works out how much of them the store already holds."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from crosscam.times import is_dated, parse_time, readings
 log = logging.getLogger(__name__)
 
 NAME_ROUNDING_SECONDS = 1.0
-"""Names hold whole seconds, so files this close are back to back."""
+"""File names give whole seconds, so files this close together are taken to be back to back."""
 SAVED_WITHIN_SECONDS = 900
 
 
@@ -31,13 +31,13 @@ class PlannedRecording:
     checkpoint: Checkpoint | None = None
     done: bool = False
     stored: Mapping[str, StoredPart] = field(default_factory=dict)
-    """By name, the tracks of a crops.csv that an earlier edition of it had."""
+    """The tracks, by name, that are in the store from an earlier version of this crops.csv."""
 
 
 def place(
     cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]
 ) -> list[list[PlannedRecording]]:
-    """Each camera's jobs in order. `starts` maps a camera, or None for all, to its start time."""
+    """Returns each camera's recordings in order of time. `starts` maps a camera, or None for all, to a start time."""
     for name in starts.keys() - cameras.keys() - {None}:
         raise InputError(f"a start time is given for {name}, but the cameras are {', '.join(cameras)}")
     site.check_masks_apply(cameras, "FILE")
@@ -46,7 +46,7 @@ def place(
     for camera, recordings in cameras.items():
         stated = starts.get(camera) or starts.get(None) or site.camera(camera).start
         timed = _start_times(recordings, parse_time(stated, site.zone) if stated else None, site.zone)
-        plan.append(_as_jobs(timed, site, undated))
+        plan.append(_planned(timed, site, undated))
     return plan
 
 
@@ -58,10 +58,9 @@ def _start_times(recordings: list[Recording], stated: float | None, zone: tzinfo
     if first.clock:
         return _from_names(recordings, zone)
     if first.rows:
-        timed = [(each.rows.times[0], each) for each in recordings]
-        return sorted(
-            ((time + (0 if is_dated(time) else stated or 0), each) for time, each in timed), key=lambda t: t[0]
-        )
+        offsets = [0 if is_dated(each.rows.times[0]) else stated or 0 for each in recordings]
+        timed = [(each.rows.times[0] + offset, each) for each, offset in zip(recordings, offsets, strict=True)]
+        return sorted(timed, key=lambda pair: pair[0])
     timed, time = [], stated or 0.0
     for recording in recordings:
         timed.append((time, recording))
@@ -70,8 +69,8 @@ def _start_times(recordings: list[Recording], stated: float | None, zone: tzinfo
 
 
 def _from_names(recordings: list[Recording], zone: tzinfo) -> list[tuple[float, Recording]]:
-    """Names from the hour that repeats as daylight saving ends are placed so that the files follow each other."""
-    options = sorted((time, index) for index, each in enumerate(recordings) for time in _name_readings(each, zone))
+    """Start times from the files' names. In the hour that repeats as clocks go back, files follow each other."""
+    options = sorted((time, index) for index, each in enumerate(recordings) for time in _possible_starts(each, zone))
     latest = {index: time for time, index in options}
     timed: dict[int, float] = {}
     end = -float("inf")
@@ -79,7 +78,7 @@ def _from_names(recordings: list[Recording], zone: tzinfo) -> list[tuple[float, 
         if index in timed:
             continue
         if time < latest[index]:
-            # Of the names that could come next, the one that starts nearest to where the last file ended.
+            # This time happened twice. Its first occurrence is taken only if it best follows the last file's end.
             rivals = [each for each, other in options[order + 1 : order + 2] if other not in timed]
             if time < end - 2 * NAME_ROUNDING_SECONDS or any(abs(each - end) < abs(time - end) for each in rivals):
                 continue
@@ -92,7 +91,7 @@ def _from_names(recordings: list[Recording], zone: tzinfo) -> list[tuple[float, 
     return [(time, recordings[index]) for index, time in timed.items()]
 
 
-def _name_readings(recording: Recording, zone: tzinfo) -> list[float]:
+def _possible_starts(recording: Recording, zone: tzinfo) -> list[float]:
     assert recording.clock
     # A recorder that changes its clock late writes names in the hour that was skipped.
     times = readings(recording.clock, zone) or [recording.clock.replace(tzinfo=zone).timestamp()]
@@ -100,8 +99,8 @@ def _name_readings(recording: Recording, zone: tzinfo) -> list[float]:
     return [time for time in times if abs(saved - time) < SAVED_WITHIN_SECONDS] or times
 
 
-def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline: str) -> list[PlannedRecording]:
-    jobs: list[PlannedRecording] = []
+def _planned(timed: list[tuple[float, Recording]], site: Site, undated_timeline: str) -> list[PlannedRecording]:
+    placed: list[PlannedRecording] = []
     end = None
     for start, recording in timed:
         source_id = stable_id(recording.fingerprint, recording.camera, str(recording.clock))
@@ -113,7 +112,7 @@ def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline:
             location=str(recording.path),
             timeline=SITE_TIMELINE if is_dated(start) else undated_timeline,
             start=start,
-            view=jobs[-1].source.view if continues else source_id,
+            view=placed[-1].source.view if continues else source_id,
             fps=recording.fps,
             masks=site.camera(recording.camera).masks,
             fingerprint=recording.fingerprint,
@@ -121,42 +120,36 @@ def _as_jobs(timed: list[tuple[float, Recording]], site: Site, undated_timeline:
         )
         if source.masks and source.kind == "crops":
             raise InputError(f"{recording.path}: camera {source.camera} has masks, which cannot be applied to crops")
-        jobs.append(PlannedRecording(recording, source))
+        placed.append(PlannedRecording(recording, source))
         end = start + recording.seconds
-    return jobs
+    return placed
 
 
 def resume(
     plan: list[list[PlannedRecording]], progress_of: Callable[[str], SourceProgress | None]
 ) -> list[list[PlannedRecording]]:
-    """Marks what is already stored. New undated files join the timeline of stored ones that come with them."""
-    stored = {job.source.id: progress for jobs in plan for job in jobs if (progress := progress_of(job.source.id))}
+    """Returns the plan with each recording's stored progress. New undated files join the stored ones' timeline."""
+    stored = {each.source.id: progress for own in plan for each in own if (progress := progress_of(each.source.id))}
     timelines = [each.source.timeline for each in stored.values() if each.source.timeline != SITE_TIMELINE]
-    resumed = []
-    for jobs in plan:
-        handed_over: Checkpoint | None = None
-        own = []
-        for job in jobs:
-            source, progress = job.source, stored.get(job.source.id)
-            if progress:
-                _check_unchanged(source, progress.source)
-                source = replace(progress.source, location=source.location)
-                checkpoint = progress.checkpoint or handed_over
-                own.append(
-                    PlannedRecording(job.recording, source, progress.position, checkpoint, progress.done, job.stored)
-                )
-            else:
-                if timelines and source.timeline != SITE_TIMELINE:
-                    source = replace(source, timeline=timelines[0])
-                checkpoint = handed_over if handed_over and handed_over.source == source.id else None
-                own.append(PlannedRecording(job.recording, source, checkpoint=checkpoint, stored=job.stored))
-            handed_over = progress.checkpoint if progress and progress.done else None
-        resumed.append(own)
-    return resumed
+
+    def resumed(planned: PlannedRecording, previous: PlannedRecording | None) -> PlannedRecording:
+        recording, source = planned.recording, planned.source
+        before = stored.get(previous.source.id) if previous else None
+        handed_over = before.checkpoint if before and before.done else None
+        if progress := stored.get(source.id):
+            _check_unchanged(source, progress.source)
+            source, checkpoint = replace(progress.source, location=source.location), progress.checkpoint or handed_over
+            return PlannedRecording(recording, source, progress.position, checkpoint, progress.done, planned.stored)
+        if timelines and source.timeline != SITE_TIMELINE:
+            source = replace(source, timeline=timelines[0])
+        checkpoint = handed_over if handed_over and handed_over.source == source.id else None
+        return PlannedRecording(recording, source, checkpoint=checkpoint, stored=planned.stored)
+
+    return [list(map(resumed, own, [None, *own])) for own in plan]
 
 
 def unfinished(plan: list[list[PlannedRecording]]) -> list[list[PlannedRecording]]:
-    return [own for own in ([job for job in jobs if not job.done] for jobs in plan) if own]
+    return [left for own in plan if (left := [each for each in own if not each.done])]
 
 
 def _check_unchanged(source: Source, stored: Source) -> None:

@@ -1,8 +1,10 @@
-"""The ingest stage: planned recordings to messages, all cameras in step."""
+"""The ingest stage for recordings, which reads them as messages with all cameras in step."""
 
 import heapq
 import math
 from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from crosscam.ingest import crop_rows
 from crosscam.ingest.limits import allow_open_files
@@ -16,56 +18,44 @@ PAUSE_SECONDS = 5.0
 
 
 def read_recordings(run: Run, cameras: list[list[PlannedRecording]]) -> Iterator[VideoChunk | TrackBatch]:
-    """In order of time, so that no camera runs ahead of the others and piles up in the matcher."""
-    allow_open_files(sum(any(job.recording.footage for job in jobs) for jobs in cameras))
-    yield from heapq.merge(*(_read_camera(run, jobs) for jobs in cameras), key=lambda message: message.time)
+    """Yields all cameras' messages in order of time, so that none runs ahead and piles up in the matcher."""
+    allow_open_files(sum(any(each.recording.footage for each in own) for own in cameras))
+    yield from heapq.merge(*(_read_camera(run, own) for own in cameras), key=lambda message: message.time)
 
 
-def _read_camera(run: Run, jobs: list[PlannedRecording]) -> Iterator[VideoChunk | TrackBatch]:
-    for job, following in zip(jobs, [*jobs[1:], None], strict=True):
-        then = following.source.start if following else math.inf
-        if job.recording.footage is None:
-            yield from crop_rows.read_batches(run, job.source, job.recording.rows, job.stored, job.position, then)
+def _read_camera(run: Run, recordings: list[PlannedRecording]) -> Iterator[VideoChunk | TrackBatch]:
+    for planned, following in zip(recordings, [*recordings[1:], None], strict=True):
+        source, recording, then = planned.source, planned.recording, following.source.start if following else math.inf
+        if recording.footage is None:
+            yield from crop_rows.read_batches(run, source, recording.rows, planned.stored, planned.position, then)
         else:
-            continues_in = following.source.id if following and following.source.view == job.source.view else None
-            yield from _read_video(run, job, job.recording.footage.codec, continues_in, then)
+            continues_in = following.source.id if following and following.source.view == source.view else None
+            yield from _read_video(run, planned, recording.footage.codec, continues_in, then)
 
 
 def _read_video(
-    run: Run, job: PlannedRecording, codec: Codec, continues_in: str | None, then: float
+    run: Run, planned: PlannedRecording, codec: Codec, continues_in: str | None, then: float
 ) -> Iterator[VideoChunk]:
-    first = job.checkpoint.chunk if job.checkpoint else 0
-    groups = group_packets(job.source, codec, video.read_packets(job.source))
+    first = planned.checkpoint.chunk if planned.checkpoint else 0
+    groups = group_packets(planned.source, codec, video.read_packets(planned.source))
     for number, (time, packets, keyframe, following) in enumerate(groups):
         if number < first:
             continue
-        last = following is None
+        resume = planned.checkpoint if number == first else None
+        chunk = VideoChunk(run, planned.source, number, time, codec, packets, keyframe, resume=resume)
         if following is None:
-            pause_until = None if continues_in else then
-        else:
-            pause_until = following[0] if following[1] and following[0] - time > PAUSE_SECONDS else None
-        resume = job.checkpoint if number == first else None
-        yield VideoChunk(
-            run,
-            job.source,
-            number,
-            time,
-            codec,
-            packets,
-            keyframe,
-            last,
-            continues_in if last else None,
-            pause_until,
-            resume,
-        )
+            chunk = replace(chunk, last=True, continues_in=continues_in, pause_until=None if continues_in else then)
+        elif following[1] and following[0] - time > PAUSE_SECONDS:
+            chunk = replace(chunk, pause_until=following[0])
+        yield chunk
 
 
 def group_packets(
     source: Source, codec: Codec, packets: Iterable[tuple[Packet, bool]], seconds: float = CHUNK_SECONDS
 ) -> Iterator[tuple[float, list[Packet], bool, tuple[float, bool] | None]]:
-    """Short runs of packets: (time, packets, starts with a keyframe, the next run's time and the same of it).
+    """Groups packets into chunks. A keyframe starts a chunk, unless every frame is one.
 
-    A keyframe starts a run unless every frame is one.
+    Yields a chunk's time, its packets, whether it starts with a keyframe, and (time, keyframe) of the next, or None.
     """
     interval = 1 / source.fps if source.fps else codec.interval
     group: list[Packet] = []

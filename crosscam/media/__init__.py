@@ -1,1 +1,1 @@
-"""Video, pictures, boxes and trajectories, with no model and no store."""
+"""Reads and writes video and pictures, and computes with boxes and trajectories. It needs no model or store."""

@@ -1,4 +1,4 @@
-"""Boxes as rows of left, top, right, bottom."""
+"""Geometry of boxes, which are rows of left, top, right and bottom."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ def areas(boxes: np.ndarray) -> np.ndarray:
 
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(n, 4) and (m, 4) to the (n, m) areas that they share."""
+    """The (n, m) areas that each of (n, 4) boxes shares with each of (m, 4) boxes."""
     sides = np.minimum(first[:, None, 2:], second[None, :, 2:]) - np.maximum(first[:, None, :2], second[None, :, :2])
     return sides.clip(0).prod(axis=-1)
 
 
 def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(n, 4) and (m, 4) to (n, m) intersections over unions."""
+    """The (n, m) intersections over union (IoU) of (n, 4) boxes with (m, 4) boxes."""
     shared = intersections(first, second)
     return shared / (areas(first)[:, None] + areas(second)[None] - shared + 1e-12)
 

@@ -1,4 +1,4 @@
-"""Packets to numbered and timed frames, as a player shows them."""
+"""Decodes packets into numbered and timed frames, as a player shows them."""
 
 import math
 from dataclasses import dataclass
@@ -12,24 +12,24 @@ from crosscam.media.pictures import blank, decode_picture
 from crosscam.messages import Codec, Packet, Source
 
 PICTURE_CODEC = "picture"
-"""Each packet is a picture file."""
+"""The codec's name for a folder of frames, where each packet is a picture file."""
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_STRETCH = 3
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
-REMEMBERED_PACKETS = 256
+MAX_PACKETS_IN_FLIGHT = 256
 
-SKIPPED_RUN_SECONDS = 0.21
-"""A sparse decoder passes over no frames where that could leave more than this between the others."""
+LONGEST_SKIP_SECONDS = 0.21
+"""A sparse decoder skips no frames where that could leave a longer gap than this between decoded ones."""
 SKIPPED_FROM_PIXELS = 300_000
-"""Smaller frames cost too little to be worth the coarser timing of the looks."""
-SETTLING_PACKETS = 5
-"""So many after a keyframe, even a decoder that began there knows whether the video is interlaced."""
+"""Smaller frames are never skipped, since they cost too little to be worth sampling at coarser times."""
+WARM_UP_PACKETS = 5
+"""This many packets after a keyframe, even a decoder that began there knows whether the video is interlaced."""
 INTRA_GAP_SECONDS = 0.095
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Two threads must not read one frame's pixels at once."""
+    """A decoded frame. Its pixels are converted on demand, which two threads must not do at once."""
 
     number: int
     time: float
@@ -37,11 +37,11 @@ class Frame:
     codec: Codec
     raw: av.VideoFrame
     width_unturned: int
-    """With square pixels."""
+    """Its width with square pixels, before any rotation."""
     repeats: bool
-    """It was skipped or is damaged, so `raw` is that of an earlier frame."""
+    """Whether it was skipped or is undecodable, so that `raw` is an earlier frame's."""
     opens_chunk: int | None
-    """Set where decoding could begin with this frame."""
+    """The number of its chunk, if decoding could begin with this frame."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -54,7 +54,7 @@ class Frame:
         return self.size[0]
 
     def picture(self) -> np.ndarray:
-        """BGR, as displayed, with the masks blanked. Nothing else reads a frame's colours."""
+        """The frame as displayed, in BGR with the masks blanked. Nothing else may read a frame's colours."""
         pixels = self.raw.to_ndarray(format="bgr24", threads=1)
         if self.raw.interlaced_frame:
             pixels = pixels[::2]  # One field, since the other shows a walker a moment later.
@@ -63,13 +63,11 @@ class Frame:
         return self._finish(pixels)
 
     def thumbnail(self, longest_side: int) -> np.ndarray:
-        """The same, small and grey."""
-        height, width = (
-            max(1, longest_side * side // max(self.size)) for side in (self.raw.height, self.width_unturned)
-        )
-        return self._finish(
-            self.raw.to_ndarray(width=width, height=height, format="gray", interpolation="AREA", threads=1)
-        )
+        """Like `picture`, but small and grey."""
+        longest = max(self.size)
+        height, width = (max(1, longest_side * side // longest) for side in (self.raw.height, self.width_unturned))
+        pixels = self.raw.to_ndarray(width=width, height=height, format="gray", interpolation="AREA", threads=1)
+        return self._finish(pixels)
 
     def _finish(self, pixels: np.ndarray) -> np.ndarray:
         if self.codec.rotation:
@@ -81,10 +79,10 @@ class Frame:
 
 
 class Decoder:
-    """Packets of one source to frames with rising times.
+    """Decodes one source's packets into frames with rising times. Those that fail are counted in `undecodable`.
 
-    A sparse one gives the same numbers and times, but saves work by letting some frames repeat the one before.
-    Which ones depends only on the packets since the last keyframe.
+    To resume, give the number of `frames` so far and the last one's `time`. A `sparse` decoder gives the same numbers
+    and times, but lets some frames repeat the one before. Which ones depends only on the packets since a keyframe.
     """
 
     def __init__(
@@ -97,11 +95,12 @@ class Decoder:
         # FFmpeg knows a rare kind of PNG video with frames that depend on others, so it must be told that these do not.
         self._all_keyframes = not self._context or self._context.codec.intra_only or codec.name == "png"
         self._shown: tuple[av.VideoFrame, int] | None = None
+        self._convertible_kind: tuple[object, ...] = ()
         self._decoded_at = -math.inf
         self._sent = 0
         self._in_flight: dict[int, tuple[float | None, int | None]] = {}
         self._optional: dict[int, float] = {}
-        """The times of the packets in flight that count as frames even if nothing comes of them."""
+        """The times of the packets in flight that count as frames even if the decoder skips them."""
         self._begin()
 
     def _begin(self) -> None:
@@ -112,12 +111,13 @@ class Decoder:
         """The times of the last two packets that were later than all before. B-frames lie between them."""
 
     def decode(self, packet: Packet, opens_chunk: int | None = None) -> list[Frame]:
+        """Returns the frames that this packet completes. Give its chunk's number if it is a keyframe that opens one."""
         if self._all_keyframes or not self._context:
             return self._decode_alone(packet, opens_chunk)
         self._sent += 1
         self._in_flight[self._sent] = (packet.time, opens_chunk)
-        self._in_flight.pop(self._sent - REMEMBERED_PACKETS, None)
-        self._optional.pop(self._sent - REMEMBERED_PACKETS, None)
+        self._in_flight.pop(self._sent - MAX_PACKETS_IN_FLIGHT, None)
+        self._optional.pop(self._sent - MAX_PACKETS_IN_FLIGHT, None)
         self._since_keyframe = 0 if opens_chunk is not None else self._since_keyframe + 1
         if not self._opened and self._opening_time is None:
             self._opening_time = packet.time
@@ -126,7 +126,7 @@ class Decoder:
         return self._in_order(self._decompress(packet.data))
 
     def drain(self) -> list[Frame]:
-        """The frames still held for reordering. The next packet must be a keyframe."""
+        """Returns the frames that are still held for reordering. The next packet must be a keyframe."""
         if not self._context or not self._context.is_open:
             return []
         frames = self._in_order(self._decompress(None)) + self._left_out_before(math.inf)
@@ -135,7 +135,7 @@ class Decoder:
         return frames
 
     def _note_order(self, time: float) -> bool:
-        """Whether this packet can be passed over if no other frame is predicted from it."""
+        """Notes a packet's time. Returns whether it may be skipped, provided that no frame is predicted from it."""
         before, latest = self._anchors
         if time >= latest:
             self._anchors = (latest, time)
@@ -144,19 +144,18 @@ class Decoder:
         if self.codec.name != "h264" or not self._shown or self._shown[0].interlaced_frame or time < self.source.start:
             return False
         self._optional[self._sent] = time
-        brief = latest - before <= SKIPPED_RUN_SECONDS and not self.source.fps
-        return brief and self._since_keyframe >= SETTLING_PACKETS and self._may_skip()
+        brief = latest - before <= LONGEST_SKIP_SECONDS and not self.source.fps
+        return brief and self._since_keyframe >= WARM_UP_PACKETS and self._may_skip()
 
     def _may_skip(self) -> bool:
-        return bool(
-            self._sparse and self._shown and self._shown[0].width * self._shown[0].height >= SKIPPED_FROM_PIXELS
-        )
+        shown = self._shown[0] if self._shown else None
+        return self._sparse and shown is not None and shown.width * shown.height >= SKIPPED_FROM_PIXELS
 
     def _decompress(self, data: bytes | None) -> list[av.VideoFrame]:
         assert self._context
         compressed = None
         if data:
-            compressed = av.Packet(len(data))  # Only a packet of its own making has the padding that FFmpeg reads.
+            compressed = av.Packet(len(data))  # FFmpeg reads past the end, and pads only packets that it allocates.
             compressed.update(data)
             compressed.is_keyframe = self._all_keyframes
             compressed.pts = self._sent  # A serial number, to know each frame again after reordering.
@@ -191,7 +190,7 @@ class Decoder:
         return frames
 
     def _decode_alone(self, packet: Packet, opens_chunk: int | None) -> list[Frame]:
-        """For codecs whose frames do not depend on each other."""
+        """Decodes a packet of a codec whose frames do not depend on each other."""
         if packet.time is not None and packet.time < self.source.start:
             return []
         time = self._time_of_next(packet.time)
@@ -218,13 +217,27 @@ class Decoder:
     def _next_frame(self, raw: av.VideoFrame | None, time: float, opens_chunk: int | None) -> list[Frame]:
         self.frames, self.time = self.frames + 1, time
         if raw:
-            self._shown = (raw, max(1, round(raw.width * self._stretch())))
-        if not self._shown:
-            return []
-        return [Frame(self.frames, time, self.source, self.codec, *self._shown, not raw, opens_chunk if raw else None)]
+            shown = (raw, max(1, round(raw.width * self._stretch())))
+            if self._converts(frame := Frame(self.frames, time, self.source, self.codec, *shown, False, opens_chunk)):
+                self._shown = shown
+                return [frame]
+        return [Frame(self.frames, time, self.source, self.codec, *self._shown, True, None)] if self._shown else []
+
+    def _converts(self, frame: Frame) -> bool:
+        """Whether a frame's pixels can be read. FFmpeg decodes some colour spaces that it cannot convert."""
+        raw = frame.raw
+        kind = (raw.format.name, raw.width, raw.height, raw.colorspace, raw.color_primaries, raw.color_trc)
+        if kind != self._convertible_kind:
+            try:
+                frame.picture()
+            except av.FFmpegError:
+                self.undecodable += 1
+                return False
+            self._convertible_kind = kind
+        return True
 
     def _stretch(self) -> float:
-        """The width of a pixel, in heights."""
+        """A pixel's width divided by its height."""
         stated = self.codec.pixel_aspect or (self._context and self._context.sample_aspect_ratio)
         return float(stated) if stated and 1 / MAX_STRETCH <= stated <= MAX_STRETCH else 1.0
 

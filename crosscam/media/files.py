@@ -1,4 +1,4 @@
-"""Writing files that appear whole or not at all."""
+"""Writes files atomically, and encodes pictures and point clouds for them."""
 
 import tempfile
 from pathlib import Path
@@ -12,7 +12,7 @@ _PLY_TYPES = {"f": "float", "u": "uchar"}
 
 
 def write_whole(path: Path, content: bytes, scratch: Path | None = None) -> None:
-    """`scratch` is a folder on the same disk, where a killed process leaves its unfinished file."""
+    """Writes a file whole or not at all. A killed process leaves its remains in `scratch`, on the same disk."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=scratch or path.parent, prefix=".unfinished-") as folder:

@@ -1,4 +1,4 @@
-"""Reading picture files, and the few operations on pictures that several stages share."""
+"""Reads picture files, and holds the few operations on pictures that several stages share."""
 
 import io
 import warnings
@@ -16,27 +16,27 @@ PADDING_GREY = 114
 """What YOLO models were trained to see around a picture that does not fill their input."""
 PICTURE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"})
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "AVIF", "PPM")
-"""Pillow reads many more, one of them by running Ghostscript."""
+"""The formats that are allowed. Pillow reads many more, one of them by running Ghostscript."""
 MAX_PICTURE_PIXELS = 64_000_000
 MAX_PICTURE_BYTES = 256_000_000
 BACKDROP = (128, 128, 128)
 CROP_HEIGHT = 256
-"""Crops are stored no taller than embedders look at them."""
+"""Crops are stored no larger than this, the height of an embedder's input."""
 
 Polygon = Sequence[Sequence[float]]
 
-# The limit here is the lower one, and its refusal says all.
+# MAX_PICTURE_PIXELS is below Pillow's own limit, so its warning would only repeat our error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_picture(path: Path) -> np.ndarray:
-    """A picture file as upright BGR pixels. Of an animation, the first frame."""
+    """A picture file as upright BGR pixels. An animation gives its first frame."""
     with _opened(path, str(path)) as image:
         return _as_displayed(image)
 
 
 def decode_picture(data: bytes, name: str) -> np.ndarray:
-    """The same for a file's content, such as an upload. `name` is what an error calls it."""
+    """Like `read_picture`, for a file's content such as an upload. `name` is what an error calls it."""
     with _opened(data, name) as image:
         return _as_displayed(image)
 
@@ -51,7 +51,7 @@ def picture_size(path: Path) -> tuple[int, int] | None:
 
 
 class _DamagedError(InputError):
-    pass
+    """The picture cannot be read, as against being over a limit."""
 
 
 @contextmanager

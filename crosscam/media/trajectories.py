@@ -1,4 +1,4 @@
-"""Box trajectories as they are exported: smoothed, and filled in where someone was briefly hidden."""
+"""Prepares trajectories for export: smooths them, and fills in where someone was briefly hidden."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -8,13 +8,13 @@ from crosscam.messages import TRAJECTORY_ROW
 
 LONGEST_FILL_SECONDS = 3.5
 FILL_REACH = 1.5
-"""In heights of the person. Further apart, they left and came back."""
+"""A gap is filled if its ends are within this many of the person's heights. Otherwise they left and came back."""
 CENTRE_SMOOTHING_SECONDS = 0.15
 SIZE_SMOOTHING_SECONDS = 0.5
 
 
 def smoothed(rows: np.ndarray) -> np.ndarray:
-    """A detector's boxes jitter, and shrink when someone is partly hidden."""
+    """Smooths a trajectory's rows, since a detector's boxes jitter, and shrink when someone is partly hidden."""
     if len(rows) < 3:
         return rows
     interval = (rows["time"][-1] - rows["time"][0]) / (len(rows) - 1)
@@ -27,7 +27,7 @@ def smoothed(rows: np.ndarray) -> np.ndarray:
 
 
 def bridge(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Rows for the frames between two trajectories of one person in one source. None if they were really gone."""
+    """Rows for the frames between two trajectories of one person in one source. Empty if they really left."""
     ends = np.concatenate([before[-1:], after[:1]])
     centred = boxes.centre_and_size(ends["box"])
     near = np.linalg.norm(centred[1, :2] - centred[0, :2]) <= FILL_REACH * centred[:, 3].mean()

@@ -1,4 +1,4 @@
-"""Video files and folders of frames: proving that one can be read, and reading it as packets."""
+"""Checks that a video file or a folder of frames can be read, and reads it as packets."""
 
 import contextlib
 import hashlib
@@ -23,13 +23,13 @@ log = logging.getLogger(__name__)
 USUAL_FPS = 25
 CLOCK_JUMP_SECONDS = 0.5
 WRAP_SECONDS = 2**32 / 90_000
-"""An MPEG clock wraps after twice this, and FFmpeg takes one that is set back to have wrapped."""
+"""An MPEG clock wraps after twice this time. FFmpeg mistakes a clock that was set back for one that wrapped."""
 FINGERPRINT_BLOCKS, FINGERPRINT_BLOCK_BYTES = 64, 65536
 MAX_READ_ERRORS = 50_000
-"""In a row. After so many, the rest of a file is given up."""
+"""After this many errors in a row, the rest of a file is given up."""
 MISSING_END_SECONDS = 1.0
 PROBING = {"max_pixels": str(2 * MAX_FRAME_PIXELS)}
-"""Opening a video decodes its first frames. This bounds that, yet lets a refusal name most sizes."""
+"""Opening a video decodes its first frames. This bounds their size, loosely enough for an error to name most sizes."""
 
 
 def natural_order(path: Path) -> list[str | int]:
@@ -44,12 +44,11 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def fingerprint(path: Path) -> str:
-    """From the size and 4 MB spread over the file, so that a day of footage need not be read twice."""
+    """A digest of a recording. It reads only 4 MB spread over the file, so that long footage is not read twice."""
     if path.is_dir():
         files = frame_files(path)
-        return stable_id(
-            [(file.name, file.stat().st_size) for file in files], [fingerprint(file) for file in files[:1]]
-        )
+        sizes = [(file.name, file.stat().st_size) for file in files]
+        return stable_id(sizes, [fingerprint(file) for file in files[:1]])
     size = path.stat().st_size
     digest = hashlib.blake2b(str(size).encode(), digest_size=16)
     with path.open("rb") as file:
@@ -65,13 +64,13 @@ def open_video(path: Path) -> av.container.InputContainer:
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
-    return next(
-        (each for each in container.streams.video if not each.disposition & each.disposition.attached_pic), None
-    )
+    """The first video stream that is not cover art."""
+    videos = container.streams.video
+    return next((each for each in videos if not each.disposition & each.disposition.attached_pic), None)
 
 
 def describe(stream: av.VideoStream, first: av.VideoFrame | None = None) -> Codec:
-    """PyAV tells how a video is to be turned only through a decoded frame."""
+    """What a decoder needs to know of a stream. The rotation comes from its `first` frame, where PyAV reports it."""
     context = stream.codec_context
     interval = 1 / float(stream.guessed_rate or stream.average_rate or USUAL_FPS)
     rotation, mirrored = _orientation(first)
@@ -108,7 +107,7 @@ def oversize(width: int, height: int) -> str | None:
 
 @dataclass(frozen=True)
 class VideoInfo:
-    """What a look at the start of a recording tells."""
+    """A recording's codec, length and frame size."""
 
     codec: Codec
     seconds: float
@@ -117,7 +116,7 @@ class VideoInfo:
 
 
 def probe(path: Path) -> VideoInfo:
-    """Proves that a video file or a folder of frames can be read, or says why not."""
+    """Describes a video file or a folder of frames. Raises InputError, with the reason, if it cannot be read."""
     try:
         if path.is_dir():
             return _probe_frames(path)
@@ -181,23 +180,22 @@ def _longest_step(container: av.container.InputContainer) -> float:
 
 
 def _is_picture(path: Path) -> bool:
-    """FFmpeg opens one JPEG and a camera's run of them alike."""
+    """Whether a file holds just a picture. FFmpeg opens one JPEG and a camera's stream of JPEGs alike."""
     with open_video(path) as container:
         return sum(1 for _ in itertools.islice(_Demuxer(container).of(container.streams.video[0]), 3)) < 3
 
 
 def _first_frame(path: Path, codec: Codec) -> Frame:
-    """Decoded as detect will, from the packets and `codec` alone."""
+    """Decodes the first frame as detect will, from the packets and `codec` alone."""
     source = Source("", "video", "", str(path), "", 0, "")
     with open_video(path) as container:
-        packets = _timed(_Demuxer(container), source)
-        if frame := next(_decoded(Decoder(source, codec), packets), None):
+        if frame := next(_decoded(Decoder(source, codec), _timed(_Demuxer(container), source)), None):
             return frame
     raise InputError(f"{path}: its {codec.name} video cannot be decoded from a keyframe; convert it to H.264")
 
 
 class _Demuxer:
-    """Reads on past damage, and notes what was lost."""
+    """Reads a file's packets, carries on past damage, and notes what was lost."""
 
     def __init__(self, container: av.container.InputContainer) -> None:
         self.container = container
@@ -259,7 +257,7 @@ def read_packets(source: Source) -> Iterator[tuple[Packet, bool]]:
 
 
 def _timed(demuxer: _Demuxer, source: Source) -> Iterator[tuple[Packet, bool]]:
-    """Counts time from the first frame shown, and carries on evenly where the clock jumps back."""
+    """Yields packets timed from the first frame shown. Time carries on evenly where the file's clock jumps back."""
     stream = video_stream(demuxer.container)
     assert stream
     # AVI has no times for reordered frames, and those that FFmpeg makes up are out of order.

@@ -1,1 +1,1 @@
-"""Crops to embeddings."""
+"""Embeds the tracks' crops with a re-identification model."""

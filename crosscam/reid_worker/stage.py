@@ -10,22 +10,24 @@ from crosscam.messages import TrackBatch
 from crosscam.runtime.embedder import Embedder
 
 LATE_SECONDS = 10.0
-"""After a live batch has waited so long, only the crops of a track's start are embedded."""
+"""Once a live batch has waited this long, only the crops of a track's first START_SEGMENTS are embedded."""
 START_SEGMENTS = 6
 HOPELESS_SECONDS = 60.0
-"""After so long, none are."""
+"""Once it has waited this long, none of its crops are embedded."""
 
 
 class ReidStage:
+    """Embeds the crops in batches of tracks. It drops crops from live batches that are late, in order to catch up."""
+
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
 
     def handle(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
-        """The same batches in the same order, each crop with its embedding. Cameras may be mixed."""
-        return self._embedder.embed_batches([_lightened(batch) for batch in batches])
+        """Returns the same batches in the same order, each crop with its embedding. Cameras may be mixed."""
+        return self._embedder.embed_batches([_without_late_crops(batch) for batch in batches])
 
 
-def _lightened(batch: TrackBatch) -> TrackBatch:
+def _without_late_crops(batch: TrackBatch) -> TrackBatch:
     waited = time.time() - batch.sent
     if not batch.sent or waited < LATE_SECONDS:
         return batch

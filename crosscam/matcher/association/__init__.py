@@ -1,4 +1,4 @@
-"""The linking algorithm. It does no input or output, and reads no clock but the footage's own.
+"""The linking algorithm: it assigns tracks to identities. Start with `linker.Linker`, and docs/linking.md.
 
-`linker.Linker` is the way in. docs/linking.md describes the method.
+It does no input or output, and its only clock is the footage's own time.
 """

@@ -1,4 +1,4 @@
-"""Links stored tracks again from the start, for `crosscam relink` and for adapting's labels."""
+"""Links stored tracks again from the start, for `crosscam relink` and for the pseudo-labels of `crosscam adapt`."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,14 @@ from crosscam.matcher.association.linker import Linker
 
 
 def link_afresh(linker: Linker, tracks: Sequence[Track], vectors: Sequence[np.ndarray | None]) -> list[Track]:
-    """Copies of the closed tracks with their new identities and reasons, in the same order.
+    """Returns copies of the closed tracks with their new identities and reasons, in the same order.
 
     The linker's gallery must be empty, and it starts from whatever it has learned. Finalised tracks keep their
     identities, and others may join them. New identities are numbered on from the linker's counter.
     """
     linker.evicts = False
     copies = [Track(replace(track.record), track.notes) for track in tracks]
-    # Serials put tracks in order, and footage may have come in any order.
+    # Serials must follow time, but footage may have arrived in any order, so they are given out again.
     order = sorted(
         range(len(copies)), key=lambda n: (copies[n].record.timeline, copies[n].record.start, copies[n].record.id)
     )

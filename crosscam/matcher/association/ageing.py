@@ -1,4 +1,4 @@
-"""Each timeline's clock, and which tracks it finalises and evicts."""
+"""Keeps each timeline's clock, and decides by it which tracks are finalised and evicted."""
 
 import numpy as np
 from msgspec import Struct
@@ -18,14 +18,14 @@ class Clock(Struct):
     now: float
     earliest: float
     latest: float
-    """The span that its batches have covered since tracks were last finalised."""
+    """`earliest` to `latest` is the span that its batches have covered since tracks were last finalised."""
     revised_at: float = -np.inf
     idle: float = 0.0
     """The seconds of other recordings that have been linked since it last moved."""
 
 
 class Clocks(Struct):
-    """A track ages by its own clock alone, so a replay neither finalises nor evicts what live cameras saw."""
+    """All clocks. A track ages by its own alone, so a replay neither finalises nor evicts what live cameras saw."""
 
     by_name: dict[str, Clock] = {}
     current: str = ""
@@ -39,13 +39,10 @@ class Clocks(Struct):
         if not (clock := self.by_name.get(name)):
             clock = self.by_name[name] = Clock(time, time, time)
         clock.now = time
-        if time > clock.latest:
-            clock.latest = time
-        elif time < clock.earliest:
-            clock.earliest = time
+        clock.earliest, clock.latest = min(clock.earliest, time), max(clock.latest, time)
 
     def take_overdue(self, gallery: Gallery) -> np.ndarray:
-        """The slots of the closed tracks that are too old to revise. It starts a new span on every clock."""
+        """Returns the slots of the closed tracks that are too old to revise, and starts a new span on every clock."""
         spans = {name: clock.latest - clock.earliest for name, clock in self.by_name.items() if name != LIVE_CLOCK}
         for name, span in spans.items():
             # The clock of a finished recording stands still, so other recordings have to age its tracks.
@@ -70,7 +67,7 @@ def evictable(gallery: Gallery) -> np.ndarray:
     The latest people stay however old they are, since hubness and the calibration are measured on them.
     """
     slots = gallery.slots()[::-1]
-    if not gallery.column["finalised"].any():
+    if not gallery.columns["finalised"].any():
         return slots[:0]
     tracks = gallery.columns[slots]
     finalised = tracks["finalised"]
@@ -81,10 +78,10 @@ def evictable(gallery: Gallery) -> np.ndarray:
     order = np.lexsort((~finalised, group))
     rank = np.empty(len(slots), np.int64)
     rank[order] = np.arange(len(order)) - np.searchsorted(group[order], group[order])
-    # A track stays while it is the proof that a revisable one in its view shows someone else.
+    # A track stays while it overlaps a revisable one in its view, since that proves them to be different people.
     _, view = np.unique(tracks["view"], return_inverse=True)
     revisable_from = np.full(len(slots), np.inf)
     np.minimum.at(revisable_from, view[~finalised], tracks["start"][~finalised])
     leaving = slots[finalised & (tracks["end"] < revisable_from[view]) & ~(wanted[group] & (rank < KEPT_TRACKS))]
-    leaving = leaving[~np.isin(gallery.column["serial"][leaving], gallery.appearance.cohort)]
+    leaving = leaving[~np.isin(gallery.columns["serial"][leaving], gallery.appearance.cohort)]
     return np.array([slot for slot in leaving.tolist() if not gallery.tracks[slot].record.open], np.int64)

@@ -1,4 +1,4 @@
-"""Learns what in an embedding is the site and the camera, so that what remains is the person."""
+"""Learns and removes what the site and each camera add to an embedding, so that what remains is the person."""
 
 from typing import NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ CROP_NOISE = 0.35
 """The noise in one crop, relative to what stays the same throughout a track."""
 SITE_PRIOR_PEOPLE = 5.0
 CAMERA_PRIOR_PEOPLE = 8.0
-"""A mean over this many people is half believed. With one person, the mean would be that person."""
+"""A mean over this many people gets half its full weight. A mean over one person would just be that person."""
 BIAS_HALF_LIFE_TRACKS = 100
 WHITENING_PRIOR = 0.25
 WHITENING_PRIOR_TRACKS = 1300
@@ -48,7 +48,7 @@ def sum_by(labels: np.ndarray, values: np.ndarray, groups: int, weights: np.ndar
 
 
 class Cohort(NamedTuple):
-    """One track each of the latest people. How alike someone is to their nearest strangers here is their hubness."""
+    """One track each of the latest people. A track's hubness is its similarity to its nearest strangers among them."""
 
     embeddings: np.ndarray
     slots: np.ndarray
@@ -82,21 +82,21 @@ class Appearance(Struct):
         return unit(centred @ self.whitening if len(self.whitening) else centred)
 
     def cosine(self, first: np.ndarray, second: np.ndarray, camera: int) -> float:
-        """Between two corrected vectors of one camera. It is far quicker than two calls of `corrected`."""
+        """The cosine of two vectors of one camera after correction. It is far quicker than calling `corrected`."""
         pair = np.array((first, second)) - self.biases[min(camera, len(self.biases) - 1)]
         pair = pair @ self.whitening if len(self.whitening) else pair
         (first_square, product), (_, second_square) = (pair @ pair.T).tolist()
         return product / max(first_square * second_square, 1e-12) ** 0.5
 
     def as_cohort(self, slots: np.ndarray, vectors: np.ndarray, cameras: np.ndarray) -> Cohort:
-        """From the cohort's tracks that are in the gallery. A few people tell nothing about hubness."""
+        """Builds the cohort from its tracks in the gallery. It is empty if they are too few to measure hubness."""
         people = len(slots) if len(slots) >= SMALLEST_COHORT else 0
         embeddings = np.rint(COHORT_SCALE * self.corrected(vectors[:people], cameras[:people])).astype(np.int16)
         weight = HUBNESS_WEIGHT * people / (people + HUBNESS_PRIOR_PEOPLE)
         return Cohort(embeddings, slots[:people], self.usual_hubness, weight)
 
     def relearned(self, vectors: np.ndarray, people: np.ndarray, cameras: np.ndarray, count: int) -> "Appearance":
-        """From identified tracks in order of age, on a site with `count` cameras. It has no cohort yet."""
+        """Learns new corrections, with no cohort yet, from identified tracks, oldest first, of `count` cameras."""
         biases, seen = _biases(vectors, people, cameras, count)
         # A camera that has been quiet keeps what is known of it, until its new tracks outweigh that.
         before = np.pad(self.people, (0, count - len(self.people))) / 2
@@ -108,7 +108,7 @@ class Appearance(Struct):
 
 
 def _biases(vectors: np.ndarray, people: np.ndarray, cameras: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each person counts once, and a camera's recent tracks count most, which follows day and night."""
+    """Each camera's bias and number of people. A person counts once, and recent tracks most, to follow the light."""
     _, person, tracks = np.unique(people, return_inverse=True, return_counts=True)
     site_mean = (1 / tracks[person]).astype(np.float32) @ vectors / len(tracks)
     site_bias = site_mean * (len(tracks) - 1) / (len(tracks) - 1 + SITE_PRIOR_PEOPLE)

@@ -15,28 +15,28 @@ from crosscam.matcher.association.routes import CAMERA_CODES
 SAME, SAME_SPREAD, STRANGERS, STRANGER_SPREAD = range(4)
 """The columns of a table of distributions. A spread is a standard deviation."""
 WITHIN, ACROSS = range(2)
-"""Its first two rows."""
+"""The first two rows of that table: for pairs within a camera, and across cameras."""
 
 CROPS_TO_TRACKS = (0.75, 0.65)
-"""How far two tracks of a person get, from strangers towards two crops of one track: within a camera, and across."""
+"""Where one person's tracks score, from strangers (0) to two crops of one track (1): within a camera, and across."""
 PRIOR_PAIRS, SAME_PRIOR_PAIRS, CAMERA_PRIOR_PAIRS = 3.0, 20.0, 30.0
-"""How many pairs an expectation counts for: at least, at most, and for a pair of cameras."""
+"""The number of pairs that a prior counts as: at least, at most, and for a pair of cameras."""
 MOST_EXCUSED, TRUSTED_PAIRS = 0.85, 4
 """Until about this many links have shown how low one person can score, most of a poor score is excused."""
 PRESUMED_WEIGHT = 0.3
-"""What a pair counts for when only the linker's own judgement says what it is."""
+"""The weight of a pair whose label comes only from the linker's own decisions."""
 MISSED_FROM = 0.55
-"""Presumed strangers who get this far towards two crops of one track may be a missed link, and are left out."""
+"""Presumed strangers who score above this, on the scale of CROPS_TO_TRACKS, may be a missed link and are left out."""
 STRANGER_SPREADS = (0.06, 0.2)
 """The bounds of the strangers' spread. A few identical people seen together must not rule out every link."""
 SPREAD_RATIOS = (1.2, 1.3)
 """The bounds of one person's spread, in strangers' spreads. Links understate it, and wrong links inflate it."""
 SHORTFALL = 0.23
-"""Its least share of the lead over strangers, since a poor view costs a strong model more than a weak one."""
+"""One person's least spread, as a share of the lead over strangers. A poor crop costs a strong model the most."""
 SEPARATION = 3.3
 """One person is expected this many spreads above strangers at least, so that a weak model links little, not wrongly."""
 LEAST_SHARE = 0.4
-"""A cosine that is not this far from strangers towards one person makes no link by appearance."""
+"""A link by appearance needs a cosine at least this share of the way from strangers' mean to one person's."""
 BOLDNESS = 1.05
 """Added to every link's log-odds, since the links that are missed make the learned timing too cautious."""
 
@@ -47,14 +47,14 @@ class Pairs(NamedTuple):
     similarities: np.ndarray
     weights: np.ndarray
     cameras: np.ndarray
-    """(2, pairs)."""
+    """(2, pairs): the two tracks' cameras."""
 
 
 class Scales(NamedTuple):
     """A calibration as tables to look pairs of cameras up in."""
 
     rows: np.ndarray
-    """(cameras + 1, cameras + 1). The last camera stands for all that have appeared since."""
+    """(cameras + 1, cameras + 1): rows of `distributions`. The last camera stands for all that are newer."""
     distributions: np.ndarray
     least: float
     boldness: float
@@ -63,15 +63,17 @@ class Scales(NamedTuple):
 
 
 class Calibration(Struct):
+    """The distributions of one person's and of strangers' similarities, in rows for kinds of camera pairs."""
+
     distributions: np.ndarray = field(default_factory=lambda: np.array([[0.75, 0.15, 0.35, 0.13]] * 2))
     pairs: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    """The pairs of cameras that the further rows are for."""
+    """The pairs of cameras that the rows after WITHIN and ACROSS are for."""
     linked: int = 0
     """The number of linked pairs that it rests on."""
 
     @classmethod
     def fit(cls, within_tracks: np.ndarray, linked: Pairs, strangers: Pairs) -> "Calibration":
-        """`within_tracks` has, for some tracks, how alike their own crops are."""
+        """Fits the distributions to samples. `within_tracks` has, for some tracks, how alike their own crops are."""
         alike = (0.85 + within_tracks.sum()) / (1 + len(within_tracks))
         # Until strangers have been seen, the more alike a model finds one person, the more alike it finds everyone.
         expected = site = np.array([[np.clip(1 - 3 * (1 - alike), 0.2, 0.42), 0.1]])
@@ -82,8 +84,8 @@ class Calibration(Struct):
             site = _updated(strangers, np.zeros(len(sample.weights), int), expected, 1)
         apart = _updated(strangers, _kinds(strangers), site.repeat(2, axis=0), CAMERA_PRIOR_PAIRS)
         means = apart[:, 0] + np.array(CROPS_TO_TRACKS) * (alike - apart[:, 0])
-        firmness = min(PRIOR_PAIRS + len(within_tracks), SAME_PRIOR_PAIRS)
-        same = _updated(linked, _kinds(linked), np.stack([means, [0.15, 0.15]], axis=1), firmness)
+        prior_pairs = min(PRIOR_PAIRS + len(within_tracks), SAME_PRIOR_PAIRS)
+        same = _updated(linked, _kinds(linked), np.stack([means, [0.15, 0.15]], axis=1), prior_pairs)
 
         codes, counts = np.unique(_codes(linked), return_counts=True)
         codes = codes[counts >= CAMERA_PRIOR_PAIRS / 3]
@@ -102,17 +104,12 @@ class Calibration(Struct):
     def scales(self, cameras: int, boldness: float) -> Scales:
         rows = np.full((cameras + 1, cameras + 1), ACROSS, np.int32)
         np.fill_diagonal(rows[:cameras], WITHIN)
-        first, second = self.pairs // CAMERA_CODES, self.pairs % CAMERA_CODES
+        first, second = np.divmod(self.pairs, CAMERA_CODES)
         rows[first, second] = rows[second, first] = 2 + np.arange(len(self.pairs))
         same, _, strangers, _ = self.distributions[:2].T
         least = float((strangers + LEAST_SHARE * (same - strangers)).min())
-        return Scales(
-            rows,
-            self.distributions,
-            least,
-            BOLDNESS + boldness,
-            MOST_EXCUSED / (1 + (self.linked / TRUSTED_PAIRS) ** 2),
-        )
+        excused = MOST_EXCUSED / (1 + (self.linked / TRUSTED_PAIRS) ** 2)
+        return Scales(rows, self.distributions, least, BOLDNESS + boldness, excused)
 
 
 def _selection_bias(linked: Pairs, spread: float) -> float:
@@ -145,12 +142,12 @@ def _places(codes: np.ndarray, pairs: Pairs) -> np.ndarray:
     return np.where(np.append(codes, -1)[places] == own, places, len(codes))
 
 
-def _updated(pairs: Pairs, labels: np.ndarray, expected: np.ndarray, firmness: float) -> np.ndarray:
-    """Each label's mean and spread, where `expected` counts as much as `firmness` pairs."""
+def _updated(pairs: Pairs, labels: np.ndarray, expected: np.ndarray, prior_pairs: float) -> np.ndarray:
+    """Each label's mean and spread, where `expected` counts as much as `prior_pairs` pairs."""
     count = len(expected)
     seen, total, squares = (
         np.bincount(labels, pairs.weights * pairs.similarities**power, count)[:count] for power in range(3)
     )
     scatter = squares - total**2 / np.maximum(seen, 1e-9)
-    means = (firmness * expected[:, 0] + total) / (firmness + seen)
-    return np.stack([means, np.sqrt((firmness * expected[:, 1] ** 2 + scatter) / (firmness + seen))], axis=1)
+    means = (prior_pairs * expected[:, 0] + total) / (prior_pairs + seen)
+    return np.stack([means, np.sqrt((prior_pairs * expected[:, 1] ** 2 + scatter) / (prior_pairs + seen))], axis=1)

@@ -14,37 +14,31 @@ from numba.extending import intrinsic
 
 from crosscam.matcher.association.compiling import entry, inner
 from crosscam.matcher.association.route_tables import Neighbours
+from crosscam.matcher.association.routes import padded
 from crosscam.matcher.association.timing import LONGEST_GAP_SECONDS
 
 WORDS = 4
 BITS = 64 * WORDS
 NEAREST = 6
-"""Identities taken from the whole gallery by appearance alone."""
+"""The number of candidates taken from the whole gallery by appearance alone."""
 ALONG_ROUTES = 8
-"""Identities taken from the cameras that people come from and go to, by appearance and time."""
+"""The number taken from the cameras that people come from and go to, by appearance and time."""
 BITS_PER_LOG_SECOND = 3.0
-"""What a longer time between two tracks costs a candidate along a route, beside its Hamming distance."""
+"""Along a route, a candidate costs its Hamming distance plus this times the logarithm of the time between."""
 SCANNED_TRACKS = 3
 """Routes are followed from an identity's first track, and from this many of its last."""
 LONGEST_TRACK_SECONDS = 310.0
-"""Detect ends a track before this."""
+"""No track is this long, because detect ends them sooner."""
 CONTINUING = 8
-"""Identities taken because they end just before a track in its own view, or begin just after it."""
+"""The number taken because they end just before a track in its own view, or begin just after it."""
 
 
-def enlarged(array: np.ndarray, rows: int) -> np.ndarray:
-    larger = np.zeros((rows, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
+class _Arrays(NamedTuple):
+    """An `Index` as the compiled code reads it."""
 
-
-class _Codes(NamedTuple):
     rows: np.ndarray
     codes: np.ndarray
     keys: np.ndarray
-
-
-class _ByCamera(NamedTuple):
     slots: np.ndarray
     starts: np.ndarray
     counts: np.ndarray
@@ -56,9 +50,9 @@ class Index:
     def __init__(self) -> None:
         self.rows = np.zeros(0, np.int32)
         """For each slot of the gallery, its group's row."""
-        self._codes = np.zeros((64, WORDS), np.uint64)
+        self.codes = np.zeros((64, WORDS), np.uint64)
         self._keys = np.zeros(64, np.int64)
-        """Zero for a free row."""
+        """Each row's group key, or zero for a free row."""
         self._used, self._free = 0, list[int]()
         self._slots: np.ndarray = np.zeros((4, 64), np.int32)
         self._starts: np.ndarray = np.zeros((4, 64))
@@ -66,28 +60,22 @@ class Index:
         self._found = np.zeros(NEAREST + ALONG_ROUTES + CONTINUING, np.int64)
         self._costs = np.zeros(len(self._found))
 
-    def new_row(self) -> int:
-        if self._free:
-            return self._free.pop()
+    def new_row(self, key: int) -> int:
+        """Takes a row for the group with this key. Its code must be set with `encode` before the next search."""
         if self._used == len(self._keys):
-            self._codes, self._keys = enlarged(self._codes, 2 * self._used), enlarged(self._keys, 2 * self._used)
-        self._used += 1
-        return self._used - 1
+            self.codes, self._keys = padded(self.codes, 2 * self._used), padded(self._keys, 2 * self._used)
+        row = self._free.pop() if self._free else self._used
+        self._keys[row], self._used = key, max(self._used, row + 1)
+        return row
 
     def free_row(self, row: int) -> None:
-        self._keys[row] = self._codes[row] = 0
+        self._keys[row] = self.codes[row] = 0
         self._free.append(row)
-
-    def encode(
-        self, row: int, key: int, slots: np.ndarray, columns: np.ndarray, vectors: np.ndarray, biases: np.ndarray
-    ) -> None:
-        self._keys[row] = key
-        _encode(slots, columns, vectors, biases, self._codes, row)
 
     def add_track(self, camera: int, slot: int, start: float) -> None:
         if camera >= len(self._counts):
             self._slots, self._starts, self._counts = (
-                enlarged(each, 2 * camera) for each in (self._slots, self._starts, self._counts)
+                padded(each, 2 * camera) for each in (self._slots, self._starts, self._counts)
             )
         count = int(self._counts[camera])
         if count == self._slots.shape[1]:
@@ -106,9 +94,8 @@ class Index:
 
     def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: Neighbours) -> list[int]:
         """The keys of the groups that the group with these slots may belong with."""
-        by_camera = _ByCamera(self._slots, self._starts, self._counts)
-        codes = _Codes(self.rows, self._codes[: self._used], self._keys[: self._used])
-        _candidates(self._found, self._costs, slots, columns, codes, by_camera, neighbours)
+        index = _Arrays(self.rows, self.codes, self._keys[: self._used], self._slots, self._starts, self._counts)
+        _candidates(self._found, self._costs, slots, columns, index, neighbours)
         return sorted(set(self._found.tolist()) - {0})
 
 
@@ -118,17 +105,14 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 @entry()
-def _encode(
+def encode(
     slots: np.ndarray, columns: np.ndarray, vectors: np.ndarray, biases: np.ndarray, codes: np.ndarray, row: int
 ) -> None:
-    """Embeddings that are wider than a code are folded onto it."""
+    """Sets a row of `codes` from a group's tracks. Embeddings that are wider than a code are folded onto it."""
     total = np.zeros(BITS, np.float32)
     for slot in slots:
-        weight, vector, bias = (
-            columns[slot].reliability,
-            vectors[slot],
-            biases[min(columns[slot].camera, len(biases) - 1)],
-        )
+        track, vector = columns[slot], vectors[slot]
+        weight, bias = track.reliability, biases[min(track.camera, len(biases) - 1)]
         for first in range(0, len(vector), BITS):
             for bit in range(min(BITS, len(vector) - first)):
                 total[bit] += weight * (vector[first + bit] - bias[first + bit])
@@ -149,7 +133,7 @@ def _distance(codes: np.ndarray, first: int, second: int) -> int:
 
 @inner()
 def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
-    """Keeps the cheapest keys in order, each once. The lower key wins a tie."""
+    """Inserts a key into a sorted list of the cheapest keys, which holds each once. The lower key wins a tie."""
     place = len(keys) - 1
     for known in range(len(keys)):
         if keys[known] == key:
@@ -163,74 +147,60 @@ def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
 
 @entry(_nrt=False)
 def _candidates(
-    found: np.ndarray,
-    costs: np.ndarray,
-    slots: np.ndarray,
-    columns: np.ndarray,
-    codes: _Codes,
-    by_camera: _ByCamera,
-    neighbours: Neighbours,
+    found: np.ndarray, costs: np.ndarray, slots: np.ndarray, columns: np.ndarray, index: _Arrays, neighbours: Neighbours
 ) -> None:
-    """Fills `found` with group keys, and with zeros where there are too few. `costs` is room to work in."""
+    """Fills `found` with group keys, and with zeros where there are too few. `costs` is scratch space."""
     found[:], costs[:] = 0, np.inf
     routed, continuing = NEAREST, NEAREST + ALONG_ROUTES
-    own, worst = codes.rows[slots[0]], BITS
-    for row in range(len(codes.keys)):
-        distance = _distance(codes.codes, own, row)
-        if distance <= worst and row != own and codes.keys[row]:
-            _offer(found[:routed], costs[:routed], codes.keys[row], float(distance))
+    own, worst = index.rows[slots[0]], BITS
+    for row in range(len(index.keys)):
+        distance = _distance(index.codes, own, row)
+        if distance <= worst and row != own and index.keys[row]:
+            _offer(found[:routed], costs[:routed], index.keys[row], float(distance))
             worst = int(min(costs[routed - 1], BITS))
     for place in range(len(slots)):
         if columns[slots[place]].entry[2]:
-            _offer_continuing(found[continuing:], costs[continuing:], slots[place], columns, codes, by_camera)
+            _offer_continuing(found[continuing:], costs[continuing:], slots[place], columns, index)
         if not 0 < place < len(slots) - SCANNED_TRACKS:
             track = columns[slots[place]]
-            _offer_routed(found[routed:continuing], costs[routed:continuing], track, own, codes, by_camera, neighbours)
+            _offer_routed(found[routed:continuing], costs[routed:continuing], track, own, index, neighbours)
 
 
 @inner()
-def _offer_continuing(
-    found: np.ndarray, costs: np.ndarray, slot: int, columns: np.ndarray, codes: _Codes, by_camera: _ByCamera
-) -> None:
+def _offer_continuing(found: np.ndarray, costs: np.ndarray, slot: int, columns: np.ndarray, index: _Arrays) -> None:
     """Offers the groups of the tracks that end where this one begins, or begin where it ends."""
     track = columns[slot]
-    starts = by_camera.starts[track.camera, : by_camera.counts[track.camera]]
+    starts = index.starts[track.camera, : index.counts[track.camera]]
     for place in range(np.searchsorted(starts, track.start - LONGEST_TRACK_SECONDS), len(starts)):
         if starts[place] > track.end + LONGEST_GAP_SECONDS:
             break
-        other, row = columns[by_camera.slots[track.camera, place]], codes.rows[by_camera.slots[track.camera, place]]
+        other, row = columns[index.slots[track.camera, place]], index.rows[index.slots[track.camera, place]]
         before, after = (other, track) if other.start < track.start else (track, other)
         seconds = abs(after.start - before.end)
-        if row != codes.rows[slot] and seconds < LONGEST_GAP_SECONDS and before.exit[2] and after.entry[2]:
+        if row != index.rows[slot] and seconds < LONGEST_GAP_SECONDS and before.exit[2] and after.entry[2]:
             moved = math.hypot(after.entry[0] - before.exit[0], after.entry[1] - before.exit[1])
-            _offer(found, costs, codes.keys[row], moved / after.entry[2] + seconds / LONGEST_GAP_SECONDS)
+            _offer(found, costs, index.keys[row], moved / after.entry[2] + seconds / LONGEST_GAP_SECONDS)
 
 
 @inner()
 def _offer_routed(
-    found: np.ndarray,
-    costs: np.ndarray,
-    track: np.record,
-    own: int,
-    codes: _Codes,
-    by_camera: _ByCamera,
-    neighbours: Neighbours,
+    found: np.ndarray, costs: np.ndarray, track: np.record, own: int, index: _Arrays, neighbours: Neighbours
 ) -> None:
     """Offers the groups of the tracks that the track's neighbouring cameras saw within a likely time."""
     if track.camera + 1 >= len(neighbours.first):
         return
     for route in range(neighbours.first[track.camera], neighbours.first[track.camera + 1]):
         camera, reach = neighbours.cameras[route], neighbours.reaches[route]
-        if camera >= len(by_camera.counts):
+        if camera >= len(index.counts):
             continue
-        starts = by_camera.starts[camera, : by_camera.counts[camera]]
+        starts = index.starts[camera, : index.counts[camera]]
         for place in range(np.searchsorted(starts, track.start - reach), len(starts)):
             if starts[place] > track.end + reach:
                 break
-            row = codes.rows[by_camera.slots[camera, place]]
-            distance = _distance(codes.codes, own, row)
+            row = index.rows[index.slots[camera, place]]
+            distance = _distance(index.codes, own, row)
             if distance <= costs[-1] and row != own:
                 seconds = max(0.0, starts[place] - track.end, track.start - starts[place])
                 cost = distance + BITS_PER_LOG_SECOND * math.log1p(seconds / 30)
                 if cost <= costs[-1]:
-                    _offer(found, costs, codes.keys[row], cost)
+                    _offer(found, costs, index.keys[row], cost)

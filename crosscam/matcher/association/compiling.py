@@ -16,7 +16,7 @@ _CACHE = platformdirs.user_cache_path("crosscam") / "numba" / _SOURCES.hexdigest
 
 
 def entry(**options: Any) -> Callable[[Function], Function]:
-    """For a function that Python calls. It keeps the GIL, since getting that back takes longer than most calls."""
+    """Compiles a function that Python calls. It holds the GIL, since retaking that takes longer than most calls."""
 
     def decorate(function: Function) -> Function:
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
@@ -29,7 +29,7 @@ def entry(**options: Any) -> Callable[[Function], Function]:
 
 
 def inner(*, allocates: bool = False, **options: Any) -> Callable[[Function], Function]:
-    """For a function that only compiled code calls.
+    """Compiles a function that only compiled code calls.
 
     Unless it `allocates`, numba counts no references to its arguments, which would take most of its time.
     """

@@ -1,4 +1,4 @@
-"""Quick log-odds for the two questions that come up outside a revision: whether to cut, and whom to retrieve."""
+"""Quick log-odds for two decisions outside a revision: whether to cut a track, and which old identity to retrieve."""
 
 from collections.abc import Sequence
 
@@ -14,14 +14,14 @@ from crosscam.store.records import TrackRecord
 
 
 def odds_of_staying(linker: Linker, track: Track, vector: np.ndarray, weight: float) -> float:
-    """That new crops of a track, with this mean and weight, show the person of its earlier ones."""
+    """The log-odds that new crops of a track, with this mean and weight, show the person of its earlier ones."""
     gallery = linker.gallery
     cosine = gallery.appearance.cosine(gallery.vectors[track.slot], vector, gallery.camera_number(track.record.camera))
     return _by_appearance(linker, cosine, reliability(track.record.weight), reliability(weight), WITHIN)
 
 
 def odds_of_return(linker: Linker, pairs: Sequence[tuple[int, TrackRecord]], vectors: np.ndarray) -> np.ndarray:
-    """That each identity of the gallery is the person of an evicted track, which has the vector of the same place."""
+    """For pairs of an identity and an evicted track, the log-odds of one person. `vectors` are those tracks'."""
     gallery, old = linker.gallery, linker.gallery.rows_for([record for _, record in pairs])
     groups = [gallery.groups[identity].slots for identity, _ in pairs]
     gallery.normalise(np.concatenate(groups))

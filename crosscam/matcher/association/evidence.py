@@ -15,11 +15,11 @@ from crosscam.matcher.association.timing import chain_odds, continuity_odds, gap
 
 WEIGHT, CONTINUITY, FORBIDDEN, DISTRIBUTIONS = range(4)
 LAYERS = DISTRIBUTIONS + 4
-"""What is known of a pair of tracks, in a form that adds up over groups. The last four are `Scales.distributions`."""
+"""The layers are facts about a pair of tracks that add up over groups. The last four are `Scales.distributions`."""
 
 HOPELESS = -5.0
 """With appearance this far against a link, its timing is not worked out."""
-MOST_DOUBT = 7.0
+MOST_AGAINST = 7.0
 """A lone crop may show someone in front, so it speaks against a link by at most this times its reliability squared."""
 NEVER = -600.0
 
@@ -34,7 +34,7 @@ class Knowledge(NamedTuple):
 
 @inner()
 def gather(label: int, labels: np.ndarray, problem: Problem, knowledge: Knowledge) -> None:
-    """Threads the tracks with this label into a list in order of time, and fills in their group."""
+    """Chains the tracks with this label into a linked list in order of time, and fills in their group."""
     group = problem.groups[label]
     group.head, group.key, group.weight, group.finalised = -1, problem.key, 0, False
     for place in range(len(labels) - 1, -1, -1):
@@ -51,7 +51,7 @@ def gather(label: int, labels: np.ndarray, problem: Problem, knowledge: Knowledg
 
 @inner()
 def add_pair(sums: np.ndarray, first: int, second: int, problem: Problem, knowledge: Knowledge) -> None:
-    """Adds the LAYERS of the tracks at two places."""
+    """Adds the layers of the pair of tracks at these two places to `sums`."""
     before, after = problem.tracks[min(first, second)], problem.tracks[max(first, second)]
     scales, timing, weight = knowledge.scales, knowledge.timing, before.reliability * after.reliability
     origin, destination = min(before.camera, len(scales.rows) - 1), min(after.camera, len(scales.rows) - 1)
@@ -71,7 +71,7 @@ def add_pair(sums: np.ndarray, first: int, second: int, problem: Problem, knowle
 def link_odds(
     sums: np.ndarray, first: int, second: int, rival: int, problem: Problem, knowledge: Knowledge
 ) -> tuple[float, float, float]:
-    """The odds for two groups, from the sums of their pairs' LAYERS; appearance's share of them; and the similarity.
+    """Returns two groups' log-odds, appearance's part of them, and their similarity, from their pairs' summed layers.
 
     The `rival` group's identity, like the one under revision, is left out of the hubness.
     """
@@ -79,13 +79,13 @@ def link_odds(
     if sums[FORBIDDEN] or (one.finalised and other.finalised):
         return -np.inf, 0.0, np.nan
     if not weight:
-        # With no crop to go by, only a trajectory that carries on can link: likely timing is no reason to believe.
+        # With no crop to go by, only a continued trajectory can link. Likely timing alone is not enough.
         return math.log(sums[CONTINUITY] + math.exp(NEVER)), 0.0, np.nan
     similarity = similarity_of(first, second, (problem.key, problem.groups[rival].key), problem, knowledge.cohort)
     at = DISTRIBUTIONS
     expected = sums[at] / weight, sums[at + 1] / weight, sums[at + 2] / weight, sums[at + 3] / weight
     appearance = appearance_odds(similarity, one.weight, other.weight, expected) + knowledge.scales.boldness
-    appearance, timing = max(appearance, -MOST_DOUBT * min(one.weight, other.weight) ** 2), NEVER
+    appearance, timing = max(appearance, -MOST_AGAINST * min(one.weight, other.weight) ** 2), NEVER
     if appearance > HOPELESS:
         timing = chain_odds(one.head, other.head, problem, knowledge.timing) - one.chain - other.chain
     excuse = max(0.0, -appearance) * knowledge.scales.excused

@@ -4,13 +4,13 @@ import bisect
 import functools
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from msgspec import Struct
 
 from crosscam.matcher.association import candidates
 from crosscam.matcher.association.appearance import NEAREST_IN_COHORT, Appearance, normalise, reliability
+from crosscam.matcher.association.routes import padded
 from crosscam.store.records import TrackRecord
 
 MOST_DOUBLES = 6
@@ -44,7 +44,7 @@ class Notes(Struct, omit_defaults=True, gc=False):
     """Centre x and y, height, and velocity x and y, as the track began."""
     exit: tuple[float, ...] = ()
     finalised: bool = False
-    """Only a correction or a relink can still change its identity."""
+    """Whether only a correction or a relink can still change its identity."""
 
 
 class Track(Struct, gc=False):
@@ -65,12 +65,11 @@ class Track(Struct, gc=False):
 
 
 def clock_of(record: TrackRecord) -> str:
-    """Live cameras share the site's timeline with dated recordings, but not their clock."""
+    """The name of a track's clock. Live cameras share the site's timeline with dated recordings, but not a clock."""
     return LIVE_CLOCK if record.live else record.timeline
 
 
-@dataclass(slots=True)
-class Group:
+class Group(Struct, gc=False):
     """The tracks of one identity that are in the gallery."""
 
     row: int
@@ -96,12 +95,13 @@ class Gallery:
         """The positive keys of `groups`, in order."""
         dimensions = appearance.biases.shape[1]
         self.columns = np.zeros(0, COLUMNS)
-        self.column = _views(self.columns)
-        """The same by name, which is much quicker for single values."""
+        """A record for each slot, for compiled code and for reading whole rows."""
+        self.column = _by_name(self.columns)
+        """The same memory by field, kept for speed: `columns[name]` builds a new array at every use."""
         self.vectors = np.zeros((0, dimensions), np.float32)
         """The weighted mean of each track's crops, as the model embedded them. Zero for a track with no crop."""
         self.embeddings = np.zeros((0, dimensions), np.float32)
-        """The same after `Appearance`'s corrections. `normalise` brings a row up to date."""
+        """The vectors after `Appearance`'s corrections. `normalise` brings a row up to date."""
         self.index = candidates.Index()
         self._camera_numbers = {name: number for number, name in enumerate(cameras)}
         self._by_id: dict[str, Track] = {}
@@ -119,14 +119,14 @@ class Gallery:
         return [self.tracks[slot] for slot in self.groups[group].slots.tolist()]
 
     def slots(self) -> np.ndarray:
-        """Those in use, in order of their tracks' serials."""
+        """The slots in use, in order of their tracks' serials."""
         serials = self.column["serial"]
         used = np.flatnonzero(serials)
         return used[np.argsort(serials[used])]
 
     def open_tracks(self, up_to_serial: int) -> list[Track]:
         column = self.column
-        # An open track from video is held for ever, and one from a crops.csv beyond its end so far.
+        # Only an open track is held beyond its end: for ever if it is from video, or to its last row in a crops.csv.
         slots = np.flatnonzero((column["held_until"] > column["end"]) & (column["serial"] <= up_to_serial))
         return [self.tracks[slot] for slot in slots.tolist()]
 
@@ -136,7 +136,7 @@ class Gallery:
         return column["group"][wanted & ~column["finalised"]].tolist()
 
     def rows_for(self, records: Sequence[TrackRecord]) -> np.ndarray:
-        """COLUMNS with the identity, camera and times of tracks that need not be in the gallery."""
+        """Rows of COLUMNS with the identity, camera and times of tracks that need not be in the gallery."""
         rows = np.zeros(len(records), COLUMNS)
         rows["camera"] = [self.camera_number(record.camera) for record in records]
         rows["timeline"] = [code_of(record.timeline) for record in records]
@@ -198,47 +198,38 @@ class Gallery:
         slot = track.slot
         self._leave(track)
         self.index.remove_track(self._camera_numbers[track.record.camera], slot)
-        if (place := self._cohort_places.pop(slot, None)) is not None:
-            self.cohort.embeddings[place] = 0
+        self.cohort.embeddings[self.cohort.slots == slot] = 0
         self.columns[slot], self.vectors[slot], self.embeddings[slot] = FREE_ROW, 0, 0
         del self.tracks[slot], self._by_id[track.record.id]
         self._free.append(slot)
 
     def use(self, appearance: Appearance) -> None:
-        """Changes the corrections. Embeddings follow as they are needed, so that a large gallery causes no pause."""
+        """Changes the corrections. Embeddings are updated on demand, so that a large gallery causes no pause."""
         self.appearance = appearance
         self.column["normalised"][:] = False
         self._changed_groups = set(self.groups)
         slots = np.flatnonzero(np.isin(self.column["serial"], appearance.cohort))
         slots = slots[np.argsort(self.column["serial"][slots])]
         self.cohort = appearance.as_cohort(slots, self.vectors[slots], self.column["camera"][slots])
-        self._cohort_places = {slot: place for place, slot in enumerate(self.cohort.slots.tolist())}
 
     def normalise(self, slots: np.ndarray) -> None:
         """Brings these rows of `embeddings`, and their nearest in the cohort, up to date."""
-        appearance = self.appearance
-        normalise(
-            slots,
-            self.columns,
-            self.vectors,
-            appearance.biases,
-            appearance.whitening,
-            self.cohort.embeddings,
-            self.embeddings,
-        )
+        biases, whitening = self.appearance.biases, self.appearance.whitening
+        normalise(slots, self.columns, self.vectors, biases, whitening, self.cohort.embeddings, self.embeddings)
 
     def current_index(self) -> candidates.Index:
         """The nearest-neighbour index, with the codes of all changed groups made anew."""
+        biases = self.appearance.biases
         for key in self._changed_groups:
             if group := self.groups.get(key):
-                self.index.encode(group.row, key, group.slots, self.columns, self.vectors, self.appearance.biases)
+                candidates.encode(group.slots, self.columns, self.vectors, biases, self.index.codes, group.row)
         self._changed_groups.clear()
         return self.index
 
     def _join(self, track: Track) -> None:
         key = self.column["group"][track.slot] = track.group
         if not (group := self.groups.get(key)):
-            group = self.groups[key] = Group(self.index.new_row(), np.zeros(0, np.int64))
+            group = self.groups[key] = Group(self.index.new_row(key), np.zeros(0, np.int64))
             if key > 0:
                 bisect.insort(self.identities, key)
         slots = group.slots.tolist()
@@ -262,10 +253,10 @@ class Gallery:
         size = len(self.columns)
         larger = size + max(64, size // 2)
         self.columns, self.vectors, self.embeddings, self.index.rows = (
-            candidates.enlarged(each, larger) for each in (self.columns, self.vectors, self.embeddings, self.index.rows)
+            padded(each, larger) for each in (self.columns, self.vectors, self.embeddings, self.index.rows)
         )
-        self.column, self._free = _views(self.columns), list(range(larger - 1, size - 1, -1))
+        self.column, self._free = _by_name(self.columns), list(range(larger - 1, size - 1, -1))
 
 
-def _views(columns: np.ndarray) -> dict[str, np.ndarray]:
+def _by_name(columns: np.ndarray) -> dict[str, np.ndarray]:
     return {name: columns[name] for name in COLUMNS.names or ()}

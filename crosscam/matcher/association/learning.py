@@ -14,8 +14,7 @@ from crosscam.matcher.association.route_tables import Neighbours, StatedLink, Ti
 from crosscam.matcher.association.routes import RouteCounts
 from crosscam.matcher.association.similarity import USUAL_RELIABILITY, similarities
 
-ROUTE_HALF_LIFE_TRACKS = 10_000
-"""For each camera."""
+ROUTE_HALF_LIFE_TRACKS_PER_CAMERA = 10_000
 CALIBRATION_TRACKS = 3000
 """The size of the sample. It takes the latest identities whole, since a large site's latest tracks hold no links."""
 LINKED_STEPS = (1, 2, 3, 5)
@@ -40,7 +39,7 @@ class Learned(Struct):
     """Counted anew each time, so that a link which is taken back is unlearned."""
     cameras: int = 0
     people: int = 0
-    """How many of each the site had when this was learned."""
+    """The site's numbers of cameras and people when this was learned."""
     stated: list[StatedLink] = []
 
     @property
@@ -52,7 +51,7 @@ class Learned(Struct):
         return Tables(scales, *route_tables(self.routes, self.stated, self.cameras, self.people))
 
     def count_routes(self, gallery: Gallery, finalising: np.ndarray) -> None:
-        """`finalising` holds the slots of the tracks that are counted now for good."""
+        """Counts the recent transitions again, and moves those of the `finalising` slots to the permanent counts."""
         slots = gallery.slots()
         slots = slots[gallery.columns["group"][slots] > 0]
         if not len(slots):
@@ -61,7 +60,7 @@ class Learned(Struct):
         tracks, leaving = gallery.columns[slots], np.isin(slots, finalising)
         self.recent_routes = RouteCounts.of(tracks, ~tracks["finalised"] & ~leaving)
         if leaving.any():
-            kept = 0.5 ** (leaving.sum() / len(gallery.cameras) / ROUTE_HALF_LIFE_TRACKS)
+            kept = 0.5 ** (leaving.sum() / len(gallery.cameras) / ROUTE_HALF_LIFE_TRACKS_PER_CAMERA)
             self.finalised_routes = self.finalised_routes.plus(RouteCounts.of(tracks, leaving), kept)
 
 
@@ -92,7 +91,7 @@ def _compare(gallery: Gallery, slots: np.ndarray, pairs: np.ndarray) -> tuple[np
 
 
 def calibrate(gallery: Gallery) -> Calibration:
-    """From the linker's own links and non-links, and from the people who were seen together."""
+    """Fits a calibration to the linker's own links and non-links, and to the people who were seen together."""
     slots = _clear_slots(gallery)
     _, newest, person = np.unique(gallery.columns["group"][slots][::-1], return_index=True, return_inverse=True)
     slots = slots[np.sort(np.argsort(-newest[person][::-1], kind="stable")[-CALIBRATION_TRACKS:])]

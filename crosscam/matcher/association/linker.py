@@ -23,9 +23,9 @@ STEP_SECONDS = 0.5
 REVISE_SECONDS = 5.0
 """New tracks are placed at every step, and identities that have changed are revised this often."""
 SWEEP_PER_TRACK = 0.7
-"""Each new track pays for this many revisions of other identities, which take turns."""
+"""Other identities take turns to be revised, this many for each track that closes."""
 LEARN_AFTER_NEWS, LARGE_LEARN_AFTER_NEWS = 0.4, 1.2
-"""The site is learned again after this much news for each track in the gallery, so the cost for a track is constant."""
+"""News is new crops and ended tracks. Learning waits for this much per track, so its cost per track is constant."""
 LARGE_FROM_TRACKS = 1500
 """Tracks beyond this number count at the second rate, since they change what has been learned less."""
 APPEARANCE_PATIENCE = 2.0
@@ -50,13 +50,13 @@ class Counters(Struct):
 
 
 class Agenda(Struct):
-    """What the linker has still to do. It depends on the footage alone, so that a restart changes no result."""
+    """What the linker has still to do. This depends on the footage alone, so that a restart changes no result."""
 
     clocks: Clocks = field(default_factory=Clocks)
     waiting: set[int] = set()
     """The serials of unidentified tracks that have changed since they were last compared."""
     changed: set[int] = set()
-    """The identities that have."""
+    """The identities that have changed since they were last revised."""
     unsearched: set[int] = set()
     """The identities that are due a search of the long-term gallery."""
     sweep_credit: float = 0.0
@@ -75,9 +75,11 @@ def _enough_news(tracks: int) -> float:
 
 
 class Linker:
-    """The linking algorithm. It lists what it changes in `changes`, `noted` and `unsaved`, for its owner to store.
+    """Assigns tracks to identities, and revises recent assignments.
 
-    `links` replaces the site's stated links. `boldness` is added to the log-odds of every link.
+    Its owner moves time on with `advance`, calls `add` and `reconsider` as tracks begin and grow, and stores what
+    `changes`, `noted` and `unsaved` list. `links` replaces the site's stated links, and `boldness` is added to the
+    log-odds of every link.
     """
 
     def __init__(
@@ -118,7 +120,7 @@ class Linker:
         return self.agenda.clocks.clock.now
 
     def advance(self, clock: str, time: float, *, step: bool = True) -> bool:
-        """Moves a clock on, before the tracks of that moment are added. True if it first took a step that was due."""
+        """Moves a clock on. Call it before adding that moment's tracks. Returns whether it first ran `step`."""
         clocks = self.agenda.clocks
         before, clocks.current = clocks.by_name.get(clock), clock
         if due := step and before is not None and time // STEP_SECONDS != before.now // STEP_SECONDS:
@@ -135,7 +137,7 @@ class Linker:
             self.unsaved.add("cameras")
 
     def note(self, track: Track) -> None:
-        """Call it after a change to a track's notes."""
+        """Records that a track's notes have changed."""
         self.gallery.update(track)
         self.noted[track.record.id] = track
 
@@ -144,7 +146,7 @@ class Linker:
         self.noted[track.record.id] = track
 
     def reconsider(self, track: Track, news: float = 1) -> None:
-        """Call it when a track has gained a crop, has ended, or has lasted long enough to count."""
+        """Schedules a revision for a track that has gained a crop, has ended, or has lasted long enough to count."""
         agenda, record = self.agenda, track.record
         if record.identity:
             agenda.changed.add(record.identity)
@@ -184,7 +186,7 @@ class Linker:
         self.changes.reassign(record, identity)
 
     def retire(self, identity: int, successor: int | None, correction: int | None = None) -> None:
-        """Call it after the event that took the identity's last track away."""
+        """Ends an identity. The latest event must be the one that took its last track away."""
         self.counters.people -= 1
         self.changes.successors[identity] = successor
         time = self.changes.events[-1].time
@@ -193,7 +195,7 @@ class Linker:
     def step(self, *, patient: bool = True) -> None:
         """Does what has become due by the current clock. Unless `patient`, no new track waits for more crops."""
         agenda, clock = self.agenda, self.agenda.clocks.clock
-        self._announce(patient=patient)
+        self._place_waiting(patient=patient)
         if abs(clock.now - clock.revised_at) < REVISE_SECONDS:
             return
         clock.revised_at = clock.now
@@ -207,7 +209,7 @@ class Linker:
         agenda = self.agenda
         if not (clocks := agenda.unfinished - (set() if live else {LIVE_CLOCK})):
             return
-        self._announce(patient=LIVE_CLOCK in agenda.unfinished - clocks)
+        self._place_waiting(patient=LIVE_CLOCK in agenda.unfinished - clocks)
         for _ in range(FINAL_ROUNDS):
             self._revise_changed()
             self.learn(afresh=True)
@@ -241,7 +243,7 @@ class Linker:
         self.tables = learned.tables(self._boldness)
 
     def replace_routes(self, routes: RouteCounts) -> None:
-        """With counts that cover every closed track. Those are finalised, so that none is counted again."""
+        """Adopts route counts that cover every closed track, and finalises those so that none is counted again."""
         for track in self.gallery.tracks.values():
             if not (track.record.open or track.notes.finalised):
                 self.finalise(track)
@@ -249,14 +251,14 @@ class Linker:
         self.learn(afresh=True)
 
     def admit(self, tracks: Sequence[tuple[TrackRecord, np.ndarray | None]], identities: Iterable[int]) -> None:
-        """Brings evicted identities' tracks back into the gallery, and revises the identities that resemble them."""
+        """Brings evicted identities' tracks back into the gallery, and revises the `identities` that resemble them."""
         for record, vector in [each for each in tracks if each[0].identity not in self.gallery.groups]:
             if record.identity and not self.gallery.get(record.id):
                 self.add(Track(record, Notes(record.end, finalised=True)), vector)
         for identity in identities:
             self._revise(identity)
 
-    def _announce(self, *, patient: bool) -> None:
+    def _place_waiting(self, *, patient: bool) -> None:
         """Places the unidentified tracks that have changed. A first link waits a moment for the second crop."""
         waiting, gallery = self.agenda.waiting, self.gallery
         for serial in sorted(waiting):

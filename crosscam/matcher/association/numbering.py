@@ -1,4 +1,4 @@
-"""Gives the parts of a regrouped identity their numbers, changing as few as it can."""
+"""Chooses the identity numbers for the parts of a regrouped identity, changing as few as it can."""
 
 from collections.abc import Container, Sequence
 
@@ -10,9 +10,9 @@ POOR_SECONDS = 5.0
 
 
 def heir(parts: dict[int, list[Track]], joining: Container[int]) -> int:
-    """The label of the part that takes the number along. `joining` holds the labels of those that join a candidate.
+    """The label of the part that keeps the identity's number. `joining` has the labels of those that join another.
 
-    That is the part with the finalised tracks, or else the largest that will count as somebody.
+    That is the part with the finalised tracks, or else the largest that will have an identity.
     """
 
     def claim(label: int) -> tuple[bool, bool, int]:
@@ -23,7 +23,7 @@ def heir(parts: dict[int, list[Track]], joining: Container[int]) -> int:
 
 
 def surviving_number(tracks: Sequence[Track]) -> int | None:
-    """Of the identities that meet, the one with finalised tracks stays, or else the oldest."""
+    """The number that these tracks keep when merged: that of the finalised ones, or else the oldest."""
     numbered = [(not track.notes.finalised, track.record.identity) for track in tracks if track.record.identity]
     return min(numbered)[1] if numbered else None
 

@@ -13,12 +13,12 @@ NONE, FIRST = cast(int, np.int64(-1)), cast(int, np.int64(0))
 GROUP = np.dtype(
     [
         ("head", np.int64),  # Its first track, or -1 if it has none.
-        ("key", np.int64),  # That of the gallery's group that it stands for.
+        ("key", np.int64),  # The key of the gallery's group that it stands for.
         ("weight", np.float64),  # The sum of its tracks' reliabilities.
-        ("chain", np.float64),  # The odds of its own timing.
+        ("chain", np.float64),  # The log-odds of its own tracks' timing.
         ("near_cosines", np.float32, HUBNESS_NEIGHBOURS + 2),  # To its nearest in the cohort, best first.
         ("near_keys", np.int64, HUBNESS_NEIGHBOURS + 2),
-        ("finalised", np.bool_),  # Whether any of its tracks is.
+        ("finalised", np.bool_),  # Whether any of its tracks is finalised.
     ],
     align=True,
 )
@@ -27,7 +27,7 @@ GROUP = np.dtype(
 class Problem(NamedTuple):
     columns: np.ndarray
     embeddings: np.ndarray
-    """The gallery's arrays."""
+    """`columns` and `embeddings` are the gallery's arrays."""
     slots: np.ndarray
     tracks: np.ndarray
     """The rows of `columns` at those slots. A track is known by its place here."""
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     groups: np.ndarray
     centroids: np.ndarray
     key: int
-    """That of the identity under revision."""
+    """The key of the identity under revision."""
 
 
 @inner(allocates=True)

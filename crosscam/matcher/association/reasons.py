@@ -1,4 +1,4 @@
-"""Why a track has its identity, and how sure that is."""
+"""Works out why a track has its identity, and how probable that is."""
 
 import math
 
@@ -29,7 +29,7 @@ REASONS = np.dtype(
 
 @inner(allocates=True)
 def explain(reasons: np.record, place: int, labels: np.ndarray, problem: Problem, knowledge: Knowledge) -> None:
-    """Judges a track against its group's earlier tracks, and against every other group. The first has no link.
+    """Judges a track against its group's earlier tracks, and against every other group. A first track has no link.
 
     Judging it against the later ones too would let two strangers' tracks each vouch for their own kind. It uses the
     problem's last SPARE_GROUPS.
@@ -68,7 +68,7 @@ def explain(reasons: np.record, place: int, labels: np.ndarray, problem: Problem
     new_link = _differs(reasons.travel_seconds, track.travel_seconds, 0.1)
     reasons.changed = new_link or _differs(reasons.probability, track.probability, NOTABLE_CHANGE)
 
-    # The spare groups have taken over the links of the track's own list.
+    # Gathering the spare groups overwrote the linked list of the track's own group, so it is rebuilt.
     following = -1
     for other in range(len(labels) - 1, -1, -1):
         if labels[other] == label:

@@ -16,7 +16,7 @@ from crosscam.matcher.association.similarity import add_scaled, dot
 from crosscam.matcher.association.timing import LONGEST_GAP_SECONDS, gap_between
 
 LEAST_GAIN = 1.2
-"""In log-odds, for a change to an identity of several tracks. Without it, borderline tracks would keep moving."""
+"""The log-odds that a change to an identity of several tracks must gain, or borderline tracks would keep moving."""
 WORST_ODDS = -50.0
 """Keeps a track that cannot stay from counting as an infinite gain wherever it goes."""
 
@@ -164,7 +164,7 @@ def _best_move(parts: int, leaving: int, labels: np.ndarray, problem: Problem, k
             if groups[other].head >= 0:
                 odds = link_odds(between[other], leaving, other, other, problem, knowledge)[0]
                 if odds - staying > best:
-                    # Again with the same strangers behind both odds, or the branch would move back and forth.
+                    # Both odds must leave the same rival out of the hubness, or the branch would move back and forth.
                     gain = odds - _odds_of_staying(between[rest], leaving, other, problem, knowledge)
                     best, move = (gain, (branch, other)) if gain > best else (best, move)
     return move
@@ -172,7 +172,7 @@ def _best_move(parts: int, leaving: int, labels: np.ndarray, problem: Problem, k
 
 @inner()
 def _odds_of_staying(sums: np.ndarray, leaving: int, rival: int, problem: Problem, knowledge: Knowledge) -> float:
-    """For a branch and the rest of its identity, which is group 0. Even, if the branch is the whole."""
+    """The log-odds that a branch belongs with the rest of its identity, group 0. Zero if there is no rest."""
     if problem.groups[0].head < 0:
         return 0.0
     return max(WORST_ODDS, link_odds(sums, leaving, FIRST, rival, problem, knowledge)[0])

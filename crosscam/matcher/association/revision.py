@@ -1,9 +1,8 @@
-"""One revision: takes an identity apart, joins its tracks anew, and says what that changes."""
+"""Revises one identity: takes it apart, regroups its tracks, and reports what that changes."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Container
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,23 +18,19 @@ LOOSE_TRACKS = 24
 SUREST, SMALLEST_RIVAL = 0.999, 0.001
 
 
-class Revision(NamedTuple):
-    moves: list[tuple[Track, int | None]]
-    """The tracks that change their identity, each with its new one."""
-    reasons: list[tuple[Track, Reasons | None]]
-    """The tracks whose reasons have changed enough to be worth a write."""
-
-
 def revise(
     key: int, gallery: Gallery, tables: Tables, waiting: Container[int], new_identity: Callable[[], int]
-) -> Revision:
-    """Revises the gallery's group with this key. Tracks whose serials are `waiting` for their turn are left alone."""
+) -> tuple[list[tuple[Track, int | None]], list[tuple[Track, Reasons | None]]]:
+    """Revises the gallery's group with this key. Tracks whose serials are `waiting` for their turn are left alone.
+
+    Returns the tracks that move, each with its new identity, and those whose reasons changed notably, with the reasons.
+    """
     own = gallery.groups[key].slots
     finalised = gallery.column["finalised"][own]
     if finalised.any():
         own = own[np.argsort(~finalised, kind="stable")]
     if not (loose := min(LOOSE_TRACKS, len(own) - int(np.count_nonzero(finalised)))):
-        return Revision([], [])
+        return [], []
     found = gallery.current_index().candidates(own, gallery.columns, tables.neighbours)
     keys = [key, *(each for each in found if -each not in waiting)]
     groups = [own, *(gallery.groups[each].slots for each in keys[1:])]
@@ -60,7 +55,7 @@ def revise(
             moves += [(track, number) for track in (*joined, *part) if track.record.identity != number]
             numbers[label] = number or 0
     changed = rows["changed"].nonzero()[0].tolist()
-    return Revision(moves, [(tracks[place], _reasons(rows[place], numbers, gallery.cameras)) for place in changed])
+    return moves, [(tracks[place], _reasons(rows[place], numbers, gallery.cameras)) for place in changed]
 
 
 def _reasons(row: np.void, numbers: dict[int, int], cameras: list[str]) -> Reasons | None:

@@ -13,9 +13,9 @@ PRIOR_SECONDS = 60.0
 """The time between a camera's tracks that is expected before any has been seen."""
 FINE_BINS, COARSE_BINS = 0.8, 3.5
 FINE_PRIOR, COARSE_PRIOR, SITE_PRIOR = 3.0, 7.0, 10.0
-"""Travel times are smoothed finely, coarsely and over the site. Each leans on the next by this many transitions."""
+"""Travel times are smoothed finely, coarsely and site-wide. Each takes the next as a prior of this many transitions."""
 DESTINATION_PRIOR = 4.0
-"""The transitions from each camera that are expected to go just anywhere."""
+"""Each camera starts with this many transitions that lead to any camera at all."""
 REVERSE_WEIGHT = 0.5
 DISCOUNT = 1.3
 """Taken off each count, so that a link cannot vouch for itself."""
@@ -30,9 +30,9 @@ USUAL_WALK_SECONDS = 120
 SCANNED_ODDS = 0.01
 """Candidates are sought along a route for as long as its timing alone gives these odds."""
 TRACK_SECONDS = 30.0
-"""Added to that time, since tracks are looked up by their start."""
+"""Added to the time that is searched along a route, since tracks are looked up by their start."""
 RETURN_CHANCE = 0.3
-"""That someone in another timeline is one of the people known, shared among all of them."""
+"""The chance that someone in another timeline is one of the known people. It is shared among all of them."""
 RETURN_PRIOR_PEOPLE = 100.0
 ANOTHER_DAY_SECONDS = 6 * 3600.0
 """Within a timeline that chance is learned, from the transitions that took longer than this."""
@@ -51,7 +51,7 @@ class Timing(NamedTuple):
     """The odds that a track follows another, against its showing someone new, as tables of logarithms.
 
     The odds are `by_gap[route, bin] + leaving[origin] + arriving[destination]`, less the logarithm of the earlier
-    track's length where the two overlap. The last camera stands for all that have appeared since.
+    track's length where the two overlap. The last camera stands for all that are newer.
     """
 
     routes: np.ndarray
@@ -76,7 +76,7 @@ class Neighbours(NamedTuple):
     first: np.ndarray
     cameras: np.ndarray
     reaches: np.ndarray
-    """The seconds within which to look."""
+    """For each neighbour, the seconds within which to search."""
 
 
 def route_tables(
@@ -121,7 +121,7 @@ def route_tables(
 
 
 def _length_odds(seen: np.ndarray) -> np.ndarray:
-    """Where everyone passes two cameras, a third track is unlikely. Where all pass many, a lone one is."""
+    """The log-odds for each length of a chain. Where everyone passes two cameras, a third track is unlikely."""
     lengths = np.arange(LONGEST_CHAIN + 1)
     ending = (seen.sum() + 1) / (seen @ lengths + 2)
     expected = seen.sum() * ending * (1 - ending) ** (lengths - 1.0)
@@ -166,14 +166,12 @@ def _neighbours(origins: np.ndarray, destinations: np.ndarray, reaches: np.ndarr
     pairs, pair = np.unique(both, return_inverse=True)
     longest = np.zeros(len(pairs))
     np.maximum.at(longest, pair, np.tile(reaches, 2))
-    pairs, longest = pairs[longest > 0], longest[longest > 0]
-    return Neighbours(
-        np.searchsorted(pairs // CAMERA_CODES, np.arange(cameras + 1)), pairs % CAMERA_CODES, longest + TRACK_SECONDS
-    )
+    first, second = np.divmod(pairs[longest > 0], CAMERA_CODES)
+    return Neighbours(np.searchsorted(first, np.arange(cameras + 1)), second, longest[longest > 0] + TRACK_SECONDS)
 
 
 def _as_counts(stated: Sequence[StatedLink]) -> RouteCounts:
-    """A stated link counts as a few transitions already seen, each way."""
+    """Counts each stated link as a few transitions already seen, each way."""
     codes, counts = [np.zeros(0, np.int64)], [np.zeros(0)]
     for first, second, least, most in stated:
         low, high = bin_of(np.array([least, most or least + USUAL_WALK_SECONDS]))

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 BIN_SECONDS = 8.0
 BIN_GROWTH = 0.1
 BINS = 108
-"""The first is for tracks that overlap. The others widen with the time, as walks vary, up to four days."""
+"""Bin 0 is for tracks that overlap. The others reach four days, and widen because longer walks vary more."""
 EDGES = BIN_SECONDS * np.expm1(BIN_GROWTH * np.arange(BINS))
 """Bin `n` holds the gaps from edge `n - 1` to edge `n`."""
 CAMERA_CODES = 1 << 20
@@ -18,7 +18,7 @@ CAMERA_CODES = 1 << 20
 LONGEST_CHAIN = 32
 
 QUIET_SECONDS = 600.0
-"""A camera's rate of tracks leaves out whatever a pause lasts beyond this, such as the night."""
+"""A longer pause, such as the night, counts as only this long in a camera's rate of tracks."""
 
 
 def bin_of(gaps: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class RouteCounts(Struct):
 
     @classmethod
     def of(cls, tracks: np.ndarray, counted: np.ndarray) -> "RouteCounts":
-        """From rows of the gallery's columns. Only the `counted` ones, and the transitions into them, are counted."""
+        """Counts the `counted` ones among these rows of the gallery's columns, and the transitions into them."""
         before, cameras = predecessors(tracks), tracks["camera"].astype(np.int64)
         arrivals = np.flatnonzero(counted & (before >= 0))
         gaps = tracks["start"][arrivals] - tracks["end"][before[arrivals]]
@@ -81,9 +81,8 @@ class RouteCounts(Struct):
         counts = np.bincount(places, np.append(own_share * self.counts, other.counts)).astype(np.float32)
         cameras = max(len(self.traffic), len(other.traffic))
         traffic = own_share * padded(self.traffic, cameras) + padded(other.traffic, cameras)
-        return RouteCounts(
-            codes[counts > 0.05], counts[counts > 0.05], traffic, own_share * self.lengths + other.lengths
-        )
+        kept = counts > 0.05
+        return RouteCounts(codes[kept], counts[kept], traffic, own_share * self.lengths + other.lengths)
 
     def histograms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each route's origin and destination, and its transitions by bin."""
@@ -93,5 +92,8 @@ class RouteCounts(Struct):
         return routes // CAMERA_CODES, routes % CAMERA_CODES, counts
 
 
-def padded(traffic: np.ndarray, cameras: int) -> np.ndarray:
-    return np.pad(traffic, ((0, cameras - len(traffic)), (0, 0)))
+def padded(array: np.ndarray, rows: int) -> np.ndarray:
+    """A copy of the array with rows of zeros added, up to this number of rows."""
+    larger = np.zeros((rows, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger

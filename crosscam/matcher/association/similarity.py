@@ -9,13 +9,13 @@ from crosscam.matcher.association.compiling import entry, inner
 from crosscam.matcher.association.problem import HUBNESS_NEIGHBOURS, NONE, Problem, new_problem
 
 USUAL_RELIABILITY = 0.85
-"""That of the tracks that the calibration describes, which have two or three crops."""
+"""The reliability of the tracks that the calibration describes, which have two or three crops."""
 TRACK_CORRELATION = 0.15
 """How much of their error the tracks of one group share, such as a pose or a carried bag."""
 PERSISTENT_SHARE = 0.06
 """The share of one person's variance that more tracks do not average away."""
 LOOK_ALIKE_GROWTH = 0.45
-"""Look-alikes gain from more tracks too: one person's gain, raised to this power."""
+"""Look-alikes also score higher with more tracks, by one person's gain raised to this power."""
 CROWDING, CROWDING_TRACKS = 2.0, 40.0
 """How much more of its hubness counts against a very large group, and the size at which half of that does."""
 SAME_SCALE, STRANGER_SCALE = 0.39, 0.58
@@ -24,7 +24,7 @@ SAME_SCALE, STRANGER_SCALE = 0.39, 0.58
 
 @entry(_nrt=False)
 def appearance_odds(similarity: float, first: float, second: float, expected: tuple[float, ...]) -> float:
-    """How much a similarity speaks for one person.
+    """The log-odds that two groups with this similarity are one person.
 
     `first` and `second` are the two groups' sums of reliabilities, and `expected` is a row of `Scales.distributions`.
     """
@@ -94,7 +94,7 @@ def holds(values: np.ndarray, wanted: int) -> bool:
 
 @inner()
 def _hubness(group: np.record, first_key: int, second_key: int) -> float:
-    """The group's mean cosine to its nearest strangers. The two identities in question are not known to be such."""
+    """The group's mean cosine to its nearest strangers. The two identities being compared are left out."""
     total, count = 0.0, 0
     for rank in range(len(group.near_keys)):
         key = group.near_keys[rank]

@@ -11,7 +11,7 @@ from crosscam.matcher.association.route_tables import USUAL_WALK_SECONDS, Timing
 LONGEST_GAP_SECONDS = 4.0
 POSITION_SD = 0.15
 DRIFT_SD = 0.25
-"""In heights of the person, and heights a second."""
+"""POSITION_SD is in units of the person's height, and DRIFT_SD in heights a second."""
 HEIGHT_SD = 0.15
 CONTINUATION_ODDS = 30.0
 COASTING_SECONDS = 2.0
@@ -19,7 +19,7 @@ COASTING_SECONDS = 2.0
 
 @inner()
 def gap_between(other: np.record, track: np.record) -> float:
-    """Positive where the track came after the other, and zero where they overlap."""
+    """The seconds between two tracks: positive if `track` came after `other`, and zero if they overlap."""
     return max(track.start - other.end, 0.0) - max(other.start - track.end, 0.0)
 
 
@@ -41,7 +41,7 @@ def continuity_odds(before: np.record, after: np.record) -> float:
 
 @inner()
 def transition_odds(before: np.record, after: np.record, timing: Timing) -> float:
-    """That the person of one track appears next in the other, against its showing someone new."""
+    """The odds that the person of one track appears next in the other, against its showing someone new."""
     newest, gap = len(timing.routes) - 1, after.start - before.end
     origin, destination = min(before.camera, newest), min(after.camera, newest)
     odds, route = timing.leaving[origin] + timing.arriving[destination], timing.routes[origin, destination]
