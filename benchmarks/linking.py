@@ -61,7 +61,7 @@ def embedded_batches(scene: Path, embedder: Embedder) -> Iterator[TrackBatch]:
         yield from reid.handle(list(detect.handle(message)) if isinstance(message, VideoChunk) else [message])
 
 
-def feed(batches: list[TrackBatch], models: SiteModels, folder: Path) -> None:
+def link_batches(batches: list[TrackBatch], models: SiteModels, folder: Path) -> None:
     with SiteStore(folder, Site()) as store, Writer(store.history) as writer, threadpool_limits(1):
         matcher = start_matcher(store, writer, models, Site(), live=False)
         for batch in batches:
@@ -79,7 +79,7 @@ def runner(scene: Path, cache: Path, reid: str, embeddings: Path | None) -> Call
     if not cached.exists():
         cache.mkdir(parents=True, exist_ok=True)
         cached.write_bytes(msgspec.msgpack.encode(list(embedded_batches(scene, embedder))))
-    return functools.partial(feed, msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch]), models)
+    return functools.partial(link_batches, msgspec.msgpack.decode(cached.read_bytes(), type=list[TrackBatch]), models)
 
 
 def main() -> None:

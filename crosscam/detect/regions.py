@@ -119,21 +119,17 @@ def _packed(areas: np.ndarray, scales: np.ndarray) -> list[Mosaic]:
 
 def detect_in_mosaics(picture: np.ndarray, mosaics: list[Mosaic], detector: Detector) -> np.ndarray:
     """Returns what `Detector.detect` does for the picture, but only within the mosaics' regions."""
-    found = np.vstack([each for mosaic in mosaics for each in _detect_on(mosaic, picture, detector)])
-    found = found[(found[:, 2:4] - found[:, :2] >= 2).all(axis=1)]
-    return found[np.argsort(-found[:, 4], kind="stable")]
-
-
-def _detect_on(mosaic: Mosaic, picture: np.ndarray, detector: Detector) -> list[np.ndarray]:
-    pixels = np.full((MOSAIC_HEIGHT, MOSAIC_WIDTH, 3), PADDING_GREY, np.uint8)
-    for (left, top, right, bottom), (x, y, x_end, y_end) in mosaic:
-        pixels[y:y_end, x:x_end] = cv2.resize(picture[top:bottom, left:right], (x_end - x, y_end - y))
-    found = detector.detect(pixels)
-    centres = boxes.centre_and_size(found[:, :4])[:, :2]
     by_region = []
-    for box, place in np.reshape(mosaic, (-1, 2, 2, 2)):
-        own = found[((place[0] <= centres) & (centres < place[1])).all(axis=1)]
-        shares = ((own[:, :4].reshape(-1, 2, 2) - place[0]) / (place[1] - place[0])).clip(0, 1)
-        own[:, :4] = (box[0] + shares * (box[1] - box[0])).reshape(-1, 4)
-        by_region.append(own)
-    return by_region
+    for mosaic in mosaics:
+        pixels = np.full((MOSAIC_HEIGHT, MOSAIC_WIDTH, 3), PADDING_GREY, np.uint8)
+        for (left, top, right, bottom), (x, y, x_end, y_end) in mosaic:
+            pixels[y:y_end, x:x_end] = cv2.resize(picture[top:bottom, left:right], (x_end - x, y_end - y))
+        found = detector.detect(pixels)
+        centres = boxes.centre_and_size(found[:, :4])[:, :2]
+        for box, place in np.reshape(mosaic, (-1, 2, 2, 2)):
+            own = found[((place[0] <= centres) & (centres < place[1])).all(axis=1)]
+            shares = ((own[:, :4].reshape(-1, 2, 2) - place[0]) / (place[1] - place[0])).clip(0, 1)
+            own[:, :4] = (box[0] + shares * (box[1] - box[0])).reshape(-1, 4)
+            by_region.append(own[(own[:, 2:4] - own[:, :2] >= 2).all(axis=1)])
+    found = np.vstack(by_region)
+    return found[np.argsort(-found[:, 4], kind="stable")]

@@ -53,11 +53,10 @@ class DetectStage:
 
     def handle(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
         """Takes a camera's next chunk, and yields the batches that are ready. Undecodable frames are skipped."""
-        key = chunk.feed
-        if chunk.source.kind == "live":
-            yield from self._handle_live(chunk)
-            return
-        if key not in self._cameras:
+        return self._handle_live(chunk) if chunk.source.kind == "live" else self._handle_recorded(chunk)
+
+    def _handle_recorded(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
+        if (key := chunk.feed) not in self._cameras:
             self._cameras[key] = _Camera(self._detector)
         yield from self._cameras[key].handle(chunk, lookahead=2 * CORES // len(self._cameras))
         if chunk.last and not chunk.continues_in:
@@ -112,7 +111,7 @@ class _Pending(NamedTuple):
     info: FrameInfo
     detections: Future[Detections] | None
     checkpoint_at_chunk: int | None
-    shown: bool
+    previewed: bool
 
 
 class _Camera:
@@ -158,12 +157,12 @@ class _Camera:
             if checkpoint is not None:
                 self._checkpointed_at = frame.time
                 self.sampler.reset()  # So that a checkpoint need not hold the sampler.
-            shown = self._show_if_due(frame)  # First, since two threads must not convert one frame at once.
+            previewed = self._preview_if_due(frame)  # Before the detector's thread reads the frame's pixels.
             detections = self.sampler.sample(frame)
             info = FrameInfo(frame.source.id, frame.number, frame.time, frame.height)
-            self._pending.append(_Pending(info, detections, checkpoint, shown))
+            self._pending.append(_Pending(info, detections, checkpoint, previewed))
 
-    def _show_if_due(self, frame: Frame) -> bool:
+    def _preview_if_due(self, frame: Frame) -> bool:
         camera, due = frame.source.camera, not frame.repeats and frame.time - self._previewed_at >= PREVIEW_SECONDS
         if not (due and self._audience and self._audience.watches(camera)):
             return False
@@ -176,12 +175,8 @@ class _Camera:
     def track(self, lookahead: int) -> Iterator[TrackBatch]:
         """Tracks the pending frames. It waits for the detector only while over `lookahead` samples are pending."""
         while self._pending:
-            info, detections, checkpoint_at_chunk, shown = self._pending[0]
-            if (
-                detections
-                and not detections.done()
-                and sum(each.detections is not None for each in self._pending) <= lookahead
-            ):
+            info, future, checkpoint_at_chunk, previewed = self._pending[0]
+            if future and not future.done() and sum(each.detections is not None for each in self._pending) <= lookahead:
                 return
             self._pending.popleft()
             unsent = self._frames > self._sent_frames
@@ -189,9 +184,9 @@ class _Camera:
                 yield self._batch(info.time, info.source, checkpoint_at_chunk)
             if self._frames == self._sent_frames:
                 self._sent_time = info.time
-            self._tracker.update(info, detections.result() if detections else None)
+            self._tracker.update(info, future.result() if future else None)
             self._frames, self._time = info.number, info.time
-            self._preview_time = info.time if shown else self._preview_time
+            self._preview_time = info.time if previewed else self._preview_time
 
     def _finish(self, chunk: VideoChunk) -> TrackBatch:
         assert self._decoder

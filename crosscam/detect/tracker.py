@@ -198,9 +198,8 @@ def _follow(track: TrackState, expected: Motion, detections: Detections, index: 
     if margin < SWITCH_MARGIN:
         track.switch_candidates.append(((expected.time + track.motion.time) / 2, SWITCH_MARGIN - margin))
         track.may_have_switched = True
-    track.motion = expected.corrected(
-        detections.boxes[index], max(0.1, min(1, detections.scores[index] / 0.7) * visible)
-    )
+    trust = max(0.1, min(1, detections.scores[index] / 0.7) * visible)
+    track.motion = expected.corrected(detections.boxes[index], trust)
     track.colours = track.colours + 0.3 * visible * (detections.colours[index] - track.colours)
     track.observations.append((expected.time, detections.boxes[index]))
     track.hits += 1
@@ -221,11 +220,8 @@ def _consider_crop(track: TrackState, detections: Detections, index: int) -> Non
         waited = now - max(track.cropped_at, track.poorly_cropped_at)
         wanted = quality >= 2 * USABLE_QUALITY and waited >= POOR_CROP_PATIENCE * gap
     if wanted and (track.best_crop is None or quality > track.best_crop[0]):
-        track.best_crop = (
-            quality,
-            now,
-            cut(detections.picture, detections.boxes[index] * len(detections.picture)).copy(),
-        )
+        pixels = cut(detections.picture, detections.boxes[index] * len(detections.picture))
+        track.best_crop = (quality, now, pixels.copy())
 
 
 def _take_crop(track: TrackState) -> list[Crop]:

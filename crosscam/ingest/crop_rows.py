@@ -114,9 +114,8 @@ def read_batches(
             end, held_until = crops[-1].time, ends[name] + shift
             if end != held_until:
                 begun[name] = track, number + 1
-            segments.append(
-                Segment(track, number, source.id, crops[0].time, end, held_until, end == held_until, crops, name=name)
-            )
+            start, closed = crops[0].time, end == held_until
+            segments.append(Segment(track, number, source.id, start, end, held_until, closed, crops, name=name))
         if position > after:
             last = position == count
             watermark = then if last else times[position] + shift

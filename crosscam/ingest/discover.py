@@ -77,9 +77,7 @@ def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None =
             recording.footage, recording.fingerprint = video.probe(recording.path), video.fingerprint(recording.path)
         recording.fps = site.camera(recording.camera).fps or recording.fps
         if recording.kind == "frames" and not recording.fps:
-            log.warning(
-                "%s: taken as %d frames a second; set fps in a site file if not", recording.path, video.USUAL_FPS
-            )
+            log.warning("%s: assuming %d frames a second; a site file can set fps", recording.path, video.USUAL_FPS)
         kept = cameras[recording.camera].setdefault(recording.fingerprint + str(recording.clock), recording)
         if kept is not recording:
             log.warning("%s: skipped, as it is a copy of %s", recording.path, kept.path)

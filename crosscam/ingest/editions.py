@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from crosscam.ingest.crop_rows import SAME_MOMENT_SECONDS, Rows, StoredPart
-from crosscam.ingest.plan import PlannedRecording
+from crosscam.ingest.plan import Plan, PlannedRecording
 from crosscam.messages import Crop
 from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
@@ -21,7 +21,7 @@ Moments = list[tuple[float, int]]
 """A track's rows, as their times on the timeline and their places among the camera's rows."""
 
 
-def without_stored_rows(plan: list[list[PlannedRecording]], store: SiteStore) -> list[list[PlannedRecording]]:
+def without_stored_rows(plan: Plan, store: SiteStore) -> Plan:
     """Returns the plan with each crops.csv's tracks marked that are stored from an earlier version of it.
 
     Such a file moves to the earlier version's timeline, and the run's other new files move with it.
@@ -49,7 +49,8 @@ def _marked(planned: PlannedRecording, store: SiteStore) -> PlannedRecording:
     by_view = defaultdict(list)
     since, until = source.start - SAME_MOMENT_SECONDS, source.start + planned.recording.seconds + SAME_MOMENT_SECONDS
     for track in store.history.tracks_in(source.camera, since, until):
-        if track.source != source.id and (own := moments.get(track.name or "")) and _overlap(track, own):
+        own = moments.get(track.name or "") if track.source != source.id else None
+        if own and track.start <= own[-1][0] + SAME_MOMENT_SECONDS and own[0][0] <= track.end + SAME_MOMENT_SECONDS:
             by_view[track.view].append(track)
     # Another day's undated file can have the same cameras, names and times, but not the same crops.
     tracks = next((each for each in by_view.values() if _share_a_crop(each, moments, rows, store)), None)
@@ -58,10 +59,6 @@ def _marked(planned: PlannedRecording, store: SiteStore) -> PlannedRecording:
     stored = {track.label: StoredPart(track.end, track.id if track.open else None) for track in tracks}
     joined = source if planned.position else replace(source, timeline=tracks[0].timeline, view=tracks[0].view)
     return dataclasses.replace(planned, source=joined, stored=stored)
-
-
-def _overlap(track: TrackRecord, own: Moments) -> bool:
-    return track.start <= own[-1][0] + SAME_MOMENT_SECONDS and own[0][0] <= track.end + SAME_MOMENT_SECONDS
 
 
 def _share_a_crop(tracks: list[TrackRecord], moments: dict[str, Moments], rows: Rows, store: SiteStore) -> bool:

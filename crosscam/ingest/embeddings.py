@@ -59,15 +59,13 @@ def _open(path: Path) -> np.ndarray:
     if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises for a name that is too long
         raise InputError(f"{path}: no such file")
     try:
-        with path.open("rb") as file:
-            if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
-                raise InputError(f"{path}: not a .npy file; write the embeddings with numpy.save")
         mapped = np.lib.format.open_memmap(path, mode="r")  # It refuses Python objects, so nothing is unpickled.
-    except InputError:
-        raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except Exception as error:  # NumPy parses the header as Python text, which fails in many ways.
+        with path.open("rb") as file:
+            if file.read(len(np.lib.format.MAGIC_PREFIX)) != np.lib.format.MAGIC_PREFIX:
+                raise InputError(f"{path}: not a .npy file; write the embeddings with numpy.save") from None
         raise InputError(f"{path}: cut short, damaged, or not an array of numbers: {first_line(error)}") from error
     if mapped.dtype.kind != "f" or mapped.itemsize > 8:
         raise InputError(f"{path}: holds {mapped.dtype.name}; embeddings are float16, float32 or float64")

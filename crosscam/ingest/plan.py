@@ -1,5 +1,6 @@
 """Places each camera's recordings on a timeline, and works out how much of them the store already holds."""
 
+import itertools
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -34,10 +35,12 @@ class PlannedRecording:
     """The tracks, by name, that are in the store from an earlier version of this crops.csv."""
 
 
-def place(
-    cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]
-) -> list[list[PlannedRecording]]:
-    """Returns each camera's recordings in order of time. `starts` maps a camera, or None for all, to a start time."""
+Plan = list[list[PlannedRecording]]
+"""Each camera's recordings, in order of time."""
+
+
+def place(cameras: dict[str, list[Recording]], site: Site, starts: Mapping[str | None, str]) -> Plan:
+    """Gives each recording its start and timeline. `starts` maps a camera, or None for all, to a start time."""
     for name in starts.keys() - cameras.keys() - {None}:
         raise InputError(f"a start time is given for {name}, but the cameras are {', '.join(cameras)}")
     site.check_masks_apply(cameras, "FILE")
@@ -58,14 +61,11 @@ def _start_times(recordings: list[Recording], stated: float | None, zone: tzinfo
     if first.clock:
         return _from_names(recordings, zone)
     if first.rows:
-        offsets = [0 if is_dated(each.rows.times[0]) else stated or 0 for each in recordings]
-        timed = [(each.rows.times[0] + offset, each) for each, offset in zip(recordings, offsets, strict=True)]
-        return sorted(timed, key=lambda pair: pair[0])
-    timed, time = [], stated or 0.0
-    for recording in recordings:
-        timed.append((time, recording))
-        time += recording.seconds
-    return timed
+        firsts = [each.rows.times[0] for each in recordings]
+        dated = [time + (0 if is_dated(time) else stated or 0) for time in firsts]
+        return sorted(zip(dated, recordings, strict=True), key=lambda pair: pair[0])
+    starts = itertools.accumulate((each.seconds for each in recordings[:-1]), initial=stated or 0.0)
+    return list(zip(starts, recordings, strict=True))
 
 
 def _from_names(recordings: list[Recording], zone: tzinfo) -> list[tuple[float, Recording]]:
@@ -83,9 +83,8 @@ def _from_names(recordings: list[Recording], zone: tzinfo) -> list[tuple[float, 
             if time < end - 2 * NAME_ROUNDING_SECONDS or any(abs(each - end) < abs(time - end) for each in rivals):
                 continue
             if time > end + 2 * NAME_ROUNDING_SECONDS:
-                log.warning(
-                    "%s: the clocks went back, so its time happened twice; taken as the first", recordings[index].path
-                )
+                path = recordings[index].path
+                log.warning("%s: the clocks went back, so its time happened twice; taken as the first", path)
         timed[index] = time = end if abs(time - end) <= NAME_ROUNDING_SECONDS else time
         end = time + recordings[index].seconds
     return [(time, recordings[index]) for index, time in timed.items()]
@@ -125,9 +124,7 @@ def _planned(timed: list[tuple[float, Recording]], site: Site, undated_timeline:
     return placed
 
 
-def resume(
-    plan: list[list[PlannedRecording]], progress_of: Callable[[str], SourceProgress | None]
-) -> list[list[PlannedRecording]]:
+def resume(plan: Plan, progress_of: Callable[[str], SourceProgress | None]) -> Plan:
     """Returns the plan with each recording's stored progress. New undated files join the stored ones' timeline."""
     stored = {each.source.id: progress for own in plan for each in own if (progress := progress_of(each.source.id))}
     timelines = [each.source.timeline for each in stored.values() if each.source.timeline != SITE_TIMELINE]
@@ -148,7 +145,7 @@ def resume(
     return [list(map(resumed, own, [None, *own])) for own in plan]
 
 
-def unfinished(plan: list[list[PlannedRecording]]) -> list[list[PlannedRecording]]:
+def unfinished(plan: Plan) -> Plan:
     return [left for own in plan if (left := [each for each in own if not each.done])]
 
 

@@ -1,6 +1,7 @@
 """The ingest stage for recordings, which reads them as messages with all cameras in step."""
 
 import heapq
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from crosscam.ingest import crop_rows
 from crosscam.ingest.limits import allow_open_files
-from crosscam.ingest.plan import PlannedRecording
+from crosscam.ingest.plan import Plan, PlannedRecording
 from crosscam.media import video
 from crosscam.messages import Codec, Packet, Run, Source, TrackBatch, VideoChunk
 
@@ -17,7 +18,7 @@ CHUNK_BYTES = 500_000
 PAUSE_SECONDS = 5.0
 
 
-def read_recordings(run: Run, cameras: list[list[PlannedRecording]]) -> Iterator[VideoChunk | TrackBatch]:
+def read_recordings(run: Run, cameras: Plan) -> Iterator[VideoChunk | TrackBatch]:
     """Yields all cameras' messages in order of time, so that none runs ahead and piles up in the matcher."""
     allow_open_files(sum(any(each.recording.footage for each in own) for own in cameras))
     yield from heapq.merge(*(_read_camera(run, own) for own in cameras), key=lambda message: message.time)
@@ -37,10 +38,8 @@ def _read_video(
     run: Run, planned: PlannedRecording, codec: Codec, continues_in: str | None, then: float
 ) -> Iterator[VideoChunk]:
     first = planned.checkpoint.chunk if planned.checkpoint else 0
-    groups = group_packets(planned.source, codec, video.read_packets(planned.source))
-    for number, (time, packets, keyframe, following) in enumerate(groups):
-        if number < first:
-            continue
+    groups = enumerate(group_packets(planned.source, codec, video.read_packets(planned.source)))
+    for number, (time, packets, keyframe, following) in itertools.islice(groups, first, None):
         resume = planned.checkpoint if number == first else None
         chunk = VideoChunk(run, planned.source, number, time, codec, packets, keyframe, resume=resume)
         if following is None:

@@ -152,18 +152,18 @@ class Decoder:
         return self._sparse and shown is not None and shown.width * shown.height >= SKIPPED_FROM_PIXELS
 
     def _decompress(self, data: bytes | None) -> list[av.VideoFrame]:
-        assert self._context
-        compressed = None
-        if data:
+        """Decodes a packet's data. None ends the stream, and returns the frames that were held back."""
+        try:
+            if not self._context:
+                return [av.VideoFrame.from_numpy_buffer(decode_picture(data or b"", self.source.location), "bgr24")]
+            if not data:  # FFmpeg would take an empty packet for the end of the stream.
+                return self._context.decode(None) if data is None else []
             compressed = av.Packet(len(data))  # FFmpeg reads past the end, and pads only packets that it allocates.
             compressed.update(data)
             compressed.is_keyframe = self._all_keyframes
             compressed.pts = self._sent  # A serial number, to know each frame again after reordering.
-        elif data is not None:
-            return []  # FFmpeg would take it for the end of the stream.
-        try:
             return self._context.decode(compressed)
-        except av.FFmpegError:
+        except (av.FFmpegError, InputError):
             self.undecodable += 1
             return []
 
@@ -196,16 +196,9 @@ class Decoder:
         time = self._time_of_next(packet.time)
         if self._may_skip() and opens_chunk is None and time - self._decoded_at < INTRA_GAP_SECONDS:
             return self._next_frame(None, time, None)
-        decoded = self._decompress(packet.data) if self._context else self._read_picture(packet.data)
+        decoded = self._decompress(packet.data)
         self._decoded_at = time if decoded else self._decoded_at
         return self._next_frame(decoded[0] if decoded else None, time, opens_chunk)
-
-    def _read_picture(self, data: bytes) -> list[av.VideoFrame]:
-        try:
-            return [av.VideoFrame.from_numpy_buffer(decode_picture(data, self.source.location), "bgr24")]
-        except InputError:
-            self.undecodable += 1
-            return []
 
     def _time_of_next(self, stated: float | None) -> float:
         if self.source.fps or not self._context:
@@ -230,6 +223,7 @@ class Decoder:
         if kind != self._convertible_kind:
             try:
                 frame.picture()
+                frame.thumbnail(16)
             except av.FFmpegError:
                 self.undecodable += 1
                 return False

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from crosscam.errors import InputError, first_line
+from crosscam.messages import Mask
 
 PADDING_GREY = 114
 """What YOLO models were trained to see around a picture that does not fill their input."""
@@ -23,7 +24,6 @@ BACKDROP = (128, 128, 128)
 CROP_HEIGHT = 256
 """Crops are stored no larger than this, the height of an embedder's input."""
 
-Polygon = Sequence[Sequence[float]]
 
 # MAX_PICTURE_PIXELS is below Pillow's own limit, so its warning would only repeat our error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -117,7 +117,7 @@ def cut(picture: np.ndarray, box: Sequence[float] | np.ndarray) -> np.ndarray:
     return picture[top : max(top + 1, round(box[3])), left : max(left + 1, round(box[2]))]
 
 
-def blank(picture: np.ndarray, masks: Sequence[Polygon]) -> np.ndarray:
+def blank(picture: np.ndarray, masks: Sequence[Mask]) -> np.ndarray:
     """Paints polygons black, in place. Their corners are fractions of the width and height."""
     height, width = picture.shape[:2]
     for polygon in masks:

@@ -166,10 +166,7 @@ def _probe_video(path: Path, container: av.container.InputContainer) -> tuple[Co
     if cause := oversize(first.width, first.height):
         raise InputError(f"{path}: {cause}")
     codec = describe(stream, first)
-    if stream.duration and stream.time_base:
-        seconds = float(stream.duration * stream.time_base)
-    else:
-        seconds = (container.duration or 0) / av.time_base
+    seconds = float((stream.duration or 0) * (stream.time_base or 0)) or (container.duration or 0) / av.time_base
     if 0 < seconds < _longest_step(container):
         return codec, seconds
     return codec, (count + sum(1 for _ in packets)) * codec.interval
@@ -191,7 +188,9 @@ def _first_frame(path: Path, codec: Codec) -> Frame:
     with open_video(path) as container:
         if frame := next(_decoded(Decoder(source, codec), _timed(_Demuxer(container), source)), None):
             return frame
-    raise InputError(f"{path}: its {codec.name} video cannot be decoded from a keyframe; convert it to H.264")
+    raise InputError(
+        f"{path}: its {codec.name} video has no usable keyframe or colour space; convert it to plain H.264"
+    )
 
 
 class _Demuxer:

@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -56,11 +57,11 @@ def test_each_person_gets_a_box_in_every_frame_and_few_crops(detector, videos):
     assert all(batch.preview_time is None for batch in batches)
 
 
-def test_a_still_scene_is_hardly_looked_at(detector, tmp_path, monkeypatch):
-    looks, real = [], detector.detect
-    monkeypatch.setattr(detector, "detect", lambda picture: looks.append(1) or real(picture))
+def test_a_still_scene_is_hardly_sampled(detector, tmp_path, monkeypatch):
+    calls, real = [], detector.detect
+    monkeypatch.setattr(detector, "detect", lambda picture: calls.append(1) or real(picture))
     assert not trajectories(detect(detector, chunks_of(film.write_video(tmp_path / "empty.mp4", film.frames([], 20)))))
-    assert len(looks) <= 4
+    assert len(calls) <= 4
 
 
 def test_resuming_with_someone_in_view_gives_the_very_same_batches(detector, tmp_path):
@@ -68,6 +69,14 @@ def test_resuming_with_someone_in_view_gives_the_very_same_batches(detector, tmp
     batches = detect(detector, chunks)
     assert [bool(batch.segments) for batch in batches if batch.checkpoint] == [True, True]
     assert_resumes(detector, chunks, batches)
+
+
+def test_a_checkpoint_keeps_the_field_names_of_earlier_versions(detector, tmp_path):
+    chunks = chunks_of(film.write_video(tmp_path / "a.mp4", film.frames([("light", 3.5)], 6)))
+    (checkpoint,) = [batch.checkpoint for batch in detect(detector, chunks) if batch.checkpoint]
+    stored = msgspec.msgpack.decode(checkpoint.tracker)
+    assert stored.keys() == {"tracks", "stamps", "looked_at"}
+    assert stored["tracks"][0].keys() >= {"sightings", "looks", "doubts", "in_doubt", "candidate"}
 
 
 def test_a_track_carries_on_from_one_file_into_the_next(detector, tmp_path):
@@ -78,7 +87,7 @@ def test_a_track_carries_on_from_one_file_into_the_next(detector, tmp_path):
     assert [20, 1] in np.column_stack([trajectory["frame"][:-1], trajectory["frame"][1:]]).tolist()
 
 
-def test_people_in_a_large_view_are_followed_through_windows(detector, tmp_path, monkeypatch):
+def test_people_in_a_large_view_are_followed_through_regions_of_interest(detector, tmp_path, monkeypatch):
     def in_a_yard(picture):
         yard = np.full((540, 960, 3), 150, np.uint8)
         yard[300:492, 100:420], yard[30:180, 800 : 800 + standing.shape[1]] = picture, standing
@@ -93,16 +102,16 @@ def test_people_in_a_large_view_are_followed_through_windows(detector, tmp_path,
     assert (len(still), len(walking)) == pytest.approx((70, 30), abs=2)
     assert np.abs(still["box"] - (800, 30, 800 + standing.shape[1], 180)).mean() < 5
     assert np.abs(walking["box"][:, 0] - (110 + (walking["time"] - 3.5) * 230 / 3)).mean() < 5
-    assert shapes.count((540, 960)) == 2 < shapes.count((regions.SHEET_HEIGHT, regions.SHEET_WIDTH))
+    assert shapes.count((540, 960)) == 2 < shapes.count((regions.MOSAIC_HEIGHT, regions.MOSAIC_WIDTH))
     assert_resumes(detector, chunks, batches)
 
 
-def test_a_restless_view_with_nobody_in_it_gets_fewer_looks(detector, tmp_path, monkeypatch):
-    looks, noise = [], np.random.default_rng(0)
-    monkeypatch.setattr(detector, "detect", lambda _: looks.append(1) or np.zeros((0, 5), np.float32))
+def test_a_restless_view_with_nobody_in_it_is_sampled_less(detector, tmp_path, monkeypatch):
+    calls, noise = [], np.random.default_rng(0)
+    monkeypatch.setattr(detector, "detect", lambda _: calls.append(1) or np.zeros((0, 5), np.float32))
     leaves = (np.kron(noise.integers(90, 200, (6, 10, 3)), np.ones((32, 32, 1))).astype(np.uint8) for _ in range(100))
     detect(detector, chunks_of(film.write_video(tmp_path / "a.mp4", leaves)))
-    assert 25 <= len(looks) <= 32
+    assert 25 <= len(calls) <= 32
 
 
 BOXES = st.tuples(st.integers(0, 1800), st.integers(0, 900), st.integers(4, 120), st.integers(4, 180)).map(
@@ -111,16 +120,16 @@ BOXES = st.tuples(st.integers(0, 1800), st.integers(0, 900), st.integers(4, 120)
 
 
 @given(st.lists(BOXES, max_size=8), st.lists(BOXES, max_size=8), st.booleans())
-def test_windows_hold_every_person_and_change_once(detector, people, changes, crowded):
+def test_regions_hold_every_person_and_change_once(detector, people, changes, crowded):
     given = (np.reshape(each, (-1, 4)) for each in (people, changes))
-    sheets = regions.lay_out((1080, 1920), *given, detector, crowded=crowded)
-    if sheets is None:
+    mosaics = regions.lay_out((1080, 1920), *given, detector, crowded=crowded)
+    if mosaics is None:
         return
     wanted = np.reshape(people + changes, (-1, 4))
-    shared = boxes.intersections(wanted, np.reshape([window.box for sheet in sheets for window in sheet], (-1, 4)))
+    shared = boxes.intersections(wanted, np.reshape([region.box for mosaic in mosaics for region in mosaic], (-1, 4)))
     assert (shared.sum(axis=1) == boxes.areas(wanted)).all()
     assert ((shared > 0).sum(axis=1) == 1).all()
-    for sheet in sheets:
-        places = np.array([window.place for window in sheet])
-        assert np.count_nonzero(boxes.intersections(places, places)) == len(sheet)
-        assert (places[:, 2:] <= (regions.SHEET_WIDTH, regions.SHEET_HEIGHT)).all()
+    for mosaic in mosaics:
+        places = np.array([region.place for region in mosaic])
+        assert np.count_nonzero(boxes.intersections(places, places)) == len(mosaic)
+        assert (places[:, 2:] <= (regions.MOSAIC_WIDTH, regions.MOSAIC_HEIGHT)).all()

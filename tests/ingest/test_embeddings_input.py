@@ -38,7 +38,7 @@ def crops_of(cameras):
 
 
 def source_ids(table, embeddings):
-    return [job.source.id for jobs in planned(table, embeddings) for job in jobs]
+    return [each.source.id for own in planned(table, embeddings) for each in own]
 
 
 def with_row(index, value, dtype=np.float32):
@@ -85,10 +85,10 @@ def test_a_source_is_known_by_its_own_embeddings(tmp_path):
 
 
 def test_a_camera_resumes_after_any_batch_with_the_same_batches(tmp_path):
-    ((job,), _) = planned(*tables.write(tmp_path, LINES))
-    whole = batches_of([[job]])
+    ((recording,), _) = planned(*tables.write(tmp_path, LINES))
+    whole = batches_of([[recording]])
     for done, batch in enumerate(whole, 1):
-        assert batches_of([[dataclasses.replace(job, position=batch.position)]]) == whole[done:]
+        assert batches_of([[dataclasses.replace(recording, position=batch.position)]]) == whole[done:]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def clip(path, enters=0):
 def sources(named, site=None, starts=None):
     site = site or Site()
     return [
-        job.source for jobs in plan.place(discover(list(map(str, named)), site), site, starts or {}) for job in jobs
+        each.source for own in plan.place(discover(list(map(str, named)), site), site, starts or {}) for each in own
     ]
 
 
@@ -88,9 +88,9 @@ def test_files_follow_each_other_when_the_clocks_change(tmp_path, names):
         Recording(tmp_path, "video", "door", True, name, footage, clock=datetime.fromisoformat(f"2026-{name}"))
         for name in sorted(names)
     ]
-    (jobs,) = plan.place({"door": recordings}, Site(timezone="Europe/Paris"), {})
-    assert [job.recording.fingerprint for job in jobs] == names
-    assert {later.source.start - job.source.start for job, later in itertools.pairwise(jobs)} == {1500}
+    (own,) = plan.place({"door": recordings}, Site(timezone="Europe/Paris"), {})
+    assert [each.recording.fingerprint for each in own] == names
+    assert {later.source.start - planned.source.start for planned, later in itertools.pairwise(own)} == {1500}
 
 
 def test_a_pattern_may_span_folders_and_hold_an_end_time():

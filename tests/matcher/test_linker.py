@@ -227,6 +227,6 @@ def test_two_boxes_on_one_body_are_no_proof_of_two_people(store, tmp_path, besid
     assert len(set(frames)) == len(frames) == (61 if people == 1 else 33 + 39)
 
 
-def test_a_track_that_its_tracker_forgot_is_closed(store):
+def test_a_track_that_its_tracker_lost_is_closed(store):
     feed(store, filmed_batches([filmed("t", 0, 0, 2, 0)], [filmed("u", 3, 5, 6, 0)], [filmed("u", 4, 6.1, 7, 0)]))
     assert [record.open for record in records(store)] == [False, True]

@@ -188,7 +188,7 @@ def test_skipping_frames_changes_no_number_time_or_picture(tmp_path, monkeypatch
     assert [(frame.number, frame.time) for frame in sparse] == [(frame.number, frame.time) for frame in every]
     decoded = [frame for frame in sparse if not frame.repeats]
     assert len(decoded) < 0.7 * len(every)
-    assert np.diff([frame.time for frame in decoded]).max() < decoding.SKIPPED_RUN_SECONDS
+    assert np.diff([frame.time for frame in decoded]).max() < decoding.LONGEST_SKIP_SECONDS
     assert all((frame.picture() == every[frame.number - 1].picture()).all() for frame in decoded)
 
     at = next(frame for frame in sparse if frame.opens_chunk)

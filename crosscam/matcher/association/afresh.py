@@ -18,9 +18,8 @@ def link_afresh(linker: Linker, tracks: Sequence[Track], vectors: Sequence[np.nd
     linker.evicts = False
     copies = [Track(replace(track.record), track.notes) for track in tracks]
     # Serials must follow time, but footage may have arrived in any order, so they are given out again.
-    order = sorted(
-        range(len(copies)), key=lambda n: (copies[n].record.timeline, copies[n].record.start, copies[n].record.id)
-    )
+    keys = [(track.record.timeline, track.record.start, track.record.id) for track in copies]
+    order = sorted(range(len(copies)), key=keys.__getitem__)
     serials = {copies[n].record.serial: serial for serial, n in enumerate(order, 1)}
     for n in order:
         record = copies[n].record

@@ -51,7 +51,7 @@ class Pairs(NamedTuple):
 
 
 class Scales(NamedTuple):
-    """A calibration as tables to look pairs of cameras up in."""
+    """A calibration as lookup tables, in the form that the compiled code reads."""
 
     rows: np.ndarray
     """(cameras + 1, cameras + 1): rows of `distributions`. The last camera stands for all that are newer."""
@@ -145,9 +145,8 @@ def _places(codes: np.ndarray, pairs: Pairs) -> np.ndarray:
 def _updated(pairs: Pairs, labels: np.ndarray, expected: np.ndarray, prior_pairs: float) -> np.ndarray:
     """Each label's mean and spread, where `expected` counts as much as `prior_pairs` pairs."""
     count = len(expected)
-    seen, total, squares = (
-        np.bincount(labels, pairs.weights * pairs.similarities**power, count)[:count] for power in range(3)
-    )
+    moments = (pairs.weights * pairs.similarities**power for power in range(3))
+    seen, total, squares = (np.bincount(labels, moment, count)[:count] for moment in moments)
     scatter = squares - total**2 / np.maximum(seen, 1e-9)
     means = (prior_pairs * expected[:, 0] + total) / (prior_pairs + seen)
     return np.stack([means, np.sqrt((prior_pairs * expected[:, 1] ** 2 + scatter) / (prior_pairs + seen))], axis=1)

@@ -96,7 +96,7 @@ class Gallery:
         dimensions = appearance.biases.shape[1]
         self.columns = np.zeros(0, COLUMNS)
         """A record for each slot, for compiled code and for reading whole rows."""
-        self.column = _by_name(self.columns)
+        self.column: dict[str, np.ndarray] = {}
         """The same memory by field, kept for speed: `columns[name]` builds a new array at every use."""
         self.vectors = np.zeros((0, dimensions), np.float32)
         """The weighted mean of each track's crops, as the model embedded them. Zero for a track with no crop."""
@@ -107,6 +107,7 @@ class Gallery:
         self._by_id: dict[str, Track] = {}
         self._free: list[int] = []
         self._changed_groups: set[int] = set()
+        self._grow()
         self.use(appearance)
 
     def __len__(self) -> int:
@@ -252,11 +253,7 @@ class Gallery:
     def _grow(self) -> None:
         size = len(self.columns)
         larger = size + max(64, size // 2)
-        self.columns, self.vectors, self.embeddings, self.index.rows = (
-            padded(each, larger) for each in (self.columns, self.vectors, self.embeddings, self.index.rows)
-        )
-        self.column, self._free = _by_name(self.columns), list(range(larger - 1, size - 1, -1))
-
-
-def _by_name(columns: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: columns[name] for name in COLUMNS.names or ()}
+        self.columns, self.index.rows = padded(self.columns, larger), padded(self.index.rows, larger)
+        self.vectors, self.embeddings = padded(self.vectors, larger), padded(self.embeddings, larger)
+        self.column = {name: self.columns[name] for name in COLUMNS.names or ()}
+        self._free = list(range(larger - 1, size - 1, -1))

@@ -108,8 +108,8 @@ class Linker:
         self.tables = learned.tables(boldness)
 
     @classmethod
-    def empty(cls, dimensions: int, links: Sequence[CameraLink] = (), boldness: float = 0.0) -> "Linker":
-        return cls(Gallery(Appearance.unknown(dimensions), []), Counters(), Learned(), Agenda(), links, boldness)
+    def empty(cls, dimensions: int, boldness: float = 0.0) -> "Linker":
+        return cls(Gallery(Appearance.unknown(dimensions), []), Counters(), Learned(), Agenda(), boldness=boldness)
 
     def emptied(self, appearance: Appearance, agenda: Agenda) -> "Linker":
         """A linker with this one's knowledge and counters, and no tracks."""
