@@ -188,9 +188,7 @@ def _first_frame(path: Path, codec: Codec) -> Frame:
     with open_video(path) as container:
         if frame := next(_decoded(Decoder(source, codec), _timed(_Demuxer(container), source)), None):
             return frame
-    raise InputError(
-        f"{path}: its {codec.name} video has no usable keyframe or colour space; convert it to plain H.264"
-    )
+    raise InputError(f"{path}: its {codec.name} video has no usable keyframe or colour space; convert it to H.264")
 
 
 class _Demuxer:
