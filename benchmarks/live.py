@@ -157,7 +157,7 @@ def main() -> None:
     print(f"{len(found)} entrances, {np.mean(found <= TARGET_SECONDS):.1%} announced within {TARGET_SECONDS:g} s")
     print("Seconds at 50, 90 and 95%:", np.percentile(found, [50, 90, 95], method="nearest").round(2))
     print(f"Delay to the matcher: median {statistics.median(late):.2f} s, most {max(late):.2f} s")
-    print(f"Share of the usual looks: {statistics.mean(shares):.0%}. Tracks: {tracks}")
+    print(f"Share of the usual detection rate: {statistics.mean(shares):.0%}. Tracks: {tracks}")
 
 
 if __name__ == "__main__":

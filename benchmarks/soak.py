@@ -106,7 +106,7 @@ def main() -> None:
         writer.set_facts({"model": MODEL, "dimensions": DIMENSIONS, "retention": arguments.retention})
         detect, matcher, began = DetectStage(Boxes()), MatcherStage(store, writer), time.monotonic()
         for index, chunk in enumerate(passings(count), 1):
-            for batch in (*detect.handle(chunk), *detect.flush(chunk.feed)):
+            for batch in (*detect.handle(chunk), *detect.flush(chunk.tracker_key)):
                 matcher.handle(embedded(batch, index // SIGHTINGS, random))
             if matcher.tick():
                 matcher.commit()

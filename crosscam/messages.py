@@ -140,8 +140,8 @@ class VideoChunk(Struct, frozen=True, tag="video"):
     """Live only. When its last packet reached ingest."""
 
     @property
-    def feed(self) -> tuple[str, str]:
-        """Its run and camera. The chunks of one feed go through one tracker."""
+    def tracker_key(self) -> tuple[str, str]:
+        """Its run and camera. The chunks that share this go through one tracker."""
         return self.run.id, self.source.camera
 
 

@@ -67,7 +67,7 @@ def store(servers):
 
 
 @pytest.fixture
-def short_memory(monkeypatch):
+def small_gallery(monkeypatch):
     """Tracks are finalised after 20 s and soon evicted, so that a few of them take every path through the matcher."""
     monkeypatch.setattr("crosscam.matcher.association.ageing.REVISION_SECONDS", 20.0)
     monkeypatch.setattr("crosscam.matcher.association.ageing.KEPT_TRACKS", 2)

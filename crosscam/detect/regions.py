@@ -37,7 +37,7 @@ class Region(NamedTuple):
 Mosaic = list[Region]
 
 
-def serve(size: tuple[int, int], detector: Detector) -> bool:
+def prepare_mosaics(size: tuple[int, int], detector: Detector) -> bool:
     """Builds the engine for mosaics if they save time on frames of this height and width. Returns whether they do."""
     mosaic = (MOSAIC_HEIGHT, MOSAIC_WIDTH)
     # On a GPU all pictures are padded to one size, so a mosaic costs as much as a whole frame.
@@ -81,7 +81,7 @@ def lay_out(
         if len(mosaics) > most:
             break
         best, most = mosaics, len(mosaics)
-    return None if best and not serve(size, detector) else best
+    return None if best and not prepare_mosaics(size, detector) else best
 
 
 def _merged(areas: np.ndarray, heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ class DetectStage:
         return self._handle_live(chunk) if chunk.source.kind == "live" else self._handle_recorded(chunk)
 
     def _handle_recorded(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
-        if (key := chunk.feed) not in self._cameras:
+        if (key := chunk.tracker_key) not in self._cameras:
             self._cameras[key] = _Camera(self._detector)
         yield from self._cameras[key].handle(chunk, lookahead=2 * CORES // len(self._cameras))
         if chunk.last and not chunk.continues_in:
@@ -76,7 +76,7 @@ class DetectStage:
         self._cameras.pop(key, None)
 
     def _handle_live(self, chunk: VideoChunk) -> Iterator[TrackBatch]:
-        key, name = chunk.feed, chunk.source.camera
+        key, name = chunk.tracker_key, chunk.source.camera
         latest, delay = self.latest(key), time.time() - chunk.arrived
         same_source = latest is not None and latest.source.id == chunk.source.id
         if latest and same_source and chunk.number <= latest.number:

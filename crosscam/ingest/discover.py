@@ -38,7 +38,7 @@ class Recording:
     named: bool
     """Whether the user or the recorder chose the camera's name. Otherwise it is taken from the file's name."""
     fingerprint: str = ""
-    footage: video.VideoInfo | None = None
+    video_info: video.VideoInfo | None = None
     fps: float | None = None
     clock: datetime | None = None
     """The start time that the file's name gives."""
@@ -46,9 +46,9 @@ class Recording:
 
     @property
     def seconds(self) -> float:
-        if self.footage is None:
+        if self.video_info is None:
             return self.rows.times[-1] - self.rows.times[0]
-        return self.footage.seconds / (self.footage.codec.interval * self.fps if self.fps else 1)
+        return self.video_info.seconds / (self.video_info.codec.interval * self.fps if self.fps else 1)
 
 
 def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None = None) -> dict[str, list[Recording]]:
@@ -74,7 +74,7 @@ def discover(sources: Sequence[str], site: Site, embeddings: Embeddings | None =
         except ValueError as error:
             raise InputError(f"{recording.path}: {error}") from None
         if recording.kind != "crops":
-            recording.footage, recording.fingerprint = video.probe(recording.path), video.fingerprint(recording.path)
+            recording.video_info, recording.fingerprint = video.probe(recording.path), video.fingerprint(recording.path)
         recording.fps = site.camera(recording.camera).fps or recording.fps
         if recording.kind == "frames" and not recording.fps:
             log.warning("%s: assuming %d frames a second; a site file can set fps", recording.path, video.USUAL_FPS)

@@ -20,18 +20,18 @@ PAUSE_SECONDS = 5.0
 
 def read_recordings(run: Run, cameras: Plan) -> Iterator[VideoChunk | TrackBatch]:
     """Yields all cameras' messages in order of time, so that none runs ahead and piles up in the matcher."""
-    allow_open_files(sum(any(each.recording.footage for each in own) for own in cameras))
+    allow_open_files(sum(any(each.recording.video_info for each in own) for own in cameras))
     yield from heapq.merge(*(_read_camera(run, own) for own in cameras), key=lambda message: message.time)
 
 
 def _read_camera(run: Run, recordings: list[PlannedRecording]) -> Iterator[VideoChunk | TrackBatch]:
     for planned, following in zip(recordings, [*recordings[1:], None], strict=True):
         source, recording, then = planned.source, planned.recording, following.source.start if following else math.inf
-        if recording.footage is None:
+        if recording.video_info is None:
             yield from crop_rows.read_batches(run, source, recording.rows, planned.stored, planned.position, then)
         else:
             continues_in = following.source.id if following and following.source.view == source.view else None
-            yield from _read_video(run, planned, recording.footage.codec, continues_in, then)
+            yield from _read_video(run, planned, recording.video_info.codec, continues_in, then)
 
 
 def _read_video(

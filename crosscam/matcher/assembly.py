@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crosscam.matcher import trajectories
 from crosscam.matcher.association.estimates import odds_of_staying
-from crosscam.matcher.association.gallery import Notes, Track
+from crosscam.matcher.association.gallery import GalleryTrack, Notes
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.association.numbering import POOR_SECONDS
 from crosscam.matcher.trajectories import DOUBLE_SECONDS, VELOCITY_SECONDS, motion_at, rows_of
@@ -49,7 +49,7 @@ def _motion(segments: list[Segment], *, first: bool) -> tuple[float, ...]:
 class OpenTrack:
     """A track whose person is still in view. To the TrackRecord in `track` it adds all segments and crops so far."""
 
-    track: Track
+    track: GalleryTrack
     segments: list[Segment]
     crops: list[Crop] = field(init=False)
 
@@ -70,7 +70,7 @@ class Assembler:
         self._linker = linker
         self._open: dict[str, dict[str, OpenTrack]] = defaultdict(dict)
 
-    def restore(self, track: Track, segments: list[Segment]) -> None:
+    def restore(self, track: GalleryTrack, segments: list[Segment]) -> None:
         self._open[track.record.view][track.notes.origin] = OpenTrack(track, segments)
 
     def apply(self, batch: TrackBatch) -> None:
@@ -91,14 +91,14 @@ class Assembler:
     def in_view(self, view: str) -> list[OpenTrack]:
         return list(self._open.get(view, {}).values())
 
-    def open_tracks(self) -> list[Track]:
+    def open_tracks(self) -> list[GalleryTrack]:
         return [each.track for view in self._open.values() for each in view.values()]
 
-    def discard(self, track: Track) -> None:
+    def discard(self, track: GalleryTrack) -> None:
         """Drops an open track without storing it."""
         del self._open[track.record.view][track.notes.origin]
 
-    def close(self, track: Track) -> None:
+    def close(self, track: GalleryTrack) -> None:
         record, notes, linker, changes = track.record, track.notes, self._linker, self._linker.changes
         segments = self._open[record.view].pop(notes.origin).segments
         if segments and segments[0].trajectory:
@@ -142,7 +142,7 @@ class Assembler:
             open=True,
         )
         # A crops.csv says in advance when a track ends, but a track from video may go on for any time.
-        track = Track(record, Notes(segment.held_until if source.kind == "crops" else math.inf, segment.track))
+        track = GalleryTrack(record, Notes(segment.held_until if source.kind == "crops" else math.inf, segment.track))
         linker.add(track, None)
         linker.changes.tracks[record.id] = record
         opened = self._open[source.view][segment.track] = OpenTrack(track, [])

@@ -23,9 +23,9 @@ def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History
             reply = eraser.forget(command)
             identities, detail = [reply.identity or 0, *reply.merged], f"{reply.tracks} tracks"
         elif command.action == "relink":
-            from crosscam.matcher.relink_plan import Plan, apply_plan  # Only this command needs its libraries.
+            from crosscam.matcher.relink_plan import RelinkPlan, apply_plan  # Only this command needs its libraries.
 
-            reply = apply_plan(unpack(command.plan, Plan), linker, history)
+            reply = apply_plan(unpack(command.plan, RelinkPlan), linker, history)
             identities, detail = [], f"{reply.moved} of {reply.tracks} tracks moved"
         elif command.action in ("hold", "release"):
             reply = _hold_or_release(command, linker.changes, history)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crosscam.matcher.assembly import notes_of, weighted_mean
 from crosscam.matcher.association.afresh import link_afresh
-from crosscam.matcher.association.gallery import Track
+from crosscam.matcher.association.gallery import GalleryTrack
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.association.timing import timing_odds
 from crosscam.matcher.saved_state import restore_linker
@@ -24,7 +24,7 @@ def label(records: Sequence[TrackRecord], crops: Sequence[list[Crop]]) -> np.nda
     vectors, weights = zip(*map(weighted_mean, crops), strict=True)
     copies = [replace(record, weight=weight) for record, weight in zip(records, weights, strict=True)]
     linker = Linker.empty(len(vectors[0]), boldness=BOLDNESS)
-    linked = link_afresh(linker, [Track(record, notes_of(record, [])) for record in copies], vectors)
+    linked = link_afresh(linker, [GalleryTrack(record, notes_of(record, [])) for record in copies], vectors)
     return np.array([track.record.identity or 0 for track in linked])
 
 

@@ -22,7 +22,7 @@ class Move(Struct, array_like=True):
     reasons: Reasons
 
 
-class Plan(Struct):
+class RelinkPlan(Struct):
     """The result of linking a period afresh, as changes to the stored identities."""
 
     tracks: int
@@ -37,7 +37,7 @@ class Plan(Struct):
     """The routes as counted from the new identities, if the plan covers the whole store."""
 
 
-def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
+def apply_plan(plan: RelinkPlan, linker: Linker, history: History) -> Reply:
     """Applies the moves that are still valid. Commit the linker's changes first. A refused plan changes nothing."""
     if plan.corrections != history.corrections_version():
         raise InputError("a correction was made while relinking; run `crosscam relink` again")
@@ -74,7 +74,7 @@ def apply_plan(plan: Plan, linker: Linker, history: History) -> Reply:
     return Reply(tracks=plan.tracks, moved=sum(each.total() for each in left.values()))
 
 
-def _still_valid(plan: Plan, stored: Mapping[str, TrackRecord], history: History) -> list[Move]:
+def _still_valid(plan: RelinkPlan, stored: Mapping[str, TrackRecord], history: History) -> list[Move]:
     """Leaves out the identities that have changed since the plan was made, and all that exchange tracks with them."""
     involved = {each for move in plan.moves for each in (move.before, move.after) if each}
     sizes, connected = history.count_tracks_of(involved & plan.sizes.keys()), DisjointSet(involved)

@@ -13,11 +13,11 @@ from crosscam.errors import InputError
 from crosscam.matcher.assembly import notes_of
 from crosscam.matcher.association.afresh import link_afresh
 from crosscam.matcher.association.ageing import KEPT_TRACKS, REVISION_SECONDS
-from crosscam.matcher.association.gallery import Notes, Track
+from crosscam.matcher.association.gallery import GalleryTrack, Notes
 from crosscam.matcher.association.linker import Agenda
 from crosscam.matcher.association.reasons import NOTABLE_CHANGE
 from crosscam.matcher.association.routes import RouteCounts
-from crosscam.matcher.relink_plan import Move, Plan
+from crosscam.matcher.relink_plan import Move, RelinkPlan
 from crosscam.matcher.saved_state import restore_linker
 from crosscam.matcher.sending import ANSWER_SECONDS, send
 from crosscam.messages import Command
@@ -34,7 +34,7 @@ KNOWN_ROUTES_WEIGHT = 0.5
 """Weight of the stored routes. It is below one because they came from these same tracks, which are counted again."""
 
 
-def make_plan(store: SiteStore, since: float, until: float) -> Plan:
+def make_plan(store: SiteStore, since: float, until: float) -> RelinkPlan:
     """Links the tracks between two times afresh, and returns the differences. It changes nothing in the store."""
     history = store.history
     corrections, linker = history.corrections_version(), restore_linker(history, tracks=False)
@@ -51,10 +51,12 @@ def make_plan(store: SiteStore, since: float, until: float) -> Plan:
 
     free = [record for record in records if not stays(record)]
     fixed = [record for record in (*filter(stays, records), *around) if record.identity]
-    plan = Plan(len(free), corrections, sizes=sizes)
+    plan = RelinkPlan(len(free), corrections, sizes=sizes)
     if not free:
         return plan
-    tracks = [Track(record, _notes(store, record, finalised=own is fixed)) for own in (free, fixed) for record in own]
+    tracks = [
+        GalleryTrack(record, _notes(store, record, finalised=own is fixed)) for own in (free, fixed) for record in own
+    ]
     # Start with an empty gallery, but from what the site has learned.
     linker = linker.emptied(linker.gallery.appearance, Agenda(learn_after=min(len(free), 1000)))
     linker.learned.finalised_routes = linker.learned.routes.plus(RouteCounts(), KNOWN_ROUTES_WEIGHT)

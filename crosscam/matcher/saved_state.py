@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from crosscam.config import CameraLink
 from crosscam.matcher.association.appearance import Appearance
-from crosscam.matcher.association.gallery import Gallery, Notes, Track
+from crosscam.matcher.association.gallery import Gallery, GalleryTrack, Notes
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.linker import Agenda, Counters, Linker
 from crosscam.matcher.association.routes import RouteCounts
@@ -43,7 +43,7 @@ def restore_linker(history: History, links: Sequence[CameraLink] | None = None, 
     saved = history.matcher_state(model, "memory") if tracks else {}
     for record in sorted(history.tracks(saved), key=lambda record: record.serial):
         notes, vector = unpack(saved[record.id], tuple[Notes, bytes])
-        gallery.add(Track(record, notes), np.frombuffer(vector, np.float32) if vector else None)
+        gallery.add(GalleryTrack(record, notes), np.frombuffer(vector, np.float32) if vector else None)
     if "appearance" in state:
         gallery.use(unpack(state["appearance"], Appearance))
     learned = unpack(state["site"], Learned) if "site" in state else Learned()
@@ -74,7 +74,7 @@ def _migrate_format_1(history: History, links: Sequence[CameraLink] | None, mode
         old = unpack(saved[record.id], _Format1Track)
         held_until = math.inf if record.open and record.name is None else old.held_until
         finalised = old.settled or bool(old.apart and record.identity)
-        track = Track(record, Notes(held_until, old.origin, old.entry or (), old.exit or (), finalised))
+        track = GalleryTrack(record, Notes(held_until, old.origin, old.entry or (), old.exit or (), finalised))
         linker.add(track, old.vector)
         linker.agenda.clocks.advance(track.clock, record.end)
         if record.open:

@@ -30,13 +30,15 @@ from crosscam.trainer.site_crops import SiteCrops, read_site_crops
 log = logging.getLogger(__name__)
 
 PREPARING_SHARE = 0.3
-"""Of the budget, for one pass over the crops. Where that is too little for all, it takes the newest."""
+"""The share of the budget for one pass over the crops. Where that is too little for all, the newest are taken."""
 KNOWS_THE_SITE = 0.95
 """The share of its own links across cameras that a model ranks first, from which it has little left to learn."""
 
 
 @dataclass(frozen=True)
 class Adapted:
+    """The outcome of `adapt`: whether the new model was `offered` as a `version` of the store, and why."""
+
     offered: bool
     reason: str
     scores: dict[str, dict[str, float]]
@@ -53,8 +55,9 @@ def adapt(
     device: Literal["auto", "cpu", "cuda"] = "auto",
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> Adapted:
-    """A model that passes the gate becomes a version of the store, and is copied to `output`. It is not promoted.
+    """Trains a store's model on the store's own crops for up to `minutes`, without labels, and returns an Adapted.
 
+    A model that passes the gate becomes a version of the store, and is copied to `output`. It is not promoted.
     `views` trains MV-ReID's view branch and fusion too. `on_progress` gets the share of the time that has gone.
     """
     began, seconds, target = time.monotonic(), 60 * minutes, Path(output) if output else None
@@ -99,7 +102,7 @@ def adapt(
 
 
 def _check_free(output: Path) -> None:
-    """Now, and not after an hour of training."""
+    """Refuses an output folder that cannot be used, before an hour is spent on training."""
     try:
         if not output.exists():
             output.mkdir(parents=True)

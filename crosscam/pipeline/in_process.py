@@ -12,13 +12,14 @@ from crosscam.detect import regions
 from crosscam.engines.engine import CORES
 from crosscam.ingest import plan
 from crosscam.ingest.cameras import LiveCamera
+from crosscam.ingest.plan import Plan
 from crosscam.matcher.stage import MatcherStage
 from crosscam.matcher.starting import load_matcher
 from crosscam.pipeline.monitoring import listening
 from crosscam.pipeline.summary import Meter
 from crosscam.pipeline.supervisor import Supervisor
 from crosscam.pipeline.wiring import Pipeline, private_bus
-from crosscam.pipeline.workers.replay import MOST_RESTARTS, Pace, Recordings, Replay, first_topic
+from crosscam.pipeline.workers.replay import MOST_RESTARTS, Pace, Replay, first_topic
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.site_store import SiteStore
@@ -40,10 +41,10 @@ class InProcessRun:
     servers: str | None
     meter: Meter
 
-    def read(self, cameras: Recordings, pace: Pace | None) -> None:
+    def read(self, cameras: Plan, pace: Pace | None) -> None:
         """Returns when the recordings are stored."""
         pending = plan.unfinished(cameras)
-        sizes = {each.recording.footage.size for own in pending for each in own if each.recording.footage}
+        sizes = {each.recording.video_info.size for own in pending for each in own if each.recording.video_info}
         detector = self._detector() if sizes else None
         with ThreadPoolExecutor(1, "engines") as pool:
             building = [pool.submit(_build_engines, detector, size) for size in sizes if detector]
@@ -110,4 +111,4 @@ class InProcessRun:
 def _build_engines(detector: Detector, size: tuple[int, int]) -> None:
     """Builds the engines for whole frames and for regions of interest, so that the first frame waits for neither."""
     detector.engine_for(*size)
-    regions.serve(size, detector)
+    regions.prepare_mosaics(size, detector)

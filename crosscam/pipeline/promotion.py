@@ -16,7 +16,7 @@ from crosscam.store.writer import BusyError, Writer
 
 
 def publish(store: SiteStore, card: ModelCard, **origin: Any) -> Version:
-    """A trained model's files go to the models' store first, so that any worker can load what is listed."""
+    """Lists a model as a version. A trained one's files are stored first, so that any worker can load it."""
     versions = Versions(store.history)
     if card.format != "trained" or not card.path:
         return versions.add(card.name, card.reference)
@@ -29,7 +29,7 @@ def publish(store: SiteStore, card: ModelCard, **origin: Any) -> Version:
 
 
 def promote(store: SiteStore, which: int | str) -> ModelVersion:
-    """`which` is a version's number, or anything that `--reid` takes."""
+    """Changes the store's model to `which`: a version's number, or anything that `--reid` takes."""
     versions, models = Versions(store.history), SiteModels()
     listed = versions.numbered(which) if isinstance(which, int) else None
     card = card_of(store, listed) if listed else embedder_card(str(which))

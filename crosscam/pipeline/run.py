@@ -16,6 +16,7 @@ from crosscam.errors import InputError
 from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.ingest.editions import without_stored_rows
+from crosscam.ingest.plan import Plan
 from crosscam.models.catalogue import DEFAULT_DETECTOR, detector_card
 from crosscam.pipeline.admission import admit, check_services_models, open_embeddings
 from crosscam.pipeline.arguments import Start, cameras_to_watch, check_options, kafka_servers, start_texts
@@ -24,7 +25,7 @@ from crosscam.pipeline.late_footage import relinking_if_late
 from crosscam.pipeline.summary import Meter, Summary
 from crosscam.pipeline.supervisor import Supervisor
 from crosscam.pipeline.wiring import services_bus
-from crosscam.pipeline.workers.replay import MOST_RESTARTS, OwnPace, Recordings, Replay
+from crosscam.pipeline.workers.replay import MOST_RESTARTS, OwnPace, Replay
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store import DEFAULT_STORE
@@ -125,12 +126,12 @@ def replay(
         return meter.summary(store, opened.history)
 
 
-def _resumed(placed: Recordings, store: SiteStore) -> Recordings:
+def _resumed(placed: Plan, store: SiteStore) -> Plan:
     return without_stored_rows(plan.resume(placed, store.history.progress), store)
 
 
 def _send_to_services(
-    placed: Recordings, store: SiteStore, site: Site, servers: str | None, pace: bool, meter: Meter
+    placed: Plan, store: SiteStore, site: Site, servers: str | None, pace: bool, meter: Meter
 ) -> None:
     bus = services_bus(site.model_copy(update={"name": store.manifest.site}), servers)
     bus.create_topics()

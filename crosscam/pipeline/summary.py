@@ -44,7 +44,7 @@ class Meter:
         self._created = self._reported = time.perf_counter()
         self._reached: dict[str, float] = {}
 
-    def begin(self, cameras: list[list[plan.PlannedRecording]]) -> None:
+    def begin(self, cameras: plan.Plan) -> None:
         self._cameras = [own[0].source.camera for own in cameras]
         self._recordings = [each for own in cameras for each in own]
         self._pending = [each for each in self._recordings if not each.done]

@@ -143,7 +143,7 @@ def test_events_are_awaited_resumed_and_said_to_be_missed(store, monkeypatch):
 
 
 def test_a_preview_is_passed_on_with_its_boxes_and_never_stored(store):
-    crops = [crowd.crop(0, crowd.look(0), np.random.default_rng(0))]
+    crops = [crowd.crop(0, crowd.embedding(0), np.random.default_rng(0))]
     first, second = map(
         as_live, crowd.filmed_batches([crowd.filmed(0, 0, 0, 2, 0, crops=crops)], [crowd.filmed(0, 1, 2.1, 3, 0)])
     )

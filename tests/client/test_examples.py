@@ -13,7 +13,8 @@ from crosscam import results
 from tests.support import film
 
 METHODS = [method for name, method in inspect.getmembers(crosscam.Store, callable) if not name.startswith("_")]
-WITH_EXAMPLES = [each for each in (crosscam, crosscam.open_store, crosscam.Store, *METHODS) if ">>>" in each.__doc__]
+PUBLIC = (crosscam, crosscam.run, crosscam.open_store, crosscam.Store, *METHODS)
+WITH_EXAMPLES = [each for each in PUBLIC if ">>>" in each.__doc__]
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,6 @@ def test_the_example_gives_what_it_shows(subject, folder, monkeypatch):
 
 def test_the_main_entry_points_have_examples_and_every_result_class_a_docstring():
     names = {each.__name__ for each in WITH_EXAMPLES}
-    assert names >= {"crosscam", "open_store", "Store", "identities", "people", "history", "search"}
+    assert names >= {"crosscam", "run", "open_store", "Store", "identities", "people", "history", "search"}
     for name, result in inspect.getmembers(results, dataclasses.is_dataclass):
         assert not result.__doc__.startswith(f"{name}("), "that is the docstring which dataclasses make up"

@@ -117,7 +117,7 @@ def test_someone_in_view_is_erased_by_the_running_matcher_and_stays_so(store):
 
     def moment(second):
         return [
-            crowd.filmed(name, second, second, second + 0.9, x, crops=[crowd.crop(second, crowd.look(x), random)])
+            crowd.filmed(name, second, second, second + 0.9, x, crops=[crowd.crop(second, crowd.embedding(x), random)])
             for name, x in (("gone", 0), ("kept", 900))
         ]
 

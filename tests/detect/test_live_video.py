@@ -55,7 +55,7 @@ def tracked(chunks, late=(), audience=None):
     stage = DetectStage(Detector(), audience)
     delays = dict.fromkeys(late, 100)
     stamped = (replace(chunk, arrived=time.time() - delays.get(chunk.number, -3600)) for chunk in chunks)
-    return [batch for chunk in stamped for batch in (*stage.handle(chunk), *stage.flush(chunk.feed))]
+    return [batch for chunk in stamped for batch in (*stage.handle(chunk), *stage.flush(chunk.tracker_key))]
 
 
 def test_a_live_camera_resumed_from_a_checkpoint_repeats_itself_exactly(models, videos):

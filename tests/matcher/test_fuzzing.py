@@ -40,7 +40,7 @@ def sound_messages():
     noise = np.random.default_rng(0)
 
     def segment(person, second):
-        crops = [crowd.crop(second + 0.5, crowd.look(person + 2 * (second > 3)), noise)]
+        crops = [crowd.crop(second + 0.5, crowd.embedding(person + 2 * (second > 3)), noise)]
         return crowd.filmed(person, second, second, second + 0.9, 500 * person, crops=crops, closed=second == 5)
 
     filmed = crowd.filmed_batches(*([segment(0, second), segment(1, second)] for second in range(6)))

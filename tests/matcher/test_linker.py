@@ -57,7 +57,7 @@ def assert_consistent(store):
 
 @settings(max_examples=15)
 @given(visits)
-def test_nobody_is_in_two_places_and_events_replay_to_the_result(short_memory, servers, some):
+def test_nobody_is_in_two_places_and_events_replay_to_the_result(small_gallery, servers, some):
     assert len(linked(emptied(servers), some)) == len(some)
     assert_consistent(servers)
     Store(servers).relink()
@@ -66,7 +66,7 @@ def test_nobody_is_in_two_places_and_events_replay_to_the_result(short_memory, s
 
 @settings(max_examples=12)
 @given(visits, st.integers(0, 50))
-def test_a_restart_changes_nothing_even_with_retrieval_under_way(short_memory, servers, some, committed):
+def test_a_restart_changes_nothing_even_with_retrieval_under_way(small_gallery, servers, some, committed):
     ordered = crowd.in_order(crowd.batches(some))
     expected, told = linked(emptied(servers), some), events(servers)
     with matcher_of(emptied(servers)) as matcher:
@@ -89,22 +89,28 @@ def test_one_person_in_one_camera_is_not_erased_by_what_is_learned(store):
 
 def test_it_calibrates_for_a_model_that_finds_everyone_alike(store):
     some = crowd.corridor(30, gap=2)
-    found = linked(store, some, looks=lambda visit: crowd.look(visit.person) + 2 * crowd.look(999))
+    found = linked(store, some, embeddings=lambda visit: crowd.embedding(visit.person) + 2 * crowd.embedding(999))
     assert crowd.grouping(found) == crowd.true_grouping(some)
 
 
 def test_a_cameras_colour_cast_is_learned(store):
     some = crowd.corridor(40, gap=2)
     found = linked(
-        store, some, looks=lambda visit: crowd.look(visit.person) + 1.1 * crowd.look(1000 + ord(visit.camera))
+        store,
+        some,
+        embeddings=lambda visit: crowd.embedding(visit.person) + 1.1 * crowd.embedding(1000 + ord(visit.camera)),
     )
     assert crowd.grouping(found) == crowd.true_grouping(some)
 
 
 def test_a_cameras_bias_follows_nightfall(store):
     some = [Visit(n, camera, 2 * n) for n in range(600) for camera in "ab"]
-    night = crowd.look(999)
-    linked(store, some, looks=lambda each: crowd.look(each.person) + night * (each.camera == "a" and each.person > 200))
+    night = crowd.embedding(999)
+    linked(
+        store,
+        some,
+        embeddings=lambda each: crowd.embedding(each.person) + night * (each.camera == "a" and each.person > 200),
+    )
     gallery = restore_linker(store.history).gallery
     biases = dict(zip(gallery.cameras, gallery.appearance.biases, strict=False))
     assert (biases["a"] - biases["b"]) @ night / np.linalg.norm(night) > 0.45
@@ -119,7 +125,7 @@ def test_travel_time_tells_twins_apart_whatever_the_clocks_say(store, offset):
         Visit(101, "a", 700.5, 60),
         Visit(101, "b", 777 + offset),
     ]
-    found = linked(store, regulars + twins, looks=lambda visit: crowd.look(min(visit.person, 100)))
+    found = linked(store, regulars + twins, embeddings=lambda visit: crowd.embedding(min(visit.person, 100)))
     assert {frozenset({120, 121}), frozenset({122, 123})} <= crowd.grouping(found)
 
 
@@ -184,7 +190,7 @@ def test_a_track_is_cut_where_the_tracker_may_have_switched(store):
     one, other = 8 * np.eye(2, crowd.DIMENSIONS)
     first, second = [crowd.crop(0, one, random), crowd.crop(1, one, random)], [crowd.crop(5, other, random)]
     before = filmed("t", 0, 0, 2, 0, crops=first)
-    after = filmed("t", 1, 2.1, 6, 0, crops=second, closed=True, doubts=[(2.55, 0.5), (3.45, 3.0)])
+    after = filmed("t", 1, 2.1, 6, 0, crops=second, closed=True, switch_candidates=[(2.55, 0.5), (3.45, 3.0)])
     linked(store, [Visit(10 + n // 2, "bc"[n % 2], n - 100) for n in range(40)])
     feed(store, filmed_batches([before], [after]))
     parts = records(store)[-2:]
@@ -204,7 +210,7 @@ def test_a_cut_falls_in_the_gap_between_two_people_or_else_at_the_sharpest_turn(
 
 
 def test_a_fragment_with_no_crop_joins_by_motion_or_stays_unidentified(store):
-    crops = [crowd.crop(1, crowd.look(0), np.random.default_rng(0))]
+    crops = [crowd.crop(1, crowd.embedding(0), np.random.default_rng(0))]
     whole, follows = filmed("t", 0, 0, 2, 0, crops=crops, closed=True), filmed("u", 0, 2.5, 4, 0, closed=True)
     feed(store, filmed_batches([whole], [follows], [filmed("v", 0, 4.2, 6, 900, closed=True)]))
     assert [record.identity for record in records(store)] == [1, 1, None]
@@ -214,7 +220,7 @@ def test_a_fragment_with_no_crop_joins_by_motion_or_stays_unidentified(store):
 @pytest.mark.parametrize(("beside", "people"), [(5, 1), (60, 2)])
 def test_two_boxes_on_one_body_are_no_proof_of_two_people(store, tmp_path, beside, people):
     random = np.random.default_rng(0)
-    early, late = ([crowd.crop(time, crowd.look(0), random) for time in times] for times in ((0, 1), (4, 5)))
+    early, late = ([crowd.crop(time, crowd.embedding(0), random) for time in times] for times in ((0, 1), (4, 5)))
     first, second = filmed("t", 0, 0, 3, 0, crops=early), filmed("u", 0, 2.2, 3, beside)
     ending = [
         replace(filmed("t", 1, 3.1, 3.2, 0), closed=True),

@@ -17,7 +17,7 @@ class Visit:
     seconds: float = 3
 
 
-def look(person):
+def embedding(person):
     return np.random.default_rng([1, person]).normal(size=DIMENSIONS)
 
 
@@ -30,13 +30,13 @@ def source(camera, kind="crops"):
     return Source(stable_id(camera), kind, camera, f"{camera}.csv", SITE_TIMELINE, 0.0, stable_id(camera))
 
 
-def batches(visits, looks=lambda visit: look(visit.person), run="run"):
+def batches(visits, embeddings=lambda visit: embedding(visit.person), run="run"):
     """Each camera's batches in order. A visit is a track named by its index, of two segments."""
     random = np.random.default_rng(0)
     cameras = sorted({visit.camera for visit in visits})
     segments = {camera: [] for camera in cameras}
     for index, visit in enumerate(visits):
-        end, vector = visit.start + visit.seconds, looks(visit)
+        end, vector = visit.start + visit.seconds, embeddings(visit)
         vector = vector + 0.3 * random.normal(size=DIMENSIONS)
         for number, time in enumerate((visit.start, end)):
             track, origin, crops = stable_id(index), source(visit.camera).id, [crop(time, vector, random)]
@@ -94,14 +94,23 @@ def corridor(people, gap=7, walk=20):
     ]
 
 
-def filmed(track, number, first, last, x, *, crops=(), closed=False, doubts=(), speed=50):
+def filmed(track, number, first, last, x, *, crops=(), closed=False, switch_candidates=(), speed=50):
     """A segment from video at 10 frames a second, of someone 100 pixels tall who is at `x` at time zero."""
     rows = np.zeros(round((last - first) * 10) + 1, TRAJECTORY_ROW)
     rows["frame"] = round(first * 10) + 1 + np.arange(len(rows))
     rows["time"] = (rows["frame"] - 1) / 10
     rows["box"] = (x + speed * rows["time"])[:, None] * [1, 0, 1, 0] + [0, 0, 40, 100]
     return Segment(
-        stable_id(track), number, source("a").id, first, last, last, closed, list(crops), rows.tobytes(), list(doubts)
+        stable_id(track),
+        number,
+        source("a").id,
+        first,
+        last,
+        last,
+        closed,
+        list(crops),
+        rows.tobytes(),
+        list(switch_candidates),
     )
 
 

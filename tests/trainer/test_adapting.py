@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from crosscam.pipeline.trainer import TrainerService, request_adaptation
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -22,7 +21,8 @@ from crosscam.matcher.pseudo_labels import timing_chances
 from crosscam.models.catalogue import embedder_card
 from crosscam.networks.tunable import Tunable
 from crosscam.pipeline.adapting import adapt
-from crosscam.pipeline.supervisor import Crew
+from crosscam.pipeline.supervisor import Supervisor
+from crosscam.pipeline.workers.trainer import TrainerWorker, request_adaptation
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.site_models import card_of
 from crosscam.store.expiry import Expiry
@@ -183,11 +183,11 @@ def test_the_service_publishes_and_promotes_on_request_and_leaves_no_crop_behind
     with pytest.raises(InputError, match="no `crosscam trainer` is running"):
         request_adaptation(store.folder)
     site, versions = Site(trainer={"minutes": 0.1, "views": True, "promote": True}), Versions(store.history)
-    with Crew() as crew:
-        crew.start("trainer", TrainerService(site, store.folder, "cpu").serve, retry=False)
-        wait_for(lambda: crew.duties[0].state == "running", "the trainer")
+    with Supervisor(most_restarts=0) as supervisor:
+        supervisor.start("trainer", TrainerWorker(site, store.folder, "cpu").serve)
+        wait_for(lambda: supervisor.duties[0].state == "running", "the trainer")
         assert film.cli("adapt", "--request", "--store", store.folder).returncode == 0
-        wait_for(lambda: crew.stop.is_set() or versions.in_use().number == 2, "the promotion", 600)
+        wait_for(lambda: supervisor.stop.is_set() or versions.in_use().number == 2, "the promotion", 600)
     listed = json.loads(film.cli("versions", "--store", store.folder, "--json").stdout)
     assert [(each["state"], each["parent"]) for each in listed] == [("available", None), ("in use", 1)]
     assert set(listed[1]["scores"]["occluded"]) == {"before", "after"}

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from crosscam.matcher.association.gallery import Track
+from crosscam.matcher.association.gallery import GalleryTrack
 from crosscam.matcher.association.linker import Linker
 
 
-def link_afresh(linker: Linker, tracks: Sequence[Track], vectors: Sequence[np.ndarray | None]) -> list[Track]:
+def link_afresh(
+    linker: Linker, tracks: Sequence[GalleryTrack], vectors: Sequence[np.ndarray | None]
+) -> list[GalleryTrack]:
     """Returns copies of the closed tracks with their new identities and reasons, in the same order.
 
     The linker's gallery must be empty, and it starts from whatever it has learned. Finalised tracks keep their
     identities, and others may join them. New identities are numbered on from the linker's counter.
     """
     linker.evicts = False
-    copies = [Track(replace(track.record), track.notes) for track in tracks]
+    copies = [GalleryTrack(replace(track.record), track.notes) for track in tracks]
     # Serials must follow time, but footage may have arrived in any order, so they are given out again.
     keys = [(track.record.timeline, track.record.start, track.record.id) for track in copies]
     order = sorted(range(len(copies)), key=keys.__getitem__)

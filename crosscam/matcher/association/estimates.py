@@ -6,14 +6,14 @@ import numpy as np
 
 from crosscam.matcher.association.appearance import reliability, unit
 from crosscam.matcher.association.calibration import ACROSS, WITHIN
-from crosscam.matcher.association.gallery import Track
+from crosscam.matcher.association.gallery import GalleryTrack
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.association.similarity import appearance_odds
 from crosscam.matcher.association.timing import timing_odds
 from crosscam.store.records import TrackRecord
 
 
-def odds_of_staying(linker: Linker, track: Track, vector: np.ndarray, weight: float) -> float:
+def odds_of_staying(linker: Linker, track: GalleryTrack, vector: np.ndarray, weight: float) -> float:
     """The log-odds that new crops of a track, with this mean and weight, show the person of its earlier ones."""
     gallery = linker.gallery
     cosine = gallery.appearance.cosine(gallery.vectors[track.slot], vector, gallery.camera_number(track.record.camera))

@@ -47,7 +47,7 @@ class Notes(Struct, omit_defaults=True, gc=False):
     """Whether only a correction or a relink can still change its identity."""
 
 
-class Track(Struct, gc=False):
+class GalleryTrack(Struct, gc=False):
     """A track in the gallery."""
 
     record: TrackRecord
@@ -89,7 +89,7 @@ class Gallery:
 
     def __init__(self, appearance: Appearance, cameras: list[str]) -> None:
         self.cameras = cameras
-        self.tracks: dict[int, Track] = {}
+        self.tracks: dict[int, GalleryTrack] = {}
         self.groups: dict[int, Group] = {}
         self.identities: list[int] = []
         """The positive keys of `groups`, in order."""
@@ -104,7 +104,7 @@ class Gallery:
         """The vectors after `Appearance`'s corrections. `normalise` brings a row up to date."""
         self.index = candidates.Index()
         self._camera_numbers = {name: number for number, name in enumerate(cameras)}
-        self._by_id: dict[str, Track] = {}
+        self._by_id: dict[str, GalleryTrack] = {}
         self._free: list[int] = []
         self._changed_groups: set[int] = set()
         self._grow()
@@ -113,10 +113,10 @@ class Gallery:
     def __len__(self) -> int:
         return len(self.tracks)
 
-    def get(self, track_id: str) -> Track | None:
+    def get(self, track_id: str) -> GalleryTrack | None:
         return self._by_id.get(track_id)
 
-    def members(self, group: int) -> list[Track]:
+    def members(self, group: int) -> list[GalleryTrack]:
         return [self.tracks[slot] for slot in self.groups[group].slots.tolist()]
 
     def slots(self) -> np.ndarray:
@@ -125,7 +125,7 @@ class Gallery:
         used = np.flatnonzero(serials)
         return used[np.argsort(serials[used])]
 
-    def open_tracks(self, up_to_serial: int) -> list[Track]:
+    def open_tracks(self, up_to_serial: int) -> list[GalleryTrack]:
         column = self.column
         # Only an open track is held beyond its end: for ever if it is from video, or to its last row in a crops.csv.
         slots = np.flatnonzero((column["held_until"] > column["end"]) & (column["serial"] <= up_to_serial))
@@ -153,7 +153,7 @@ class Gallery:
             self.cameras.append(name)
         return self._camera_numbers[name]
 
-    def add(self, track: Track, vector: np.ndarray | None) -> None:
+    def add(self, track: GalleryTrack, vector: np.ndarray | None) -> None:
         if not self._free:
             self._grow()
         record, slot = track.record, self._free.pop()
@@ -166,7 +166,7 @@ class Gallery:
         self._join(track)
         self.set_vector(track, vector)
 
-    def set_vector(self, track: Track, vector: np.ndarray | None) -> None:
+    def set_vector(self, track: GalleryTrack, vector: np.ndarray | None) -> None:
         self.vectors[track.slot] = 0 if vector is None else vector
         column, slot, weight = self.column, track.slot, 0 if vector is None else track.record.weight
         column["weight"][slot], column["reliability"][slot] = weight, reliability(weight)
@@ -174,10 +174,10 @@ class Gallery:
         self._changed_groups.add(track.group)
         self.update(track)
 
-    def vector(self, track: Track) -> np.ndarray | None:
+    def vector(self, track: GalleryTrack) -> np.ndarray | None:
         return self.vectors[track.slot] if self.column["weight"][track.slot] else None
 
-    def update(self, track: Track) -> None:
+    def update(self, track: GalleryTrack) -> None:
         """Brings a track's row up to date, after any change to its record or its notes."""
         record, notes, column, slot = track.record, track.notes, self.column, track.slot
         if column["group"][slot] != track.group:
@@ -195,7 +195,7 @@ class Gallery:
             serials = record.double_serials[-MOST_DOUBLES:]
             column["doubles"][slot, : len(serials)] = serials
 
-    def remove(self, track: Track) -> None:
+    def remove(self, track: GalleryTrack) -> None:
         slot = track.slot
         self._leave(track)
         self.index.remove_track(self._camera_numbers[track.record.camera], slot)
@@ -227,7 +227,7 @@ class Gallery:
         self._changed_groups.clear()
         return self.index
 
-    def _join(self, track: Track) -> None:
+    def _join(self, track: GalleryTrack) -> None:
         key = self.column["group"][track.slot] = track.group
         if not (group := self.groups.get(key)):
             group = self.groups[key] = Group(self.index.new_row(key), np.zeros(0, np.int64))
@@ -239,7 +239,7 @@ class Gallery:
         self.index.rows[track.slot] = group.row
         self._changed_groups.add(key)
 
-    def _leave(self, track: Track) -> None:
+    def _leave(self, track: GalleryTrack) -> None:
         key = int(self.column["group"][track.slot])
         group = self.groups[key]
         if len(group.slots) > 1:

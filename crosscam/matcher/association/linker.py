@@ -11,7 +11,7 @@ from crosscam.config import CameraLink
 from crosscam.matcher.association import ageing, learning
 from crosscam.matcher.association.ageing import Clocks
 from crosscam.matcher.association.appearance import Appearance
-from crosscam.matcher.association.gallery import LIVE_CLOCK, Gallery, Notes, Track, clock_of
+from crosscam.matcher.association.gallery import LIVE_CLOCK, Gallery, GalleryTrack, Notes, clock_of
 from crosscam.matcher.association.learning import Learned
 from crosscam.matcher.association.numbering import CLEAR_SECONDS
 from crosscam.matcher.association.revision import revise
@@ -93,7 +93,7 @@ class Linker:
     ) -> None:
         self.gallery, self.counters, self.learned, self.agenda = gallery, counters, learned, agenda
         self.changes = Changes()
-        self.noted: dict[str, Track | None] = {}
+        self.noted: dict[str, GalleryTrack | None] = {}
         """The tracks whose notes or vector have changed. None stands for one that has left the gallery."""
         self.unsaved: set[str] = set()
         self.evicts, self._boldness = True, boldness
@@ -129,23 +129,23 @@ class Linker:
         self.agenda.unfinished.add(clock)
         return due
 
-    def add(self, track: Track, vector: np.ndarray | None) -> None:
+    def add(self, track: GalleryTrack, vector: np.ndarray | None) -> None:
         cameras = len(self.gallery.cameras)
         self.gallery.add(track, vector)
         self.noted[track.record.id] = track
         if len(self.gallery.cameras) > cameras:
             self.unsaved.add("cameras")
 
-    def note(self, track: Track) -> None:
+    def note(self, track: GalleryTrack) -> None:
         """Records that a track's notes have changed."""
         self.gallery.update(track)
         self.noted[track.record.id] = track
 
-    def set_vector(self, track: Track, vector: np.ndarray) -> None:
+    def set_vector(self, track: GalleryTrack, vector: np.ndarray) -> None:
         self.gallery.set_vector(track, vector)
         self.noted[track.record.id] = track
 
-    def reconsider(self, track: Track, news: float = 1) -> None:
+    def reconsider(self, track: GalleryTrack, news: float = 1) -> None:
         """Schedules a revision for a track that has gained a crop, has ended, or has lasted long enough to count."""
         agenda, record = self.agenda, track.record
         if record.identity:
@@ -157,11 +157,11 @@ class Linker:
         agenda.news += news
         agenda.appearance_news += news
 
-    def finalise(self, track: Track) -> None:
+    def finalise(self, track: GalleryTrack) -> None:
         track.notes.finalised = True
         self.note(track)
 
-    def drop(self, track: Track) -> None:
+    def drop(self, track: GalleryTrack) -> None:
         self.gallery.remove(track)
         self.noted[track.record.id] = None
 
@@ -254,7 +254,7 @@ class Linker:
         """Brings evicted identities' tracks back into the gallery, and revises the `identities` that resemble them."""
         for record, vector in [each for each in tracks if each[0].identity not in self.gallery.groups]:
             if record.identity and not self.gallery.get(record.id):
-                self.add(Track(record, Notes(record.end, finalised=True)), vector)
+                self.add(GalleryTrack(record, Notes(record.end, finalised=True)), vector)
         for identity in identities:
             self._revise(identity)
 

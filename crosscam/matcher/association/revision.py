@@ -8,7 +8,7 @@ import numpy as np
 
 from crosscam.matcher.association import numbering
 from crosscam.matcher.association.evidence import Knowledge
-from crosscam.matcher.association.gallery import Gallery, Track
+from crosscam.matcher.association.gallery import Gallery, GalleryTrack
 from crosscam.matcher.association.learning import Tables
 from crosscam.matcher.association.regrouping import regroup
 from crosscam.store.records import Reasons
@@ -20,7 +20,7 @@ SUREST, SMALLEST_RIVAL = 0.999, 0.001
 
 def revise(
     key: int, gallery: Gallery, tables: Tables, waiting: Container[int], new_identity: Callable[[], int]
-) -> tuple[list[tuple[Track, int | None]], list[tuple[Track, Reasons | None]]]:
+) -> tuple[list[tuple[GalleryTrack, int | None]], list[tuple[GalleryTrack, Reasons | None]]]:
     """Revises the gallery's group with this key. Tracks whose serials are `waiting` for their turn are left alone.
 
     Returns the tracks that move, each with its new identity, and those whose reasons changed notably, with the reasons.
@@ -40,10 +40,10 @@ def revise(
     rows = regroup(slots, sizes, loose, gallery.columns, gallery.embeddings, knowledge)
 
     tracks, numbers = [gallery.tracks[slot] for slot in own.tolist()], dict(enumerate(keys))
-    parts: dict[int, list[Track]] = defaultdict(list)
+    parts: dict[int, list[GalleryTrack]] = defaultdict(list)
     for track, label in zip(tracks, rows["label"].tolist(), strict=True):
         parts[label].append(track)
-    moves: list[tuple[Track, int | None]] = []
+    moves: list[tuple[GalleryTrack, int | None]] = []
     if key < 0 or parts.keys() != {0}:
         joining = range(1, len(keys))
         heir = numbering.heir(parts, joining)

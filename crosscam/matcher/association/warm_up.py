@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from crosscam.matcher.association.estimates import odds_of_return, odds_of_staying
-from crosscam.matcher.association.gallery import Notes, Track
+from crosscam.matcher.association.gallery import GalleryTrack, Notes
 from crosscam.matcher.association.linker import Linker
 from crosscam.store.records import TrackRecord
 
@@ -14,7 +14,7 @@ from crosscam.store.records import TrackRecord
 def warm_up() -> None:
     """Links one made-up track. The first time on a machine numba compiles, and after that it reads its cache."""
     linker, vector = Linker.empty(2), np.array([1, 0], np.float32)
-    track = Track(TrackRecord("", "", 0.0, 9.0, "", "", "", serial=1, weight=1.0), Notes(9.0))
+    track = GalleryTrack(TrackRecord("", "", 0.0, 9.0, "", "", "", serial=1, weight=1.0), Notes(9.0))
     linker.advance("", 0.0)
     linker.add(track, vector)
     linker.reconsider(track)

@@ -25,7 +25,7 @@ SILENT_SECONDS = 60.0
 """The tracker of a live camera that sends nothing for so long is evicted."""
 CHUNKS_PER_WATERMARK = 8
 
-Feed = tuple[str, str]
+TrackerKey = tuple[str, str]
 
 
 def serve_detect(
@@ -57,7 +57,9 @@ def serve_detect(
 
 
 @dataclass
-class _FeedState:
+class _Followed:
+    """A camera that this worker follows: its latest chunk, when that came, and the offsets to resume it from."""
+
     latest: Delivery
     heard: float = 0.0
     offsets: ResumeOffsets[tuple[Partition, int]] = field(default_factory=ResumeOffsets)
@@ -68,17 +70,17 @@ class _Cameras:
 
     def __init__(self, inbox: Inbox, producer: Producer, lane: Lane, history: History, stage: DetectStage) -> None:
         self._inbox, self._producer, self._lane, self._history, self._stage = inbox, producer, lane, history, stage
-        self._feeds: dict[Feed, _FeedState] = {}
-        self._unflushed: set[Feed] = set()
+        self._states: dict[TrackerKey, _Followed] = {}
+        self._unflushed: set[TrackerKey] = set()
 
     def handle(self, delivery: Delivery) -> None:
         chunk = delivery.message
         if not isinstance(chunk, VideoChunk):
             return self._producer.send(self._lane.tracks, chunk)
-        state = self._feeds.setdefault(chunk.feed, _FeedState(delivery))
+        state = self._states.setdefault(chunk.tracker_key, _Followed(delivery))
         state.latest, state.heard = delivery, time.monotonic()
         state.offsets.add(chunk, (delivery.partition, delivery.offset))
-        before = self._stage.latest(chunk.feed)
+        before = self._stage.latest(chunk.tracker_key)
         follows = before is not None and chunk.source.id in (before.source.id, before.continues_in)
         progress = None if follows else self._progress(chunk)
         try:
@@ -86,8 +88,8 @@ class _Cameras:
         except GapError as error:
             return self._inbox.set_aside(delivery, error)
         if taken:
-            self._unflushed.add(chunk.feed)
-            if not self._send(chunk.feed, self._track(taken, before if follows else None)):
+            self._unflushed.add(chunk.tracker_key)
+            if not self._send(chunk.tracker_key, self._track(taken, before if follows else None)):
                 return None
         if not self._lane.live:
             self._send_watermark(chunk, None if taken else progress)
@@ -101,7 +103,7 @@ class _Cameras:
                 raise GapError(f"{chunk.source.location}: chunk {expected} went missing on the way")
         yield from self._stage.handle(chunk)
 
-    def _send(self, feed: Feed, batches: Iterable[TrackBatch]) -> bool:
+    def _send(self, key: TrackerKey, batches: Iterable[TrackBatch]) -> bool:
         """Sends a tracker's batches as it makes them. False if it failed, which stops no other camera."""
         try:
             for batch in batches:
@@ -109,8 +111,8 @@ class _Cameras:
         except WORKER_FAILURES:
             raise
         except Exception as error:
-            self._stage.evict(feed)
-            self._inbox.set_aside(self._feeds[feed].latest, error)
+            self._stage.evict(key)
+            self._inbox.set_aside(self._states[key].latest, error)
             return False
         return True
 
@@ -132,27 +134,27 @@ class _Cameras:
     def flush(self) -> None:
         """Waits for the detections that are under way, in place of leaving them until each camera's next chunk."""
         while self._unflushed:
-            feed = self._unflushed.pop()
-            self._send(feed, self._stage.flush(feed))
+            key = self._unflushed.pop()
+            self._send(key, self._stage.flush(key))
 
     def commit(self) -> None:
         # Tracking needs no Redis. While that is down, the offsets stay where they are.
         with suppress(StoreError), store_errors():
-            for feed, state in list(self._feeds.items()):
+            for key, state in list(self._states.items()):
                 silent = self._lane.live and time.monotonic() - state.heard > SILENT_SECONDS
                 if silent or not self._inbox.is_wanted(state.latest):
-                    self._evict(feed)
+                    self._evict(key)
                 else:
                     state.offsets.release(self._history.progress)
-        held = filter(None, (state.offsets.oldest for state in self._feeds.values()))
+        held = filter(None, (state.offsets.oldest for state in self._states.values()))
         self._inbox.commit(self._inbox.consumer.offsets(held))
 
-    def _evict(self, feed: Feed) -> None:
-        self._stage.evict(feed)
-        del self._feeds[feed]
+    def _evict(self, key: TrackerKey) -> None:
+        self._stage.evict(key)
+        del self._states[key]
         if self._lane.live:
-            metrics.DELAY.remove(feed[1], "detect")
+            metrics.DELAY.remove(key[1], "detect")
 
     def evict_all(self) -> None:
-        for feed in list(self._feeds):
-            self._evict(feed)
+        for key in list(self._states):
+            self._evict(key)

@@ -14,6 +14,7 @@ from crosscam.bus.protocol import Bus
 from crosscam.bus.topics import Lane
 from crosscam.errors import BusError, CrosscamError, StoreError
 from crosscam.ingest import plan
+from crosscam.ingest.plan import Plan
 from crosscam.ingest.stage import read_recordings
 from crosscam.messages import Run, Watermark
 from crosscam.pipeline.summary import Meter
@@ -36,8 +37,6 @@ NOTICE_SECONDS = 30.0
 FRUITLESS_ATTEMPTS = 2
 LONGEST_GAP_SECONDS = 60.0
 
-Recordings = list[list[plan.PlannedRecording]]
-"""Each camera's recordings, in order of time."""
 Pace = Callable[[float], bool]
 """Tells whether video of this time may be sent yet."""
 
@@ -65,7 +64,7 @@ class OwnPace:
         return time.monotonic() >= moment + self._shift
 
 
-def first_topic(lane: Lane, cameras: Recordings) -> str:
+def first_topic(lane: Lane, cameras: Plan) -> str:
     """The topic of the first stage that has work to do. A crops.csv needs no detector, and perhaps no embedder."""
     recordings = [planned.recording for own in cameras for planned in own]
     if any(each.kind != "crops" for each in recordings):
@@ -76,7 +75,7 @@ def first_topic(lane: Lane, cameras: Recordings) -> str:
 class Replay:
     """Sends recordings as a run. If anything goes missing, it sends what the history lacks again, as a new run."""
 
-    def __init__(self, bus: Bus, history: History, cameras: Recordings, meter: Meter, pace: Pace | None = None) -> None:
+    def __init__(self, bus: Bus, history: History, cameras: Plan, meter: Meter, pace: Pace | None = None) -> None:
         self._bus, self._history, self._meter, self._pace = bus, history, meter, pace
         self._cameras, self._topic = cameras, first_topic(bus.topics.lane(live=False), cameras)
 
@@ -108,13 +107,13 @@ class Replay:
                     raise StalledError(f"{cause}; see the services' logs, then run the same command to carry on")
                 log.warning("%s; sending again from what is stored", cause)
 
-    def _unfinished(self) -> Recordings:
+    def _unfinished(self) -> Plan:
         return plan.unfinished(plan.resume(self._cameras, self._history.progress))
 
     def _count_restarts(self) -> int:
         return sum(each.restarts for each in self._worker.supervisor.workers)
 
-    def _send_run(self, cameras: Recordings) -> None:
+    def _send_run(self, cameras: Plan) -> None:
         window = max(self._bus.window // len(cameras), SMALLEST_CAMERA_WINDOW)
         self._acknowledged: dict[str, int] = {}
         self._polled = self._moved = self._noticed = time.monotonic()
@@ -167,5 +166,5 @@ class Replay:
             raise _BrokenOffError("the run was broken off")
 
 
-def _positions(cameras: Recordings) -> list[tuple[str, int]]:
+def _positions(cameras: Plan) -> list[tuple[str, int]]:
     return [(planned.source.id, planned.position) for own in cameras for planned in own]
