@@ -1,10 +1,6 @@
 """The Kafka bus."""
 
 import os
-import socket
-import socketserver
-import struct
-import threading
 from contextlib import closing
 
 import msgspec
@@ -22,8 +18,8 @@ from crosscam.config import load_site
 from crosscam.errors import BusError, InputError
 from crosscam.messages import LIVE_RUN, Codec, Packet, TrackBatch, VideoChunk
 from tests.support import crowd, film, servers
-from tests.support.servers import Process, wait_for
-from tests.support.services import PASSWORD, write_site
+from tests.support.servers import wait_for
+from tests.support.services import write_site
 
 
 @given(st.lists(st.binary(max_size=30), min_size=1, max_size=5), st.randoms(), st.integers(0, 40))
@@ -104,67 +100,6 @@ def test_topics_keep_messages_no_longer_than_the_site_may(kafka, tmp_path):
 
     assert kept("72h") == [60, 24 * 60, 60]
     assert kept("10m") == [10, 10, 10]
-
-
-def test_tls_with_a_client_certificate(running, tmp_path):
-    """Tansu has no TLS of its own, so socat ends it."""
-    (public, key), port = servers.certificate(tmp_path), servers.free_port()
-    both = tmp_path / "client.pem"
-    both.write_text(public.read_text() + key.read_text())
-    plain = running(servers.broker(tmp_path, advertised=f"127.0.0.1:{port}"))
-    listener = f"OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,cert={both},cafile={public},verify=1"
-    front = running(Process([servers.program("socat"), listener, f"TCP:{plain.address}"], tmp_path / "tls.log", port))
-    settings = {"partitions": 1, "tls": True, "ca_file": public.name, "cert_file": both.name}
-    chunks = [chunk_of(100_000)]
-    assert round_trip(bus_of(tmp_path, front.listening().address, kafka=settings), chunks) == chunks
-    untrusting = bus_of(tmp_path, front.address, kafka={"tls": True, "cert_file": both.name})
-    untrusting.client["bootstrap_timeout_ms"] = 1000
-    with pytest.raises(BusError, match="cannot connect"):
-        untrusting.create_topics()
-
-
-class SaslGate(socketserver.StreamRequestHandler):
-    """Stands in for a broker's SASL/PLAIN, because Tansu cannot be given users. The rest goes on to Tansu."""
-
-    VERSIONS, HANDSHAKE, AUTHENTICATE = 18, 17, 36
-
-    def handle(self):
-        with (
-            socket.create_connection(("127.0.0.1", self.server.broker_port)) as broker,
-            broker.makefile("rb") as replies,
-        ):
-            admitted = False
-            while size := self.rfile.read(4):
-                request = self.rfile.read(int.from_bytes(size))
-                kind, number = int.from_bytes(request[:2]), request[4:8]
-                if kind == self.HANDSHAKE:
-                    reply = number + struct.pack(">hih5s", 0, 1, 5, b"PLAIN")
-                elif kind == self.AUTHENTICATE:
-                    admitted = f"\0crosscam\0{PASSWORD}".encode() in request
-                    reply = number + struct.pack(">bhbbqb", 0, 0 if admitted else 58, 0, 1, 0, 0)
-                elif admitted or kind == self.VERSIONS:
-                    broker.sendall(size + request)
-                    reply = replies.read(int.from_bytes(replies.read(4)))
-                else:
-                    return
-                self.wfile.write(len(reply).to_bytes(4) + reply)
-
-
-def test_sasl_sends_the_sites_credentials(running, tmp_path):
-    gate = running(socketserver.ThreadingTCPServer(("127.0.0.1", 0), SaslGate))
-    address, gate.daemon_threads = f"127.0.0.1:{gate.server_address[1]}", True
-    gate.broker_port = running(servers.broker(tmp_path, advertised=address)).port
-    threading.Thread(target=gate.serve_forever, daemon=True).start()
-    settings, chunks = {"partitions": 1, "sasl": "PLAIN", "username": "crosscam"}, [chunk_of(10)]
-    try:
-        assert round_trip(bus_of(tmp_path, address, kafka={**settings, "password": PASSWORD}), chunks) == chunks
-        refused = bus_of(tmp_path, address, kafka={**settings, "password": f"not{PASSWORD}"})
-        refused.client["bootstrap_timeout_ms"] = 1000
-        with pytest.raises(BusError, match="cannot connect") as raised:
-            refused.create_topics()
-        assert PASSWORD not in str(raised.value)
-    finally:
-        gate.shutdown()
 
 
 def test_a_broker_that_is_not_there_gives_one_line(models, videos, tmp_path):

@@ -122,16 +122,11 @@ def test_each_absent_server_fails_apart_and_shows_no_password(closed, tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["site.yaml"]
 
 
-def test_the_broker_is_asked_for_its_topics_and_none_is_made(tmp_path, monkeypatch):
-    monkeypatch.setattr("crosscam.bus.kafka.CONNECT_MS", 3000)
-    findings = Findings()
-    try:
-        with servers.broker(tmp_path) as broker:
-            for _ in range(2):
-                check_broker(findings, Site(), broker.address)
-    except servers.MissingError as error:
-        pytest.skip(str(error))
+def test_the_broker_is_asked_for_its_topics_and_none_is_made(kafka, monkeypatch):
+    findings, site = Findings(), Site(name="examined")
+    for _ in range(2):
+        check_broker(findings, site, kafka)
     assert all(" has 0 of the site's 8 topics" in each.detail for each in findings)
     monkeypatch.setattr("crosscam.bus.kafka.CONNECT_MS", 200)
-    check_broker(findings, Site(), broker.address)
+    check_broker(findings, site, f"127.0.0.1:{servers.free_port()}")
     assert [each.state for each in findings] == ["ok", "ok", "failed"]

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+from crosscam.pipeline.replay import Replay
+from crosscam.pipeline.serving import Deployment
 from onnx import TensorProto, helper
 
 import crosscam
@@ -12,8 +14,6 @@ from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.models.catalogue import embedder_card, sha256_of
 from crosscam.models.facts import NETWORK_FILE, Facts, Inputs
-from crosscam.pipeline.replay import Replay
-from crosscam.pipeline.serving import Deployment
 from crosscam.pipeline.supervisor import Crew
 from crosscam.runtime.embedder import Embedder
 from crosscam.store.site_store import SiteStore

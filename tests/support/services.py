@@ -41,10 +41,14 @@ def running():
         yield stack.enter_context
 
 
-@pytest.fixture
-def kafka(tmp_path, running):
-    """CROSSCAM_TEST_KAFKA names a real broker to use in place of Tansu."""
-    return os.environ.get("CROSSCAM_TEST_KAFKA") or running(servers.broker(tmp_path)).address
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """The address of a broker that the tests share. CROSSCAM_TEST_KAFKA names one to use in its place."""
+    if address := os.environ.get("CROSSCAM_TEST_KAFKA"):
+        yield address
+    else:
+        with servers.broker(tmp_path_factory.mktemp("kafka")) as broker:
+            yield broker.address
 
 
 def write_site(folder, **settings):

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from crosscam.pipeline.trainer import TrainerService, request_adaptation
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -22,7 +23,6 @@ from crosscam.models.catalogue import embedder_card
 from crosscam.networks.tunable import Tunable
 from crosscam.pipeline.adapting import adapt
 from crosscam.pipeline.supervisor import Crew
-from crosscam.pipeline.trainer import TrainerService, request_adaptation
 from crosscam.runtime.embedder import Embedder
 from crosscam.runtime.site_models import card_of
 from crosscam.store.expiry import Expiry

@@ -1,8 +1,7 @@
 import json
-import os
 import subprocess
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import cv2
 import numpy as np
@@ -16,19 +15,7 @@ from crosscam.runtime.trained import TrainedModel
 from crosscam.store.site_store import SiteStore
 from tests.engines import devices
 from tests.engines.devices import REAL
-from tests.support import film, servers
-
-
-@pytest.fixture
-def broker(tmp_path):
-    if address := os.environ.get("CROSSCAM_TEST_KAFKA"):
-        yield address
-        return
-    try:
-        with servers.broker(tmp_path) as process:
-            yield process.address
-    except servers.MissingError as error:
-        pytest.skip(str(error))
+from tests.support import film
 
 
 @pytest.mark.parametrize("name", ["stand-in tensorrt", *REAL])
@@ -41,18 +28,16 @@ def test_mv_reid_on_a_gpu_embeds_as_on_the_cpu(name, mv_reid, monkeypatch, tmp_p
 
 
 @pytest.mark.parametrize("device", ["cpu", *REAL])
-def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(device, mv_reid, videos, broker, tmp_path):
+def test_video_goes_through_kafka_and_mv_reid_into_milvus_and_redis(device, mv_reid, videos, kafka, tmp_path):
     devices.real(device)
     store, card = tmp_path / "store", embedder_card(str(mv_reid))
-    command = film.command("run", *videos, "--store", store, "--kafka", broker, "--reid", mv_reid, "--json")
+    command = film.command("run", *videos, "--store", store, "--kafka", kafka, "--reid", mv_reid, "--json")
     command += ["--device", device]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE) as run,
-        closing(KafkaConsumer(bootstrap_servers=broker)) as spy,
-    ):
-        topics = set()
+    with closing(KafkaConsumer(bootstrap_servers=kafka)) as spy, ExitStack() as stack:
+        earlier, topics = spy.topics(), set()
+        run = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
         while run.poll() is None:  # A run removes its topics when it ends.
-            topics |= spy.topics()
+            topics |= spy.topics() - earlier
             time.sleep(0.2)
         assert run.returncode == 0
         assert json.load(run.stdout)["model"] == str(mv_reid)

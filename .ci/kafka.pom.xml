@@ -1,0 +1,20 @@
+<!-- The jars of the Apache Kafka broker that the tests run. install-services has Maven fetch them. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>crosscam</groupId>
+  <artifactId>test-broker</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.1.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
