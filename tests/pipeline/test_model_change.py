@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from crosscam.pipeline.replay import Replay
-from crosscam.pipeline.serving import Deployment
 from onnx import TensorProto, helper
 
 import crosscam
@@ -14,7 +12,10 @@ from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.models.catalogue import embedder_card, sha256_of
 from crosscam.models.facts import NETWORK_FILE, Facts, Inputs
-from crosscam.pipeline.supervisor import Crew
+from crosscam.pipeline.summary import Meter
+from crosscam.pipeline.supervisor import Supervisor
+from crosscam.pipeline.wiring import services_bus
+from crosscam.pipeline.workers.replay import Replay
 from crosscam.runtime.embedder import Embedder
 from crosscam.store.site_store import SiteStore
 from crosscam.trainer.folder import write_facts
@@ -55,9 +56,9 @@ def test_a_promotion_and_a_roll_back_in_mid_run_lose_nothing(
     history, api, old_model = store.history, crosscam.Store(store), store.history.fact("model")
     allowed = 0
     cameras = plan.place(discover(list(map(str, videos)), site), site, {})
-    replay = Replay(Deployment(site, path).broker, history, cameras, lambda _: None)
-    crew = running(Crew())
-    crew.start("ingest", lambda duty: replay.send(duty, lambda moment: moment < allowed), retry=False)
+    replay = Replay(services_bus(site, None), history, cameras, Meter(None), lambda moment: moment < allowed)
+    supervisor = running(Supervisor())
+    supervisor.start("ingest", replay.send)
 
     def play_until(second):
         nonlocal allowed
@@ -80,7 +81,7 @@ def test_a_promotion_and_a_roll_back_in_mid_run_lose_nothing(
     wait_for(lambda: history.fact("model") == old_model, "the roll-back")
     kill(matcher)
     allowed = math.inf
-    wait_for(crew.stop.is_set, "the end of the run")
+    wait_for(supervisor.stop.is_set, "the end of the run")
 
     with crosscam.open_store(filmed_store) as embedded:
         assert film.journeys(api) == film.journeys(embedded)

@@ -13,7 +13,7 @@ import crosscam
 from crosscam.config import Site
 from crosscam.errors import InputError, NotFoundError
 from crosscam.matcher.indexing import Indexing
-from crosscam.matcher.starting import start_matcher
+from crosscam.matcher.starting import load_matcher
 from crosscam.messages import Crop
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.versions import Versions
@@ -60,7 +60,7 @@ def store(servers):
 @contextmanager
 def matcher_of(store, embedders):
     with Writer(store.history) as writer:
-        yield start_matcher(store, writer, embedders, Site(), live=True)
+        yield load_matcher(store, writer, embedders, Site(), live=True)
 
 
 def feed(matcher, batches):

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from crosscam.pipeline.trainer import request_adaptation
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
