@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from crosscam.pipeline.trainer import request_adaptation
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
