@@ -179,6 +179,8 @@ class Segment(Struct, frozen=True, gc=False):
     """The name that the user's own tracker gave. Such a track is never cut."""
     gaps: list[tuple[float, float]] = []
     """From when to when the detector missed the person, so that the trajectory is only filled in."""
+    deferred_crops: list[Crop] = field(default_factory=list, name="late")
+    """Live only. Crops that a reid-worker was too far behind to embed. The matcher stores them, and does so later."""
 
     def rows(self) -> np.ndarray:
         return np.frombuffer(self.trajectory, TRAJECTORY_ROW)

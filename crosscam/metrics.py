@@ -30,7 +30,7 @@ STAGE_DELAY = Histogram(
 )
 FRAMES = _counter("frames", "Frames decoded.", "camera")
 FRAMES_SKIPPED = _counter("frames_skipped", "Live frames skipped to keep up.", "camera", "reason")
-CROPS_SKIPPED = _counter("crops_skipped", "Live crops left unembedded to keep up.")
+CROPS_SKIPPED = _counter("crops_skipped", "Live crops whose embedding was put off to keep up.")
 SAMPLING = _gauge("sampling_ratio", "The share of the usual detection rate that live cameras get.")
 QUEUE_DEPTH = _gauge("queue_depth", "Messages that wait for this process.", "topic")
 DEAD_LETTERS = _counter("dead_letters", "Messages set aside as unusable.", "topic")

@@ -104,6 +104,8 @@ class Assembler:
         if segments and segments[0].trajectory:
             notes.entry, notes.exit = notes.entry or _motion(segments, first=True), _motion(segments, first=False)
             self._note_doubles(record, segments)
+        if any(segment.deferred_crops for segment in segments):
+            changes.unembedded[record.id] = True
         changes.closed_segments[record.id] = [_as_stored(segment, record.id) for segment in segments]
         notes.origin = ""  # After a cut, this id belongs to another person, who may have to be erased.
         changes.open_segments.pop(record.id, None)
@@ -209,10 +211,10 @@ class Assembler:
 
 def _as_stored(segment: Segment, track: str) -> Segment:
     """Strips the embeddings, which Milvus holds. Those that the user supplied stay, as no model can remake them."""
-    if segment.track == track and not segment.crops:
+    if segment.track == track and not (segment.crops or segment.deferred_crops):
         return segment
     crops = [crop if crop.supplied_by else replace(crop, embedding=b"") for crop in segment.crops]
-    return replace(segment, track=track, crops=crops)
+    return replace(segment, track=track, crops=crops + segment.deferred_crops, deferred_crops=[])
 
 
 def _within(segments: list[Segment], since: float, until: float) -> list[Segment]:
@@ -226,6 +228,7 @@ def _within(segments: list[Segment], since: float, until: float) -> list[Segment
                 end=float(rows["time"][-1]),
                 trajectory=rows.tobytes(),
                 crops=[crop for crop in segment.crops if since <= crop.time <= until],
+                deferred_crops=[crop for crop in segment.deferred_crops if since <= crop.time <= until],
                 switch_candidates=[each for each in segment.switch_candidates if since < each[0] < until],
                 gaps=[gap for gap in segment.gaps if since <= gap[0] and gap[1] <= until],
             )

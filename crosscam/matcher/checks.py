@@ -33,9 +33,9 @@ def check(batch: TrackBatch, dimensions: int | None) -> str | None:
 def _check_segment(segment: Segment, dimensions: int | None) -> str | None:
     if not (-LAST_SECOND < segment.start <= segment.end < LAST_SECOND and abs(segment.held_until) < LAST_SECOND):
         return "impossible times"
-    if segment.crops or segment.switch_candidates or segment.gaps:
+    if segment.crops or segment.deferred_crops or segment.switch_candidates or segment.gaps:
         pairs = itertools.chain(*segment.switch_candidates, *segment.gaps)
-        if not _are_times(*(crop.time for crop in segment.crops), *pairs):
+        if not _are_times(*(crop.time for crop in segment.crops + segment.deferred_crops), *pairs):
             return "impossible times"
     has_partial_row = len(segment.trajectory) % TRAJECTORY_ROW.itemsize
     if has_partial_row or (segment.trajectory and not _is_valid_trajectory(segment.rows(), LAST_SECOND)):

@@ -16,6 +16,7 @@ from crosscam.matcher.assembly import Assembler
 from crosscam.matcher.association.gallery import LIVE_CLOCK
 from crosscam.matcher.checks import check
 from crosscam.matcher.commands import carry_out
+from crosscam.matcher.deferred_crops import DeferredCrops
 from crosscam.matcher.erasing import Eraser
 from crosscam.matcher.long_term import LongTermGallery
 from crosscam.matcher.order import RunOrder
@@ -89,6 +90,10 @@ class MatcherStage:
         self._previews: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
 
+    @property
+    def writer(self) -> Writer:
+        return self._writer
+
     def _restore(self) -> None:
         history = self._store.history
         self.model = history.fact("model") or ""
@@ -101,6 +106,7 @@ class MatcherStage:
         self.long_term = LongTermGallery(self._store, self._writer, self.model, live=self._live)
         self._retrieval = Retrieval(self._linker, history, self.long_term, self.model, self.commit)
         self._retention = Retention(self._store, self._linker, self.long_term)
+        self._deferred = DeferredCrops(self._store, self._linker)
         self._eraser = Eraser(self._linker, self._assembler, history)
 
     def handle(self, message: TrackBatch | Watermark) -> None:
@@ -157,6 +163,8 @@ class MatcherStage:
             self._end_if_finished(run)
         if self._changeover or time.monotonic() - self._followed >= PROMOTION_CHECK_SECONDS:
             self.follow_promotions()
+        if self._live and self._models and not self._changeover:
+            self._deferred.step(self._models.current)
         now = time.monotonic()
         if now - self._expired >= EXPIRY_SECONDS:
             self.close_silent(SILENT_SECONDS)

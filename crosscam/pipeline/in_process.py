@@ -88,7 +88,7 @@ class InProcessRun:
             pipeline, live = Pipeline(supervisor, bus, lambda: self.store), topics.lanes[0].live
             pipeline.start_matcher(
                 lambda store, writer: self._matcher(store, writer, live=live),
-                loaded=(self.writer, matcher),
+                loaded=matcher,
                 on_batch=self.meter.count,
             )
             yield pipeline

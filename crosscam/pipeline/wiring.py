@@ -91,7 +91,7 @@ class Pipeline:
         load: Callable[[SiteStore, Writer], MatcherStage],
         *,
         warm_up: Callable[[SiteStore], None] = lambda _: None,
-        loaded: tuple[Writer, MatcherStage] | None = None,
+        loaded: MatcherStage | None = None,
         on_batch: Callable[[TrackBatch], None] = lambda _: None,
     ) -> None:
         """`warm_up` is called before the worker stands by, and `load` each time that it has become the writer.
@@ -104,15 +104,15 @@ class Pipeline:
             nonlocal loaded
             store = self._prepare()
             if loaded:
-                (writer, matcher), loaded = loaded, None
-                with writer:
+                matcher, loaded = loaded, None
+                with matcher.writer:
                     return feeder.serve(worker, matcher, store.history)
             warm_up(store)
-            if taken := await_turn(worker, store.history, service=self.bus.topics.shared):
-                with taken:
+            if writer := await_turn(worker, store.history, service=self.bus.topics.shared):
+                with writer:
                     worker.heartbeat("taking over")
                     self.bus.create_topics(update=True)
-                    feeder.serve(worker, load(store, taken), store.history)
+                    feeder.serve(worker, load(store, writer), store.history)
 
         self.supervisor.start("matcher", attempt)
 

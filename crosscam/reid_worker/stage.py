@@ -17,20 +17,23 @@ HOPELESS_SECONDS = 60.0
 
 
 class ReidStage:
-    """Embeds the crops in batches of tracks. It drops crops from live batches that are late, in order to catch up."""
+    """Embeds the crops in batches of tracks. To catch up, it defers those of live batches that are late."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
 
     def handle(self, batches: Sequence[TrackBatch]) -> list[TrackBatch]:
         """Returns the same batches in the same order, each crop with its embedding. Cameras may be mixed."""
-        return self._embedder.embed_batches([_without_late_crops(batch) for batch in batches])
+        return self._embedder.embed_batches([_deferring_late_crops(batch) for batch in batches])
 
 
-def _without_late_crops(batch: TrackBatch) -> TrackBatch:
+def _deferring_late_crops(batch: TrackBatch) -> TrackBatch:
     waited = time.time() - batch.sent
     if not batch.sent or waited < LATE_SECONDS:
         return batch
     kept = START_SEGMENTS if waited < HOPELESS_SECONDS else 0
     metrics.CROPS_SKIPPED.inc(sum(len(each.crops) for each in batch.segments if each.number >= kept))
-    return replace(batch, segments=[each if each.number < kept else replace(each, crops=[]) for each in batch.segments])
+    segments = [
+        each if each.number < kept else replace(each, crops=[], deferred_crops=each.crops) for each in batch.segments
+    ]
+    return replace(batch, segments=segments)

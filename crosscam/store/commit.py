@@ -57,6 +57,9 @@ class Commit:
         for name, segments in changes.open_segments.items():
             transaction.add_all(("RPUSH", f"{prefix}open:{name}"), map(encode, segments))
         transaction.add_all(("DEL",), [f"{prefix}open:{name}" for name in changes.closed_segments])
+        unembedded = {name: time.time() for name, waits in changes.unembedded.items() if waits}
+        transaction.set_scores(self._key("unembedded"), unembedded)
+        transaction.add_all(("ZREM", self._key("unembedded")), changes.unembedded.keys() - unembedded.keys())
 
     def _write_cameras(self) -> None:
         changes = self._changes
@@ -119,8 +122,8 @@ class Commit:
     def _erase(self) -> None:
         transaction, erasure = self._transaction, self._changes.erasure
         if tracks := [track.id for track in erasure.tracks]:
-            for index in (self._key("tracks"), self._key("doubtful"), self._key("expiring", "held")):
-                transaction.add_all(("ZREM", index), tracks)
+            for index in ("tracks", "doubtful", "unembedded", "expiring:held"):
+                transaction.add_all(("ZREM", self._key(index)), tracks)
             if erasure.command:
                 transaction.add_all(("SADD", self._key("erasing", "tracks")), tracks)
                 transaction.add("SADD", self._key("erasing", "log"), erasure.command)

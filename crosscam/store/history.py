@@ -249,6 +249,10 @@ class History:
         """Yields all tracks, from the most recently stored to the first."""
         return self.tracks(track for _, track in self._backwards(self.key("tracks"), LATEST, -math.inf, PAGE))
 
+    def unembedded_tracks(self, most: int) -> list[str]:
+        """The ids of the latest tracks whose crops still have to be embedded."""
+        return [track.decode() for track in self.redis.zrevrange(self.key("unembedded"), 0, most - 1)]
+
     def open_segments(self, track: str) -> list[Segment]:
         stored = self.redis.lrange(self.key("open", track), 0, -1)
         return [msgspec.msgpack.decode(data, type=Segment) for data in stored]

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import uuid
+from collections.abc import Callable
 
 import redis
 
@@ -37,6 +38,8 @@ class Lease:
     def __init__(self, history: History, name: str, role: str = "") -> None:
         self._redis, self._key, self._value = history.redis, history.key(name), f"{role}:{uuid.uuid4().hex}"
         self._unbroken, self._renewal, self._closed = True, threading.Lock(), threading.Event()
+        self.is_working: Callable[[], bool] = lambda: True
+        """The lease is renewed only while this says so, since its thread would outlive a holder that hangs."""
         self._subscription = history.redis.pubsub()
         with contextlib.ExitStack() as on_failure, history.redis.pipeline() as transaction:
             on_failure.callback(self._subscription.close)
@@ -58,7 +61,8 @@ class Lease:
         while not self._closed.wait(LEASE_SECONDS / 10):
             with contextlib.suppress(redis.RedisError):
                 self._subscription.get_message()  # Subscribes again after Redis has restarted.
-                self._renew()
+                if self.is_working():
+                    self._renew()
 
     def _renew(self) -> None:
         """Extends the lease, or takes it back if it has run out and nobody else has taken it."""

@@ -224,6 +224,8 @@ class Changes:
     """Segments to append to open tracks in Redis. A track gets its file only when it closes."""
     closed_segments: dict[str, list[Segment]] = field(default_factory=dict)
     vectors: dict[str, bytes] = field(default_factory=dict)
+    unembedded: dict[str, bool] = field(default_factory=dict)
+    """Closed tracks that have crops still to be embedded, or that no longer have."""
     gallery: dict[str, bytes | None] = field(default_factory=dict)
     """The packed notes and embedding of each changed track in the gallery. None removes the track."""
     learned: dict[str, bytes] = field(default_factory=dict)

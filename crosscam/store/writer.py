@@ -43,7 +43,7 @@ class Writer:
         self.before_closing: list[Callable[[bool], None]] = []
         """Callbacks that stop background work while the lease still holds. Their argument says whether to finish it."""
         try:
-            self._lease = Lease(history, "writer", "service" if service else "run")
+            self.lease = Lease(history, "writer", "service" if service else "run")
         except HeldError as error:
             if error.role == "service":
                 raise ServedError(
@@ -56,7 +56,7 @@ class Writer:
             beginning = history.redis.pipeline().hsetnx(self._key("site"), "format", STORE_FORMAT)
             _, self.epoch, self.commits = beginning.incr(self._key("epoch")).incr(self._key("commits")).execute()
         except BaseException:
-            self._lease.close()
+            self.lease.close()
             raise
 
     def close(self, *, finish: bool = False) -> None:
@@ -66,7 +66,7 @@ class Writer:
             while self.before_closing:
                 self.before_closing.pop()(finish)
         finally:
-            self._lease.close()
+            self.lease.close()
 
     def __enter__(self) -> "Writer":
         return self

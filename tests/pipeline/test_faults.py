@@ -3,8 +3,9 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
+import cv2
 import psutil
 import pytest
 
@@ -13,9 +14,12 @@ from crosscam import metrics
 from crosscam.detect.stage import DetectStage
 from crosscam.errors import CrosscamError, InputError, ModelError, StoreError
 from crosscam.matcher.assembly import Assembler
+from crosscam.matcher.association.linker import Linker
 from crosscam.pipeline.workers.inbox import Inbox
 from crosscam.reid_worker.stage import ReidStage
+from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
+from tests.support import film
 from tests.support.servers import Service, wait_for
 from tests.support.services import PASSWORD, write_site
 
@@ -147,28 +151,81 @@ def dead_letters():
     )
 
 
-def test_a_live_camera_that_breaks_a_stage_stops_no_other(brokers, web_camera, tmp_path, monkeypatch):
-    for camera, step in STEPS.items():
-        first_few = lambda number, given, of=is_of(camera): number < 12 and of(number, given)  # noqa: B008, E731
-        before_calls(monkeypatch, *step, raising(OSError("broken") if camera != "matcher" else ValueError(), first_few))
-    before_calls(monkeypatch, Writer, "commit", raising(StoreError("away"), lambda number, *_: number == 6))
-    sources = [f"good={web_camera}/damaged", *(f"{camera}={web_camera}/stream" for camera in STEPS)]
-    folder, stop, before = tmp_path / "store", threading.Event(), dead_letters()
+@contextmanager
+def watching(sources, folder, brokers):
+    """Runs live cameras during the block. Yields a function that waits until a condition on the store holds."""
+    stop = threading.Event()
 
-    def everyone_is_seen():
-        assert not run.done(), run.result()
-        with suppress(StoreError), crosscam.open_store(folder) as store:
-            return {each.camera for each in store.sightings() if each.identity} == {"good", *STEPS}
+    def until(condition, what):
+        def holds():
+            assert not run.done(), run.result()
+            with suppress(StoreError), crosscam.open_store(folder) as store:
+                return condition(store)
+
+        return wait_for(holds, what)
 
     with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(crosscam.run, sources, folder, site=write_site(tmp_path), kafka=brokers, stop=stop)
+        run = pool.submit(crosscam.run, sources, folder, site=write_site(folder.parent), kafka=brokers, stop=stop)
         try:
-            wait_for(lambda: run.done() or dead_letters() >= before + len(STEPS), "messages to be set aside")
-            wait_for(everyone_is_seen, "people in all cameras")
+            yield until
         finally:
             stop.set()
     assert run.result().frames
     assert not any(in_view for *_, in_view in stored(folder))
+
+
+def test_a_live_camera_that_breaks_a_stage_stops_no_other(brokers, web_camera, tmp_path, monkeypatch):
+    def once(camera):
+        times = itertools.count()
+        return lambda number, given: is_of(camera)(number, given) and next(times) < (2 if camera == "reid" else 1)
+
+    for camera, step in STEPS.items():
+        before_calls(monkeypatch, *step, raising(ValueError() if camera == "matcher" else OSError(), once(camera)))
+    before_calls(monkeypatch, Writer, "confirm", raising(StoreError("away"), lambda number, *_: number == 40))
+    sources = [f"good={web_camera}/damaged", *(f"{camera}={web_camera}/stream" for camera in STEPS)]
+    before = dead_letters()
+    with watching(sources, tmp_path / "store", brokers) as until:
+        until(lambda _: dead_letters() >= before + len(STEPS), "messages to be set aside")
+        until(lambda store: len({each.camera for each in store.sightings() if each.identity}) == 4, "people everywhere")
+
+
+def test_a_live_batch_that_breaks_linking_is_found_and_set_aside(brokers, web_camera, tmp_path, monkeypatch):
+    bad, before = {}, dead_letters()
+
+    def step(linker, original=Linker.step, **options):
+        progress = linker.changes.progress.values()
+        if any(bad.setdefault(each.source.id, each.position) == each.position for each in progress):
+            raise ValueError("odd")
+        original(linker, **options)
+
+    monkeypatch.setattr(Linker, "step", step)
+    with watching([f"web={web_camera}/stream"], tmp_path / "store", brokers) as until:
+        until(lambda store: store.identities(), "an identity")
+    assert dead_letters() > before
+
+
+def test_crops_that_came_too_late_are_kept_and_embedded_afterwards(brokers, web_camera, tmp_path, monkeypatch):
+    monkeypatch.setattr("crosscam.reid_worker.stage.LATE_SECONDS", -1)
+    monkeypatch.setattr("crosscam.reid_worker.stage.HOPELESS_SECONDS", -1)
+    monkeypatch.setattr("crosscam.matcher.deferred_crops.PAUSE_SECONDS", 0.2)
+    cv2.imwrite(str(tmp_path / "dark.png"), film.person("dark"))
+    with watching([f"web={web_camera}/stream"], tmp_path / "store", brokers) as until:
+        found = until(lambda store: store.identities() and store.search(tmp_path / "dark.png"), "a search to succeed")
+        assert until(lambda store: store.crops(found[0].sighting), "crops")
+
+
+def test_a_matcher_that_hangs_loses_its_lease_and_then_stands_by(brokers, web_camera, tmp_path, monkeypatch):
+    monkeypatch.setattr("crosscam.store.leases.LEASE_SECONDS", 1)
+    monkeypatch.setattr("crosscam.pipeline.workers.matcher.HUNG_SECONDS", 0.5)
+    hung, released = threading.Event(), threading.Event()
+    before_calls(monkeypatch, *STEPS["matcher"], lambda number, _: number == 2 and (hung.set(), released.wait(60)))
+    with watching([f"web={web_camera}/stream"], tmp_path / "store", brokers) as until:
+        until(lambda _: hung.is_set(), "the matcher to hang")
+        with SiteStore(tmp_path / "store") as opened:
+            wait_for(lambda: not opened.history.has_writer(), "its lease to run out", 30)
+            with Writer(opened.history):
+                released.set()
+        until(lambda store: store.identities(), "an identity")
 
 
 def test_a_live_run_outlasts_its_stores_and_ends_with_everything_stored(brokers, web_camera, running, tmp_path):

@@ -15,3 +15,4 @@ def test_a_late_worker_embeds_fewer_live_crops_and_every_recorded_one(models):
     stage = ReidStage(Embedder(embedder_card(DEFAULT_EMBEDDER)))
     done = stage.handle([TrackBatch(LIVE_RUN, crowd.source("a"), 1, 0, 0, segments, sent=each) for each in sent])
     assert [sum(len(each.crops) for each in batch.segments) for batch in done] == [2, 2, 1, 0]
+    assert [sum(len(each.deferred_crops) for each in batch.segments) for batch in done] == [0, 0, 1, 2]

@@ -74,8 +74,8 @@ def test_a_writer_whose_lease_ran_out_is_fenced_off(store):
     with Writer(history) as stale:
         with pytest.raises(BusyError):
             Writer(history)
-        stale._lease._closed.set()  # As if its process had frozen.
-        stale._lease._renewing.join()
+        stale.lease._closed.set()  # As if its process had frozen.
+        stale.lease._renewing.join()
         history.redis.delete(history.key("writer"))
         with Writer(history) as successor:
             with pytest.raises(BusyError):

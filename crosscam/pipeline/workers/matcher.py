@@ -1,6 +1,7 @@
 """The matcher's worker: reads the embeddings topics, and writes the site's history."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import closing
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 BATCHES_PER_READ = 512
 """A quarter of a second of 1,000 cameras. The matcher ticks after each read."""
 STANDBY_SECONDS = 0.5
+HUNG_SECONDS = 120.0
+"""A matcher of live cameras gives up its lease after this long in one round. Learning a large site takes far less."""
+MOST_POISON = 20
+"""If so many messages in a row break the matcher, the fault is not theirs, and the process ends."""
 
 
 def await_turn(worker: Worker, history: History, *, service: bool) -> Writer | None:
@@ -52,11 +57,15 @@ class MatcherWorker:
     def __init__(self, bus: Bus, on_batch: Callable[[TrackBatch], None] = lambda _: None) -> None:
         self._bus, self._on_batch = bus, on_batch
         self._poison: set[tuple[Partition, int]] = set()
+        self._suspects: set[tuple[Partition, int]] = set()
+        """Messages that were linked together when that failed. They are taken one by one, to find the one at fault."""
 
     def serve(self, worker: Worker, matcher: MatcherStage, history: History) -> None:
         """The writer's lease already keeps other matchers out, so it joins no group and needs no rebalance."""
         topics = self._bus.topics
         names = [lane.embeddings for lane in topics.lanes]
+        if any(lane.live for lane in topics.lanes):
+            matcher.writer.lease.is_working = lambda: time.monotonic() - worker.last_heartbeat < HUNG_SECONDS
         with fewer_collections(), closing(self._bus.consumer(names, "matcher", alone=True)) as consumer:
             self._matcher, self._inbox = matcher, Inbox(worker, topics, consumer, history)
             self._held: dict[int, Delivery] = {}
@@ -70,8 +79,8 @@ class MatcherWorker:
             metrics.MATCHER_ACTIVE.set(1)
             try:
                 for deliveries in self._inbox.rounds(BATCHES_PER_READ):
-                    self._handle_all(deliveries)
-                    if matcher.tick():
+                    groups = [[each] for each in deliveries] if self._suspects and deliveries else [deliveries]
+                    if [self._link(group) for group in groups][-1]:
                         matcher.serve_commands()
                         self._commit()
                 if not topics.shared:
@@ -86,21 +95,29 @@ class MatcherWorker:
             if count < (wanted := layout[topic][0]):
                 log.info("Topic %s keeps its %d of %d partitions until it is made anew", topic, count, wanted)
 
-    def _handle_all(self, deliveries: list[Delivery]) -> None:
-        """A batch that fails halfway leaves the matcher unusable, so the worker sets it aside and restarts."""
+    def _link(self, deliveries: list[Delivery]) -> bool:
+        """Applies and links messages, and returns whether a commit is due.
+
+        A failure halfway leaves the matcher unusable, so the worker restarts, without the message that caused it.
+        """
         try:
             with store_errors():
                 for delivery in filter(self._inbox.is_wanted, deliveries):
                     self._handle(delivery)
+                return self._matcher.tick()
         except WORKER_FAILURES:
             raise
         except Exception as error:
-            if not (culprit := self._held.get(id(self._matcher.applying))):
+            if not deliveries or len(self._poison) >= MOST_POISON:
                 raise
-            self._poison.add((culprit.partition, culprit.offset))
-            self._inbox.set_aside(culprit, error)
-            topic, number = culprit.partition
-            raise BusError(f"message {culprit.offset} of {topic}, partition {number}, cannot be applied") from error
+            if applying := self._held.get(id(self._matcher.applying)):
+                deliveries = [applying]
+            if len(deliveries) == 1:
+                self._poison.add(deliveries[0][:2])
+                self._inbox.set_aside(deliveries[0], error)
+            else:
+                self._suspects |= {each[:2] for each in deliveries}
+            raise BusError(f"a message of {deliveries[0].partition.topic} broke the matcher") from error
 
     def _handle(self, delivery: Delivery) -> None:
         message = delivery.message
@@ -128,4 +145,5 @@ class MatcherWorker:
         matcher.commit(named, wait=last)
         if last or inbox.commit_is_due:
             inbox.commit(self._offsets if last else durable)
-            self._poison = {(at, offset) for at, offset in self._poison if offset >= durable.get(at, 0)}
+            for marked in (self._poison, self._suspects):
+                marked -= {(partition, offset) for partition, offset in marked if offset < durable.get(partition, 0)}
