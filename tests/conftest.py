@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 pytest_plugins = ["tests.support.services", "tests.support.cameras", "tests.support.training"]
 
-SLOWEST_FIRST = ("pipeline", "trainer", "engines", "test_install.py", "console")
+SLOWEST_FIRST = ("trainer", "pipeline", "engines", "test_install.py", "console")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -31,10 +31,11 @@ def pytest_collection_modifyitems(items):
     """Each folder or file here stays on one worker with its fixtures. The quick ones come last, to even out the end."""
 
     def unit(item):
-        return item.path.relative_to(Path(__file__).parent).parts[0]
+        parts = item.path.relative_to(Path(__file__).parent).parts
+        return "/".join(parts) if parts[0] == "pipeline" else parts[0]  # That folder is half of all the time.
 
     ranks = {name: rank for rank, name in enumerate(SLOWEST_FIRST)}
-    items.sort(key=lambda item: ranks.get(unit(item), len(ranks)))
+    items.sort(key=lambda item: ranks.get(unit(item).partition("/")[0], len(ranks)))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(unit(item)))
 

@@ -130,8 +130,8 @@ def test_a_matcher_that_dies_during_the_change_is_followed_by_one_that_finishes_
         owner = store.vectors if owner == "vectors" else matcher._writer
         real = getattr(owner, method)
 
-        def dies_afterwards(model, content):
-            real(model, content)
+        def dies_afterwards(model, content, **options):
+            real(model, content, **options)
             if method == "delete" or model == NEW:
                 raise SystemExit
 
