@@ -1,11 +1,12 @@
 """The Kafka bus. Offsets are committed by hand, and only for work that is durable further on."""
 
+import functools
 import logging
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import crc32c  # noqa: F401 - kafka-python would carry on without it, at twenty times the cost
@@ -43,13 +44,21 @@ GATHERING = {"fetch_min_bytes": 1_000_000, "fetch_max_wait_ms": 100}
 """Makes the brokers gather records for a consumer of all partitions, since a fetch costs far more than a record."""
 
 
-@contextmanager
-def bus_errors() -> Iterator[None]:
-    """Turns a failure of Kafka into a BusError of one line."""
-    try:
-        yield
-    except errors.KafkaError as error:
-        raise BusError(f"Kafka failed: {first_line(error)}") from None
+def _connect(kind: Any, **settings: Any) -> Any:
+    """Makes a client of kafka-python, which by itself leaves a thread and open files behind each time that fails."""
+    with ExitStack() as on_failure:
+
+        def connections(**given: Any) -> object:
+            return on_failure.enter_context(closing(kind.DEFAULT_CONFIG["kafka_client"](**given)))
+
+        client = kind(**settings, kafka_client=connections)
+        on_failure.pop_all()
+        return client
+
+
+def _in_sync(replicas: int) -> dict[str, str]:
+    """The setting that keeps acknowledged messages on two brokers, for a topic that can then still lose one."""
+    return {"min.insync.replicas": "2"} if replicas >= 3 else {}
 
 
 class KafkaBus:
@@ -80,35 +89,82 @@ class KafkaBus:
                 "sasl_plain_password": settings.password.get_secret_value(),
             }
 
+    def explain(self, failure: object, right: str) -> str:
+        """One line about a failure of something for which a user needs this `right`, as Kafka's ACLs name it."""
+        # The text is searched, because kafka-python wraps some refusals in other errors.
+        cause = first_line(failure) if isinstance(failure, BaseException) else str(failure)
+        if "AuthorizationFailed" not in cause:
+            return f"Kafka failed: {cause}"
+        kind = "groups" if "GroupAuthorizationFailed" in cause else "topics"
+        return f"Kafka does not allow this user {right} on the {kind} that start with crosscam.{self.topics.site.name}."
+
     @contextmanager
-    def admin(self) -> Iterator[KafkaAdminClient]:
+    def errors(self, right: str) -> Iterator[None]:
+        """Turns a failure of Kafka into a BusError of one line."""
         try:
-            admin = KafkaAdminClient(**self.client)
+            yield
+        except errors.KafkaError as error:
+            raise BusError(self.explain(error, right)) from None
+
+    @contextmanager
+    def admin(self, right: str = "Describe") -> Iterator[KafkaAdminClient]:
+        try:
+            admin = _connect(KafkaAdminClient, **self.client)
         except (errors.KafkaError, OSError) as error:
             # kafka-python reports a refused password or certificate as a timeout.
             timed_out = isinstance(error, errors.KafkaTimeoutError)
             cause = "no broker answers, or it refuses the tls and sasl settings" if timed_out else first_line(error)
             raise BusError(f"cannot connect to Kafka at {self._servers}: {cause}") from None
-        with bus_errors(), closing(admin):
+        with self.errors(right), closing(admin):
             yield admin
 
     def create_topics(self, *, update: bool = False) -> None:
-        layout, replicas = self.topics.layout(), self.topics.site.kafka.replicas or -1
-        with self.admin() as admin:
+        layout = self.topics.layout()
+        with self.admin("Create") as admin:
             existing = layout.keys() & admin.list_topics()
-            for name in layout.keys() - existing:
-                count, settings = layout[name]
-                with suppress(errors.TopicAlreadyExistsError):
-                    topic = {"num_partitions": count, "replication_factor": replicas, "configs": settings}
-                    admin.create_topics({name: topic}, wait_for_metadata=True)
-            for name in existing if update else ():
-                outcome = admin.alter_configs([ConfigResource("topic", name, layout[name][1])], raise_on_unknown=False)
-                if outcome["topic"][name] != "OK":
-                    log.error("The retention of topic %s could not be set: %s", name, outcome["topic"][name])
+            if missing := {name: layout[name] for name in layout.keys() - existing}:
+                self._create(admin, missing)
+            if update and existing:
+                self._update(admin, {name: layout[name][1] for name in existing})
+
+    def _create(self, admin: KafkaAdminClient, layout: dict[str, tuple[int, dict[str, str]]]) -> None:
+        def request(replicas: int, **options: bool) -> list[dict[str, Any]]:
+            topics = {
+                name: {
+                    "num_partitions": count,
+                    "replication_factor": replicas,
+                    "configs": settings | _in_sync(replicas),
+                }
+                for name, (count, settings) in layout.items()
+            }
+            outcomes = admin.create_topics(topics, raise_errors=False, **options)["topics"]
+            for each in outcomes:
+                if (kind := errors.for_code(each["error_code"])) not in (
+                    errors.NoError,
+                    errors.TopicAlreadyExistsError,
+                ):
+                    raise kind(each["error_message"])
+            return outcomes
+
+        # A trial tells the brokers' default number of replicas.
+        replicas = self.topics.site.kafka.replicas
+        request(replicas or max(each["replication_factor"] for each in request(-1, validate_only=True)))
+        admin.wait_for_topics(layout)
+
+    def _update(self, admin: KafkaAdminClient, settings: dict[str, dict[str, str]]) -> None:
+        changes = []
+        for topic in admin.describe_topics(list(settings)):
+            replicas = min((len(each["replica_nodes"]) for each in topic["partitions"]), default=0)
+            changes.append(ConfigResource("topic", topic["name"], settings[topic["name"]] | _in_sync(replicas)))
+        for failure in set(admin.alter_configs(changes, raise_on_unknown=False)["topic"].values()) - {"OK"}:
+            log.error("The topics' retention could not be set: %s", self.explain(failure, "AlterConfigs"))
 
     def delete_topics(self) -> None:
-        with self.admin() as admin:
-            admin.delete_topics(list(self.topics.layout()))
+        with self.admin("Delete") as admin:
+            try:
+                admin.delete_topics(list(self.topics.layout()))
+            except errors.AuthorizationError as error:  # Unlike an outage, it would leave topics after every run.
+                log.warning("The run's topics stay: %s", self.explain(error, "Delete"))
 
     def producer(self) -> "KafkaProducer":
         return KafkaProducer(self)
@@ -123,13 +179,14 @@ class KafkaProducer:
     """A Producer that holds up to UNSENT_BYTES for the brokers, and sends a large message in parts."""
 
     def __init__(self, bus: KafkaBus) -> None:
-        self._topics = bus.topics
+        self._bus, self._errors = bus, functools.partial(bus.errors, "Write")
         self._failure: BaseException | None = None
         self._unsent, self._counting = 0, threading.Condition()
         self._moved = time.monotonic()
-        with bus_errors():
+        with self._errors():
             # It never gives up on one message and goes on to the next, which would leave a hole.
-            self._producer = kafka.KafkaProducer(
+            self._producer = _connect(
+                kafka.KafkaProducer,
                 **bus.client,
                 acks="all",
                 enable_idempotence=True,
@@ -151,7 +208,7 @@ class KafkaProducer:
 
     def send(self, topic: str, message: StageMessage) -> None:
         camera = message.source.camera
-        self.send_bytes(topic, camera.encode(), messages.encode(message), self._topics.partition_of(topic, camera))
+        self.send_bytes(topic, camera.encode(), messages.encode(message), self._bus.topics.partition_of(topic, camera))
 
     def send_bytes(
         self,
@@ -162,7 +219,7 @@ class KafkaProducer:
         headers: Sequence[tuple[str, bytes]] = (),
     ) -> None:
         self.check()
-        with bus_errors():
+        with self._errors():
             for label, part in parts.split(data):
                 labelled = [*headers, (PART_HEADER, label)] if label else list(headers)
                 delivery = self._producer.send(topic, part, key, labelled, partition)
@@ -181,10 +238,10 @@ class KafkaProducer:
 
     def check(self) -> None:
         if self._failure:
-            raise BusError(f"Kafka refused a message: {first_line(self._failure)}")
+            raise BusError(self._bus.explain(self._failure, "Write"))
 
     def flush(self) -> None:
-        with bus_errors():
+        with self._errors():
             self._producer.flush(FLUSH_SECONDS)
         self.check()
 
@@ -216,6 +273,7 @@ class KafkaConsumer:
 
     def __init__(self, bus: KafkaBus, names: Sequence[str], group: str, partition: int, alone: bool) -> None:
         self._bus, self._names, self._shared = bus, names, bus.topics.shared
+        self._errors = functools.partial(bus.errors, "Read")
         self._dead_letters: KafkaProducer | None = None
         self._listener = _Listener()
         self._joiners: dict[TopicPartition, parts.Joiner] = defaultdict(parts.Joiner)
@@ -225,8 +283,9 @@ class KafkaConsumer:
         self._measured = time.monotonic()
         self.partitions: set[TopicPartition] = set()
         self.generation = 0
-        with bus_errors():
-            self._consumer = kafka.KafkaConsumer(
+        with self._errors():
+            self._consumer = _connect(
+                kafka.KafkaConsumer,
                 **bus.client,
                 group_id=f"crosscam.{bus.topics.site.name}.{group}" if self._shared else None,
                 enable_auto_commit=False,
@@ -239,7 +298,7 @@ class KafkaConsumer:
                 **(GATHERING if alone and self._shared else {}),
             )
         try:
-            with bus_errors():
+            with self._errors():
                 if not self._shared:
                     self._assign({TopicPartition(name, partition) for name in names})
                 elif alone:
@@ -267,7 +326,7 @@ class KafkaConsumer:
             self._dead_letters.close()
 
     def count_partitions(self, topic: str) -> int:
-        with bus_errors():
+        with self._errors():
             if not (partitions := self._consumer.partitions_for_topic(topic)):  # As just after it was created.
                 raise BusError(f"Kafka does not list topic {topic}")
         return len(partitions)
@@ -276,7 +335,7 @@ class KafkaConsumer:
         self._joiners.clear()
         self._read_until, self._committed = {}, {}
         starts = {}
-        with bus_errors():
+        with self._errors():
             for partition in self.partitions:
                 committed = self._bus.private_offsets.get(partition)
                 if self._shared:
@@ -311,7 +370,7 @@ class KafkaConsumer:
         return deliveries
 
     def _poll(self, most: int, seconds: float) -> list[tuple[TopicPartition, ConsumerRecord]]:
-        with bus_errors():
+        with self._errors():
             if self._merge:
                 return self._merge.poll(most, seconds)
             fetched = self._consumer.poll(int(1000 * seconds), most)
@@ -334,7 +393,7 @@ class KafkaConsumer:
 
     def _lags(self) -> dict[str, int]:
         lags = dict.fromkeys(self._names, 0)
-        with bus_errors():
+        with self._errors():
             ends = self._consumer.end_offsets(list(self.partitions), CONNECT_MS) if self.partitions else {}
             for partition, end in ends.items():
                 read = self._read_until.get(partition) or self._consumer.position(partition, CONNECT_MS) or 0
@@ -352,7 +411,7 @@ class KafkaConsumer:
             self._bus.private_offsets.update(offsets)
         elif moved := {at: offset for at, offset in offsets.items() if offset != self._committed.get(at)}:
             # During a rebalance a commit is refused, and the partitions' next consumer repeats a little more.
-            with bus_errors(), suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
+            with self._errors(), suppress(errors.CommitFailedError, errors.RebalanceInProgressError):
                 self._consumer.commit({at: OffsetAndMetadata(offset) for at, offset in moved.items()}, CONNECT_MS)
                 self._committed |= moved
 

@@ -91,7 +91,7 @@ class Bus(Protocol):
     """How many of a recording's messages may be sent before the matcher acknowledges them."""
 
     def create_topics(self, *, update: bool = False) -> None:
-        """Creates the topics that are missing. `update` also sets the retention of the others to the site's."""
+        """Creates the topics that are missing. `update` also brings the others' settings up to date."""
 
     def delete_topics(self) -> None: ...
 

@@ -1,14 +1,15 @@
 """The Kafka bus."""
 
+import gc
 import os
+import threading
 from contextlib import closing
 
 import msgspec
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource
 
 from crosscam import messages
 from crosscam.bus import parts
@@ -18,6 +19,7 @@ from crosscam.config import load_site
 from crosscam.errors import BusError, InputError
 from crosscam.messages import LIVE_RUN, Codec, Packet, TrackBatch, VideoChunk
 from tests.support import crowd, film, servers
+from tests.support.kafka import topic_settings
 from tests.support.servers import wait_for
 from tests.support.services import write_site
 
@@ -93,13 +95,29 @@ def test_topics_keep_messages_no_longer_than_the_site_may(kafka, tmp_path):
         bus = bus_of(tmp_path, kafka, name=f"kept_{os.getpid()}", retention=retention)
         bus.create_topics(update=True)
         names = (bus.topics.lanes[0].video, bus.topics.lanes[0].embeddings, bus.topics.dead)
-        with closing(KafkaAdminClient(bootstrap_servers=kafka)) as admin:
-            found = [admin.describe_configs([ConfigResource("topic", name)], config_filter="all") for name in names]
-        settings = [each["topic"][name] for each, name in zip(found, names, strict=True)]
-        return [sum(int(each[key]["value"]) for key in ("retention.ms", "segment.ms")) / 60_000 for each in settings]
+        settings = [topic_settings(kafka, name) for name in names]
+        return [(int(each["retention.ms"]) + int(each["segment.ms"])) / 60_000 for each in settings]
 
     assert kept("72h") == [60, 24 * 60, 60]
-    assert kept("10m") == [10, 10, 10]
+    wait_for(lambda: kept("10m") == [10, 10, 10], "the broker to apply the new settings", 10)
+
+
+def test_more_replicas_than_brokers_gives_one_short_line(kafka, tmp_path):
+    with pytest.raises(BusError, match=r"^Kafka failed: .{0,200}replication factor of 10 cannot be reached.{0,60}$"):
+        bus_of(tmp_path, kafka, kafka={"replicas": 10}).create_topics()
+
+
+def test_trying_to_connect_through_an_outage_leaves_nothing_open(tmp_path, caplog):
+    caplog.set_level("CRITICAL", "kafka")  # A captured record would hold its error's socket.
+    bus = bus_of(tmp_path, f"127.0.0.1:{servers.free_port()}")
+    bus.client["bootstrap_timeout_ms"] = 100
+    threads, files = set(threading.enumerate()), psutil.Process().num_fds()
+    for connect in (bus.create_topics, bus.producer, lambda: bus.consumer([bus.topics.dead], "test")):
+        with pytest.raises(BusError):
+            connect()
+    gc.collect()
+    assert set(threading.enumerate()) <= threads
+    assert psutil.Process().num_fds() <= files
 
 
 def test_a_broker_that_is_not_there_gives_one_line(models, videos, tmp_path):

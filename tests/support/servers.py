@@ -174,6 +174,12 @@ class Broker(Process):
         subprocess.run([*java, *formatting], check=True, stdout=subprocess.DEVNULL)
         super().__init__([*java, "kafka.Kafka", file], folder / f"broker-{port}.log", port)
 
+    def bytes_on_disk(self) -> bytes:
+        """All its log segments, including those that are only marked as deleted."""
+        while True:
+            with suppress(FileNotFoundError):  # It has renamed or removed one meanwhile.
+                return b"".join(each.read_bytes() for each in self.data.glob("*/*.log*"))
+
 
 def broker(folder: Path, settings: Mapping[str, object] | None = None, **listeners: int) -> Broker:
     """Apache Kafka as a cluster of one. Its address is in plain text; `listeners` adds ports, by security protocol."""
