@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from crosscam.matcher.association.gallery import LIVE_CLOCK, GalleryTrack, Notes
+from crosscam.matcher.association.linker import Linker
 from crosscam.messages import (
     BATCH_SECONDS,
     LIVE_RUN,
@@ -20,6 +22,7 @@ from crosscam.messages import (
     TrackBatch,
     stable_id,
 )
+from crosscam.store.records import TrackRecord
 
 MODEL, DIMENSIONS = "made-up", 256
 TRACKS_PER_SECOND = 0.5
@@ -67,6 +70,31 @@ def plan_visits(cameras: int, seconds: float) -> list[Visit]:
     return visits
 
 
+def fill_gallery(linker: Linker, cameras: int, seconds: float, end: float) -> None:
+    """Gives the linker other people's tracks of the `seconds` before `end`, as if it had linked them itself."""
+    random, people, counters = np.random.default_rng(3), {}, linker.counters
+    for visit in sorted(plan_visits(cameras, seconds), key=lambda each: each.first):
+        if visit.person not in people:
+            people[visit.person] = linker.new_identity(), random.standard_normal(DIMENSIONS, np.float32)
+        (identity, appearance), name = people[visit.person], _name(visit.camera)
+        counters.last_serial += 1
+        times = end - seconds + visit.first / FPS, end - seconds + visit.end / FPS
+        facts = SITE_TIMELINE, LIVE_VIEW + name, "earlier", counters.last_serial
+        record = TrackRecord(f"{counters.last_serial:016x}", name, *times, *facts, weight=3.0, identity=identity)
+        record.probability = 0.999
+        vector = appearance + (TRACK_NOISE**2 + CROP_NOISE**2 / 3) ** 0.5 * random.standard_normal(
+            DIMENSIONS, np.float32
+        )
+        motion = (20.0, 200.0, 100.0, 60.0, 0.0)
+        track = GalleryTrack(record, Notes(record.end, entry=motion, exit=motion))
+        linker.gallery.add(track, vector / (DIMENSIONS * (1 + TRACK_NOISE**2 + CROP_NOISE**2)) ** 0.5)
+    linker.advance(LIVE_CLOCK, end, step=False)
+
+
+def _name(camera: int) -> str:
+    return f"camera{camera:04}"
+
+
 def make_batches(visits: list[Visit], cameras: int, seconds: float, start: float) -> Iterator[TrackBatch]:
     """In order of time. The cameras are out of step, so their batches are spread evenly."""
     random, sources = np.random.default_rng(1), [_source(camera, cameras, start) for camera in range(cameras)]
@@ -84,13 +112,12 @@ def make_batches(visits: list[Visit], cameras: int, seconds: float, start: float
             if (number + camera) % BATCHES_PER_CHECKPOINT == 0:
                 tracker = random.bytes(CHECKPOINT_BYTES_PER_TRACK * len(tracks))
                 checkpoint = Checkpoint(source.id, number + 1, frames, moment, tracker)
-            yield TrackBatch(
-                LIVE_RUN, source, frames, moment, moment, segments, FRAMES_PER_BATCH, False, checkpoint, MODEL
-            )
+            facts = frames, moment, moment, segments, FRAMES_PER_BATCH, False, checkpoint, MODEL
+            yield TrackBatch(LIVE_RUN, source, *facts, sent=moment)
 
 
 def _source(camera: int, cameras: int, start: float) -> Source:
-    name, began = f"camera{camera:04}", start + BATCH_SECONDS * camera / cameras
+    name, began = _name(camera), start + BATCH_SECONDS * camera / cameras
     return Source(stable_id(name, start), "live", name, "made-up", SITE_TIMELINE, began, LIVE_VIEW + name)
 
 

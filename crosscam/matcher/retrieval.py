@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from crosscam.errors import StoreError
+from crosscam.matcher.assembly import Assembler
 from crosscam.matcher.association.ageing import KEPT_TRACKS
 from crosscam.matcher.association.appearance import unit
 from crosscam.matcher.association.estimates import odds_of_return
@@ -46,8 +47,15 @@ class Retrieval:
     """Retrieves evicted identities in rounds: it searches Milvus, scores the hits, and fetches the best match."""
 
     def __init__(
-        self, linker: Linker, history: History, long_term: LongTermGallery, model: str, commit: Callable[[], None]
+        self,
+        linker: Linker,
+        assembler: Assembler,
+        history: History,
+        long_term: LongTermGallery,
+        model: str,
+        commit: Callable[[], None],
     ) -> None:
+        self._assembler = assembler
         self._linker, self._history, self._long_term, self._commit = linker, history, long_term, commit
         saved = history.learned_state(model, "retrieval")
         self._requests = unpack(saved, _Requests) if saved else _Requests()

@@ -43,6 +43,9 @@ NEWS_COMMIT_SECONDS = 0.1
 """A commit comes this soon when live cameras have given an event, such as a new identity."""
 WORK_BETWEEN_COMMITS = 4
 """Such a commit also waits this many times as long as the last one took, which bounds their share of the time."""
+BEHIND_SECONDS = 5.0
+"""Once live batches wait this long for the matcher, it hurries: it revises and commits less often."""
+HURRIED_COMMIT_SECONDS = 2.0
 EXPIRY_SECONDS = 5.0
 PROMOTION_CHECK_SECONDS = 1.0
 
@@ -87,6 +90,8 @@ class MatcherStage:
         self._heard: dict[str, float] = {}
         """When each live view last sent a batch."""
         self._live_news, self._commit_seconds = False, 0.0
+        self._least_delay = math.inf
+        """The shortest time that a live batch since the last tick has taken from detect."""
         self._previews: dict[str, tuple[str, float]] = {}
         self._changeover: Changeover | None = None
 
@@ -104,7 +109,7 @@ class MatcherStage:
             if track.record.open:
                 self._assembler.restore(track, history.open_segments(track.record.id))
         self.long_term = LongTermGallery(self._store, self._writer, self.model, live=self._live)
-        self._retrieval = Retrieval(self._linker, history, self.long_term, self.model, self.commit)
+        self._retrieval = Retrieval(self._linker, self._assembler, history, self.long_term, self.model, self.commit)
         self._retention = Retention(self._store, self._linker, self.long_term)
         self._deferred = DeferredCrops(self._store, self._linker)
         self._eraser = Eraser(self._linker, self._assembler, history)
@@ -116,6 +121,7 @@ class MatcherStage:
             if message.source.kind == "live":
                 self._heard[message.source.view], self._live_news = time.monotonic(), True
                 self._apply(message)
+                self._least_delay = min(self._least_delay, time.time() - message.sent if message.sent else 0)
                 return metrics.observe_delay("matcher", message.source.camera, time.time() - message.time)
         elif message.source.kind == "live" or math.isnan(message.watermark):
             raise RefusedError("a watermark must be a recording's, and have a time")
@@ -151,9 +157,11 @@ class MatcherStage:
 
     def tick(self) -> bool:
         """Does the work that goes by the wall clock, and returns whether a commit is due. Call it after every read."""
+        hurried = False
         if self._live_news:
             self._linker.agenda.clocks.current = LIVE_CLOCK
-            self._linker.step()
+            hurried, self._least_delay = self._least_delay > BEHIND_SECONDS, math.inf
+            self._linker.step(hurried=hurried)
         self._confirm()
         if self._live_news:
             self._live_news = False
@@ -170,6 +178,8 @@ class MatcherStage:
             self.close_silent(SILENT_SECONDS)
             # With more to expire, the next page follows at the next tick.
             self._expired = self._expired if self.expire() else now
+        if hurried:
+            return now - self._committed >= HURRIED_COMMIT_SECONDS
         announced = self._heard and self._linker.changes.events
         soonest = min(COMMIT_SECONDS, max(NEWS_COMMIT_SECONDS, WORK_BETWEEN_COMMITS * self._commit_seconds))
         return now - self._committed >= (soonest if announced else COMMIT_SECONDS)

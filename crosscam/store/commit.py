@@ -46,7 +46,8 @@ class Commit:
         transaction, changes, prefix = self._transaction, self._changes, self._prefix
         add, tracks, encode = transaction.add, changes.tracks, msgspec.msgpack.encode
         for name, track in changes.extended.items():
-            add("HSET", f"{prefix}track:{name}", "end", float(track.end))  # hiredis would store a NumPy float's repr.
+            if name not in tracks:
+                add("HSET", f"{prefix}track:{name}", "end", float(track.end))  # hiredis stores a NumPy float's repr.
         transaction.add_all(("DEL",), [f"{prefix}track:{name}" for name in tracks])
         for name, track in tracks.items():
             add("HSET", f"{prefix}track:{name}", *as_fields(track))

@@ -1,5 +1,7 @@
 """What the linker makes of made-up people, through the real stage and its stores."""
 
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -236,3 +238,15 @@ def test_two_boxes_on_one_body_are_no_proof_of_two_people(store, tmp_path, besid
 def test_a_track_that_its_tracker_lost_is_closed(store):
     feed(store, filmed_batches([filmed("t", 0, 0, 2, 0)], [filmed("u", 3, 5, 6, 0)], [filmed("u", 4, 6.1, 7, 0)]))
     assert [record.open for record in records(store)] == [False, True]
+
+
+@pytest.mark.parametrize("waited", [0, 60])
+def test_live_people_are_linked_with_a_large_gallery_and_when_behind(store, monkeypatch, waited):
+    monkeypatch.setattr("crosscam.matcher.association.candidates.LIVE_ROWS", 8)
+    walks = crowd.corridor(40)
+    with matcher_of(store) as matcher:
+        for batch in crowd.in_order(crowd.batches(walks)):
+            matcher.handle(replace(as_live(batch), sent=time.time() - waited))
+            matcher.tick()
+        matcher.finish()
+    assert crowd.grouping(store.history.all_tracks()) == crowd.true_grouping(walks)

@@ -21,6 +21,13 @@ WORDS = 4
 BITS = 64 * WORDS
 NEAREST = 6
 """The number of candidates taken from the whole gallery by appearance alone."""
+LIVE_ROWS = 30_000
+"""A live camera's identity is compared by appearance with at most this many groups a time, which take turns.
+
+That is four minutes' people of 1,000 busy cameras. Those along its routes are always compared.
+"""
+NEAREST_OF_LIVE_ROWS = 2
+"""Fewer are taken from such a share of the gallery, since the rest would nearly always be strangers."""
 ALONG_ROUTES = 8
 """The number taken from the cameras that people come from and go to, by appearance and time."""
 BITS_PER_LOG_SECOND = 3.0
@@ -53,7 +60,7 @@ class Index:
         self.codes = np.zeros((64, WORDS), np.uint64)
         self._keys = np.zeros(64, np.int64)
         """Each row's group key, or zero for a free row."""
-        self._used, self._free = 0, list[int]()
+        self._used, self._free, self._next_row = 0, list[int](), 0
         self._slots: np.ndarray = np.zeros((4, 64), np.int32)
         self._starts: np.ndarray = np.zeros((4, 64))
         self._counts = np.zeros(4, np.int64)
@@ -92,10 +99,14 @@ class Index:
         slots[place : count - 1], starts[place : count - 1] = slots[place + 1 : count], starts[place + 1 : count]
         self._counts[camera] = count - 1
 
-    def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: Neighbours) -> list[int]:
+    def candidates(self, slots: np.ndarray, columns: np.ndarray, neighbours: Neighbours, *, live: bool) -> list[int]:
         """The keys of the groups that the group with these slots may belong with."""
         index = _Arrays(self.rows, self.codes, self._keys[: self._used], self._slots, self._starts, self._counts)
-        _candidates(self._found, self._costs, slots, columns, index, neighbours)
+        rows = 0, self._used
+        if live and self._used > LIVE_ROWS:
+            first = min(self._next_row, self._used - LIVE_ROWS)
+            rows, self._next_row = (first, first + LIVE_ROWS), (first + LIVE_ROWS) % self._used
+        _candidates(self._found, self._costs, slots, rows, columns, index, neighbours)
         return sorted(set(self._found.tolist()) - {0})
 
 
@@ -147,17 +158,24 @@ def _offer(keys: np.ndarray, costs: np.ndarray, key: int, cost: float) -> None:
 
 @entry(_nrt=False)
 def _candidates(
-    found: np.ndarray, costs: np.ndarray, slots: np.ndarray, columns: np.ndarray, index: _Arrays, neighbours: Neighbours
+    found: np.ndarray,
+    costs: np.ndarray,
+    slots: np.ndarray,
+    rows: tuple[int, int],
+    columns: np.ndarray,
+    index: _Arrays,
+    neighbours: Neighbours,
 ) -> None:
     """Fills `found` with group keys, and with zeros where there are too few. `costs` is scratch space."""
     found[:], costs[:] = 0, np.inf
     routed, continuing = NEAREST, NEAREST + ALONG_ROUTES
+    nearest = NEAREST if rows[1] - rows[0] == len(index.keys) else NEAREST_OF_LIVE_ROWS
     own, worst = index.rows[slots[0]], BITS
-    for row in range(len(index.keys)):
+    for row in range(rows[0], rows[1]):
         distance = _distance(index.codes, own, row)
         if distance <= worst and row != own and index.keys[row]:
-            _offer(found[:routed], costs[:routed], index.keys[row], float(distance))
-            worst = int(min(costs[routed - 1], BITS))
+            _offer(found[:nearest], costs[:nearest], index.keys[row], float(distance))
+            worst = int(min(costs[nearest - 1], BITS))
     for place in range(len(slots)):
         if columns[slots[place]].entry[2]:
             _offer_continuing(found[continuing:], costs[continuing:], slots[place], columns, index)

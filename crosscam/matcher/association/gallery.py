@@ -125,12 +125,6 @@ class Gallery:
         used = np.flatnonzero(serials)
         return used[np.argsort(serials[used])]
 
-    def open_tracks(self, up_to_serial: int) -> list[GalleryTrack]:
-        column = self.column
-        # Only an open track is held beyond its end: for ever if it is from video, or to its last row in a crops.csv.
-        slots = np.flatnonzero((column["held_until"] > column["end"]) & (column["serial"] <= up_to_serial))
-        return [self.tracks[slot] for slot in slots.tolist()]
-
     def revisable_groups(self, clocks: Iterable[str]) -> list[int]:
         column = self.column
         wanted = np.isin(column["clock"], [code_of(name) for name in clocks]) & (column["serial"] > 0)

@@ -22,6 +22,8 @@ from crosscam.store.records import Changes, Event, TrackRecord
 STEP_SECONDS = 0.5
 REVISE_SECONDS = 5.0
 """New tracks are placed at every step, and identities that have changed are revised this often."""
+HURRIED_REVISE_SECONDS = 20.0
+"""The same while the matcher is behind its live cameras. Identities that have not changed then wait too."""
 SWEEP_PER_TRACK = 0.7
 """Other identities take turns to be revised, this many for each track that closes."""
 LEARN_AFTER_NEWS, LARGE_LEARN_AFTER_NEWS = 0.4, 1.2
@@ -192,16 +194,19 @@ class Linker:
         time = self.changes.events[-1].time
         self.changes.events.append(Event("merged", time, successor, identity, correction=correction))
 
-    def step(self, *, patient: bool = True) -> None:
+    def step(self, *, patient: bool = True, hurried: bool = False) -> None:
         """Does what has become due by the current clock. Unless `patient`, no new track waits for more crops."""
         agenda, clock = self.agenda, self.agenda.clocks.clock
         self._place_waiting(patient=patient)
-        if abs(clock.now - clock.revised_at) < REVISE_SECONDS:
+        if abs(clock.now - clock.revised_at) < (HURRIED_REVISE_SECONDS if hurried else REVISE_SECONDS):
             return
         clock.revised_at = clock.now
         if agenda.news >= (1 if clock.latest - clock.earliest >= LEARN_WITHIN_SECONDS else agenda.learn_after):
             self.learn()
-        self._sweep()
+        if hurried:
+            agenda.sweep_credit = 0
+        else:
+            self._sweep()
         self._revise_changed()
 
     def finish(self, *, live: bool) -> None:

@@ -31,7 +31,8 @@ def revise(
         own = own[np.argsort(~finalised, kind="stable")]
     if not (loose := min(LOOSE_TRACKS, len(own) - int(np.count_nonzero(finalised)))):
         return [], []
-    found = gallery.current_index().candidates(own, gallery.columns, tables.neighbours)
+    live = gallery.tracks[own[-1]].record.live
+    found = gallery.current_index().candidates(own, gallery.columns, tables.neighbours, live=live)
     keys = [key, *(each for each in found if -each not in waiting)]
     groups = [own, *(gallery.groups[each].slots for each in keys[1:])]
     slots, sizes = np.concatenate(groups), np.array([len(each) for each in groups])
