@@ -118,7 +118,8 @@ class Retrieval:
                 requests.hits[identity] = old
         requests.searchers, requests.queries = self._take_queries()
         requests.up_to_serial = linker.counters.evicted_up_to
-        requests.growing = [track.record.id for track in gallery.open_tracks(requests.up_to_serial)]
+        records = (track.record for track in self._assembler.open_tracks())
+        requests.growing = sorted(record.id for record in records if record.serial <= requests.up_to_serial)
         self._submit(requests)
 
     def _take_queries(self) -> tuple[list[int], np.ndarray | None]:
