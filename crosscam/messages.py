@@ -242,7 +242,9 @@ class Command(Struct, frozen=True, tag="command"):
     via: str = ""
     """Who gave it and through what, for the audit log."""
     plan: bytes = b""
-    """What a relink has worked out, for the matcher to apply."""
+    """What the sender of a relink or an erasure has worked out, for the matcher to apply."""
+    etag: str = ""
+    """An erasure or a release is refused unless its identity's etag still begins with this."""
 
 
 StageMessage = VideoChunk | TrackBatch | Watermark

@@ -166,7 +166,7 @@ class Correction:
     tracks: int  # The number of those tracks.
     time: float
     actor: str
-    state: Literal["standing", "undone", "lapsed"]  # It lapses when its tracks have been erased.
+    state: Literal["standing", "undone", "lapsed"]  # It lapses when its tracks, or their origins, are erased.
 
     @classmethod
     def of(cls, record: CorrectionRecord) -> "Correction":

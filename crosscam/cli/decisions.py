@@ -87,13 +87,13 @@ def forget(
 ) -> None:
     """Erase an identity, and all merged into it, for good."""
     with open_store(store) as opened:
-        person = opened.person(identity)
+        etag, person = None if yes else opened.etag(identity), opened.person(identity)
         if not yes:
             if not sys.stdin.isatty():
                 raise InputError("an erasure cannot be undone, and there is no terminal to confirm it on; add --yes")
             seen = f"{person.tracks} sightings in {', '.join(person.cameras)}"
             typer.confirm(printable(f"Erase identity {person.identity}, with {seen}, for good?"), abort=True, err=True)
-        done = opened.forget(person.identity)
+        done = opened.forget(identity, etag=etag)
     if json:
         return print_json(done)
     merged = f", and the numbers merged into it: {', '.join(map(str, done.merged))}" if done.merged else ""

@@ -11,6 +11,7 @@ from crosscam.client.people import People
 from crosscam.client.pictures import Pictures
 from crosscam.client.site import SiteQueries
 from crosscam.errors import StoreError
+from crosscam.matcher.abandoned import drop_abandoned
 from crosscam.store import DEFAULT_STORE
 from crosscam.store.expiry import Expiry
 from crosscam.store.scrubbing import Scrubber
@@ -50,6 +51,7 @@ class Store(People, Pictures, SiteQueries, Decisions, Management):
 
                 with Writer(self._history) as writer:
                     expire_all(self._store, writer)
+            drop_abandoned(self._history)
             self._finish_erasures()
 
     def _finish_erasures(self) -> None:

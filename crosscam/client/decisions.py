@@ -7,11 +7,13 @@ from typing import Any
 from crosscam.client import remains
 from crosscam.client.base import PAGE_SIZE, STREAM_CURSOR, Base, Time, check_cursor, check_limit, page_of, storable
 from crosscam.errors import InputError, NotFoundError, StoreError
+from crosscam.matcher.erasure_plan import plan_erasure
 from crosscam.matcher.sending import send, wait_or_do
 from crosscam.messages import Command
 from crosscam.results import Corrected, Correction, Forgotten, Page, Relinked, Sighting
 from crosscam.store.audit import AuditLog
-from crosscam.store.holds import Holds
+from crosscam.store.holds import ChangedError, Holds
+from crosscam.store.packing import pack
 from crosscam.store.records import AuditEntry, Hold, Reply
 from crosscam.store.scrubbing import Scrubber
 
@@ -37,6 +39,11 @@ class Decisions(Base):
         """Takes back the correction with this number, or by default the latest, and returns it."""
         if correction is not None and not self._history.correction(correction):
             raise NotFoundError(f"there is no correction {correction} to undo")
+        if correction is None:
+            # The latest may have lapsed. The one before it is then not what the caller means.
+            records = map(self._history.correction, range(self._history.count_corrections(), 0, -1))
+            if not (correction := next((each.number for each in records if each and not each.undone), None)):
+                raise NotFoundError("there is no correction to undo")
         return self._correct("undo", undoes=correction)
 
     def relink(self, *, since: Time = None, until: Time = None) -> Relinked:
@@ -61,18 +68,40 @@ class Decisions(Base):
             raise InputError("a hold needs a reason")
         return self._send("hold", [identity], reason=_checked_reason(reason)).identity or 0
 
-    def release(self, identity: int, reason: str = "") -> int:
-        """Lifts an identity's holds, but not those that have spread from it to others. Returns its current number."""
-        return self._send("release", [identity], reason=_checked_reason(reason)).identity or 0
+    def release(self, identity: int, reason: str = "", *, etag: str | None = None) -> int:
+        """Lifts an identity's holds, but not those that have spread from it to others. Returns its current number.
+
+        With an `etag`, it is refused if the identity has changed since that was read.
+        """
+        current, expected = self._expecting(identity, etag)
+        holds = Holds(self._history).on([current]).get(current, [])
+        if etag is None and current != identity and any(hold.placed_on != identity for hold in holds):
+            raise InputError(
+                f"identity {identity} is now part of identity {current}, which has other holds; "
+                f"`crosscam release {current}` lifts them all"
+            )
+        return self._ask("release", (current,), reason=_checked_reason(reason), etag=expected).identity or 0
+
+    def etag(self, identity: int) -> str:
+        """Returns a text that changes with an identity's number, its set of sightings and its holds.
+
+        Read it before whatever you show to the person who confirms, and then give it to `forget` or `release`.
+        """
+        return Holds(self._history).etag(self._history.current(identity))
 
     def holds(self, identity: int | None = None) -> dict[int, list[Hold]]:
         """Returns the holds of every held identity, or of the given one, keyed by the identity's current number."""
         holds = Holds(self._history)
         return holds.all() if identity is None else holds.on([self._history.current(identity)])
 
-    def forget(self, identity: int) -> Forgotten:
-        """Erases an identity, and all that were merged into it, for good. Returns what was erased and what remains."""
-        reply, scrubber = self._send("forget", [identity]), Scrubber(self._store)
+    def forget(self, identity: int, *, etag: str | None = None) -> Forgotten:
+        """Erases an identity, and all that were merged into it, for good. Returns what was erased and what remains.
+
+        With an `etag`, it is refused if the identity has changed since that was read.
+        """
+        current, expected = self._expecting(identity, etag)
+        plan = pack(plan_erasure(self._history, current))
+        reply, scrubber = self._ask("forget", (current,), plan=plan, etag=expected), Scrubber(self._store)
         if not wait_or_do(
             self._store, lambda: not scrubber.tracks_remain(), lambda _: scrubber.finish_tracks(), ERASING_SECONDS
         ):
@@ -93,9 +122,22 @@ class Decisions(Base):
         return Corrected(reply.correction or 0, reply.identity or 0)
 
     def _send(self, action: Any, identities: Sequence[int], **details: Any) -> Reply:
-        current = tuple(map(self._history.current, identities))
-        command = Command(uuid.uuid4().hex, action, current, actor=self._actor, via=self._via, **details)
+        return self._ask(action, tuple(map(self._history.current, identities)), **details)
+
+    def _ask(self, action: Any, identities: tuple[int, ...], **details: Any) -> Reply:
+        command = Command(uuid.uuid4().hex, action, identities, actor=self._actor, via=self._via, **details)
         return send(self._store, command)
+
+    def _expecting(self, identity: int, etag: str | None) -> tuple[int, str]:
+        """Returns an identity's current number, and the etag for the matcher to check.
+
+        Where the caller gives none, new sightings do not count, or someone who is in view could hardly be erased.
+        """
+        current = self._history.current(identity)
+        now = Holds(self._history).etag(current, tracks=etag is not None)
+        if etag not in (None, now):
+            raise ChangedError(identity)
+        return current, now
 
 
 def _checked_reason(reason: str) -> str:

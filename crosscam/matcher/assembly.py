@@ -192,7 +192,7 @@ class Assembler:
     def _cut_period(self, opened: OpenTrack, segment: Segment) -> tuple[float, float] | None:
         """If the segment's crop shows another person, returns when the first person ended and the second began."""
         track = opened.track
-        if segment.name is not None or not opened.crops or track.notes.finalised:
+        if segment.name is not None or not opened.crops:
             return None
         new = segment.crops
         odds = odds_of_staying(self._linker, track, *weighted_mean(new)) + (0 if new[0].clear else POOR_CROP_ALLOWANCE)

@@ -2,30 +2,36 @@
 
 import time
 
+import msgspec
+
 from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher.abandoned import drop, is_abandoned
 from crosscam.matcher.association.linker import Linker
 from crosscam.matcher.corrections import Corrector
 from crosscam.matcher.erasing import Eraser
+from crosscam.matcher.erasure_plan import ErasurePlan
 from crosscam.messages import Command
 from crosscam.store.history import History
-from crosscam.store.holds import Holds
-from crosscam.store.packing import unpack
+from crosscam.store.holds import ChangedError, Holds
+from crosscam.store.packing import Kind, unpack
 from crosscam.store.records import AuditEntry, Changes, Hold, Reply
 
 
 def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History) -> Reply:
     """Applies a command and returns its reply. Commit the linker's changes first. A refused command changes nothing."""
+    if is_abandoned(history, command):
+        return drop(command, linker.changes)
     try:
         named = command.tracks if command.action == "confirm" else command.identities
         if command.action not in ("undo", "relink") and not named:
             raise InputError(f"{command.action} names nobody")
         if command.action == "forget":
-            reply = eraser.forget(command)
+            reply = eraser.forget(_unchanged(command, history), _plan(command, ErasurePlan), command.id)
             identities, detail = [reply.identity or 0, *reply.merged], f"{reply.tracks} tracks"
         elif command.action == "relink":
             from crosscam.matcher.relink_plan import RelinkPlan, apply_plan  # Only this command needs its libraries.
 
-            reply = apply_plan(unpack(command.plan, RelinkPlan), linker, history)
+            reply = apply_plan(_plan(command, RelinkPlan), linker, history)
             identities, detail = [], f"{reply.moved} of {reply.tracks} tracks moved"
         elif command.action in ("hold", "release"):
             reply = _hold_or_release(command, linker.changes, history)
@@ -41,8 +47,23 @@ def carry_out(command: Command, linker: Linker, eraser: Eraser, history: History
     return reply
 
 
+def _plan(command: Command, kind: type[Kind]) -> Kind:
+    try:
+        return unpack(command.plan, kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"the plan for this {command.action} cannot be read: {error}") from error
+
+
+def _unchanged(command: Command, history: History) -> int:
+    """Returns the identity that the command names, and raises if that is no longer as its sender saw it."""
+    identity = command.identities[0]
+    if history.current(identity) != identity or not Holds(history).etag(identity).startswith(command.etag):
+        raise ChangedError(identity)
+    return identity
+
+
 def _hold_or_release(command: Command, changes: Changes, history: History) -> Reply:
-    identity = history.current(command.identities[0])
+    identity = history.current(command.identities[0]) if command.action == "hold" else _unchanged(command, history)
     holds = Holds(history).on([identity]).get(identity, [])
     if command.action == "hold":
         changes.holds[identity] = [*holds, Hold(identity, command.reason, time.time(), command.actor)]

@@ -1,7 +1,8 @@
 """Carries out an operator's merge, split, confirmation or undo.
 
 Every track that a correction touches is finalised. Finalised tracks never move, and two identities that both have
-finalised tracks never merge, so the linker cannot override a correction.
+finalised tracks never merge, so the linker cannot override a correction. An open track is still cut where the
+tracker switches to someone else.
 """
 
 import copy
@@ -9,6 +10,7 @@ import time
 from collections import defaultdict
 
 from crosscam.errors import InputError, NotFoundError
+from crosscam.matcher import lent_holds, stale_reasons
 from crosscam.matcher.association.linker import Linker
 from crosscam.messages import Command
 from crosscam.store.history import History
@@ -34,7 +36,9 @@ class Corrector:
         staying = self._tracks_of(kept)
         moving = [track for identity in absorbed for track in self._tracks_of(identity)]
         _refuse_if_together([*staying, *moving])
+        loans = lent_holds.loans_of_merge(self._history, [*staying, *moving])
         done = self._move(moving, staying, kept, "merge")
+        done.loans = loans
         for identity in absorbed:
             self._linker.retire(identity, kept, done.number)
         return done
@@ -72,8 +76,10 @@ class Corrector:
     def _undo(self) -> CorrectionRecord:
         number = self._command.undoes
         done = self._history.last_correction() if number is None else self._history.correction(number)
-        if done is None or not done.before:
+        if done is None or done.undone:
             raise NotFoundError(f"there is no correction {f'{number} ' if number else ''}to undo")
+        if not done.before:
+            raise NotFoundError(f"correction {done.number} cannot be undone, because whom it concerned has been erased")
         moved = [self._latest(track) for track in self._history.tracks(each.id for each in done.before)]
         if later := next((track.correction for track in moved if track.correction != done.number), None):
             raise InputError(f"correction {later} has changed these tracks again; undo that first")
@@ -83,8 +89,12 @@ class Corrector:
                 self._linker.changes.tracks[track.id] = track
                 self._finalise(track)
         else:
+            if done.action == "merge" and done.loans is None:
+                done.loans = lent_holds.inferred_loans(self._history, done)
             self._move_back(done, moved)
         done.undone, done.before = True, []
+        if done.action != "confirm":
+            lent_holds.take_back(self._history, done, moved, self._linker.changes)
         return done
 
     def _move_back(self, done: CorrectionRecord, moved: list[TrackRecord]) -> None:
@@ -92,15 +102,25 @@ class Corrector:
         origins: dict[int, list[TrackRecord]] = defaultdict(list)
         for track in moved:
             origin = before[track.id].identity or 0
-            origins[origin if done.action == "merge" else self._history.resolve(origin) or origin].append(track)
+            if not (current := self._history.resolve(origin)):
+                raise NotFoundError(f"correction {done.number} cannot be undone, because identity {origin} is erased")
+            origins[origin if done.action == "merge" else current].append(track)
+        waiting = {origin: [each for each in self._tracks_of(origin) if each.id not in before] for origin in origins}
         for origin, tracks in origins.items():
-            _refuse_if_together([*tracks, *(each for each in self._tracks_of(origin) if each.id not in before)])
+            _refuse_if_together([*tracks, *waiting[origin]])
+        rivals = self._history.resolve_all(track.runner_up for track in done.before if track.runner_up)
         others = [track for track in self._tracks_of(done.identity) if track.id not in before]
         for origin, tracks in origins.items():
             self._linker.counters.people += self._history.resolve(origin) != origin
             for track in tracks:
                 track.take_reasons(before[track.id])
                 track.correction = before[track.id].correction
+                if not rivals.get(track.runner_up or 0):
+                    track.runner_up = track.runner_up_probability = None
+            for track in stale_reasons.without_basis([*tracks, *waiting[origin]]):
+                if track.id in before:  # What it had been linked to has since expired or moved.
+                    track.take_reasons(None)
+            for track in tracks:
                 self._reassign(track, origin, "moved", done.number)
         self._finalise(*others)
         if origins and not others:

@@ -49,12 +49,15 @@ def apply_plan(plan: RelinkPlan, linker: Linker, history: History) -> Reply:
     def numbered(identity: int | None) -> int | None:
         return numbers.get(identity) if identity and identity < 0 else identity
 
+    rivals = history.resolve_all(rival for move in moves if (rival := move.reasons.runner_up or 0) > 0)
     left, joined = defaultdict[int | None, Counter[int | None]](Counter), set[int | None]()
     for move in moves:
         track, identity = gallery.get(move.track), numbered(move.after)
         record = linker.changes.tracks[move.track] = track.record if track else stored[move.track]
         record.take_reasons(move.reasons)
         record.runner_up = numbered(record.runner_up)
+        if not record.runner_up or rivals.get(record.runner_up, True) is None:  # It may have been erased meanwhile.
+            record.runner_up = record.runner_up_probability = None
         if identity != move.before:
             linker.assign(record, identity, is_new=move.after in unnumbered and identity not in joined)
             left[move.before][identity] += 1

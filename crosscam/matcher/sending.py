@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 
 from crosscam.errors import InputError, NotFoundError, StoreError
+from crosscam.matcher.abandoned import waiting_for
 from crosscam.messages import Command
 from crosscam.store.records import Reply
 from crosscam.store.site_store import SiteStore
@@ -22,11 +23,12 @@ def send(store: SiteStore, command: Command, seconds: float = ANSWER_SECONDS) ->
         replies.append(history.take_reply(command))
         return replies[-1] is not None
 
-    history.send(command)
-    try:
-        wait_or_do(store, answered, lambda writer: MatcherStage(store, writer).serve_commands(), seconds)
-    finally:
-        history.withdraw(command)
+    with waiting_for(history, command):
+        history.send(command)
+        try:
+            wait_or_do(store, answered, lambda writer: MatcherStage(store, writer).serve_commands(), seconds)
+        finally:
+            history.withdraw(command)
     if not (reply := replies[-1]):
         raise StoreError(
             f"the running matcher did not answer in {seconds:.0f} s; `crosscam audit` shows if it did so later"

@@ -124,7 +124,10 @@ class Commit:
             if erasure.command:
                 transaction.add_all(("SADD", self._key("erasing", "tracks")), tracks)
                 transaction.add("SADD", self._key("erasing", "log"), erasure.command)
-        transaction.add_all(("SADD", self._key("forgotten")), erasure.still_tracked)
+        views = {digest: view.encode() if view else None for digest, view in erasure.still_tracked.items()}
+        for digest, view in views.items():
+            transaction.add("SADD" if view else "SREM", self._key("forgotten"), digest)
+        transaction.update_fields(self._key("forgotten", "views"), views)
         for track in erasure.tracks:
             transaction.add("DEL", self._key("track", track.id), self._key("open", track.id))
             transaction.add("ZREM", self._key("camera", track.camera, "tracks"), track.id)

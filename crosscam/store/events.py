@@ -37,8 +37,8 @@ class EventStream(HistoryPart):
         found = stream_entries(streams[0][1] if streams else [])
         return [(each, msgspec.convert(fields, Event, strict=False)) for each, fields in found]
 
-    def all(self) -> Iterator[tuple[str, Event]]:
-        position = "0"
+    def all(self, position: str = "0") -> Iterator[tuple[str, Event]]:
+        """Yields every event after a position, each with its own position."""
         while page := self.after(position, PAGE):
             yield from page
             position = page[-1][0]

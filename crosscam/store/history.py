@@ -118,6 +118,12 @@ class History:
         data = self.redis.hget(self.key("sources"), source)
         return msgspec.msgpack.decode(data, type=SourceProgress) if data else None
 
+    def progress_of(self, sources: Iterable[str]) -> Iterator[SourceProgress]:
+        """Yields the progress of these sources, except those that have expired."""
+        for page in pages(sources):
+            for data in filter(None, self.redis.hmget(self.key("sources"), page)):
+                yield msgspec.msgpack.decode(data, type=SourceProgress)
+
     def all_progress(self) -> Iterator[SourceProgress]:
         stored = self.redis.hscan_iter(self.key("sources"), count=PAGE)
         return (msgspec.msgpack.decode(data, type=SourceProgress) for _, data in stored)
@@ -273,6 +279,10 @@ class History:
         data = self.redis.hget(self.key("corrections"), number)
         return msgspec.json.decode(data, type=CorrectionRecord) if data else None
 
+    def all_corrections(self) -> Iterator[CorrectionRecord]:
+        stored = dict(self.redis.hscan_iter(self.key("corrections"), count=PAGE))
+        return (msgspec.json.decode(data, type=CorrectionRecord) for data in stored.values())
+
     def last_correction(self) -> CorrectionRecord | None:
         """Returns the latest correction that can still be undone."""
         latest = self.redis.zrange(self.key("corrections", "standing"), -1, -1)
@@ -307,9 +317,10 @@ class History:
         data = self.redis.getdel(self.key("reply", command.id))
         return msgspec.json.decode(data, type=Reply) if data else None
 
-    def forgotten(self) -> set[str]:
-        """Returns digests of the tracks that were erased while detect was still following them."""
-        return {digest.decode() for digest in self.redis.smembers(self.key("forgotten"))}
+    def forgotten(self) -> dict[str, str]:
+        """Returns the digest of each erased track that detect may still follow, with its view if that is known."""
+        views = self.redis.hgetall(self.key("forgotten", "views"))
+        return {each.decode(): views.get(each, b"").decode() for each in self.redis.smembers(self.key("forgotten"))}
 
     def _members(self, key: str, start: float = -math.inf, end: float = math.inf) -> Iterator[str]:
         return (member for _, member in _scored(self.redis.zrangebyscore, key, start, end, PAGE))

@@ -15,9 +15,8 @@ SURE_PROBABILITY = 0.9
 
 EventType = Literal["new", "linked", "moved", "split", "merged", "expired", "erased"]
 CorrectionAction = Literal["merge", "split", "confirm"]
-Action = Literal[
-    "search", "view", "export", CorrectionAction, "undo", "hold", "release", "forget", "relink", "grant", "revoke"
-]
+CommandAction = Literal[CorrectionAction, "undo", "hold", "release", "forget", "relink"]
+Action = Literal["search", "view", "export", CommandAction, "drop", "grant", "revoke"]
 
 
 class Reasons(Struct, kw_only=True, omit_defaults=True):
@@ -113,6 +112,14 @@ class Event(Struct, omit_defaults=True):
     correction: int | None = None
 
 
+class Loan(Struct):
+    """The tracks that came under a hold only through a merge."""
+
+    hold_time: float
+    """When the hold was placed, which tells it from all others."""
+    serials: list[int]
+
+
 class CorrectionRecord(Struct):
     number: int
     action: CorrectionAction
@@ -124,8 +131,14 @@ class CorrectionRecord(Struct):
     time: float
     actor: str
     before: list[TrackRecord] = []
-    """The tracks as they were, for an undo. An undo empties the list, and erasing a track removes it from the list."""
+    """The tracks as they were, for an undo, which empties the list. Erasing a track or its old identity removes it."""
     undone: bool = False
+    loans: list[Loan] | None = None
+    """None unless it is a merge, and for the merges of earlier releases."""
+
+    @property
+    def identities(self) -> set[int]:
+        return {self.identity, *self.origins}
 
 
 @dataclass(frozen=True)
@@ -203,8 +216,8 @@ class Erasure:
     events: list[str] = field(default_factory=list)
     command: str | None = None
     """The id of the `forget` command that asked for this erasure."""
-    still_tracked: list[str] = field(default_factory=list)
-    """Digests of the erased tracks that detect is still following, so that their later segments can be dropped."""
+    still_tracked: dict[str, str | None] = field(default_factory=dict)
+    """By digest, the view of each erased track that detect is still following. None for one that has ended."""
 
 
 @dataclass
@@ -231,6 +244,8 @@ class Changes:
     corrections: list[CorrectionRecord] = field(default_factory=list)
     holds: dict[int, list[Hold]] = field(default_factory=dict)
     """An empty list releases the identity."""
+    lifted: dict[int, set[Hold]] = field(default_factory=lambda: defaultdict(set))
+    """The holds that an undo takes off each identity, or keeps from following tracks to it."""
     audit: list[AuditEntry] = field(default_factory=list)
     cameras: dict[str, CameraState] = field(default_factory=dict)
     replies: dict[Command, Reply] = field(default_factory=dict)

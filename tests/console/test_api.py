@@ -67,6 +67,21 @@ def test_a_hold_keeps_a_person_from_erasure_until_it_is_released(client):
     ]
 
 
+def test_an_erasure_or_a_release_applies_only_to_what_was_shown(client):
+    def etag(identity):
+        return {"etag": client.get(f"/api/identities/{identity}").json()["etag"]}
+
+    client.post("/api/identities/3/hold", json={"reason": "case 7"})
+    shown = {identity: etag(identity) for identity in (1, 2, 3)}
+    client.post("/api/corrections/merge", json={"identities": [1, 2]})
+    client.post("/api/identities/3/hold", json={"reason": "case 8"})
+    refused = [client.delete(f"/api/identities/{identity}", params=shown[identity]) for identity in (1, 2)]
+    refused += [client.delete("/api/identities/1?etag="), client.post("/api/identities/3/release", json=shown[3])]
+    assert [(each.status_code, "has changed" in each.text) for each in refused] == [(422, True)] * 4
+    assert client.post("/api/identities/3/release", json=etag(3)).status_code == 200
+    assert client.delete("/api/identities/2", params=etag(2)).json()["tracks"] == 8
+
+
 def test_the_event_stream_resumes_tells_of_a_gap_and_ends_when_its_credential_does(console, servers, monkeypatch):
     with console.client(console.store.grant("follower")) as client:
         with client.stream("GET", "/api/events/stream") as reply:

@@ -180,6 +180,23 @@ def test_an_erasure_asks_first_says_what_remains_and_clears_other_screens(page, 
     expect(page.get_by_role("row", name="console forget 4")).to_be_visible()
 
 
+def test_an_erasure_or_a_release_is_refused_if_the_person_changes_while_it_asks(page, console):
+    visit(page, console, "people/2")
+    press(page, "Erase…")
+    console.store.merge(1, 2)
+    press(page, "Erase for good")
+    expect(page.get_by_role("dialog")).to_contain_text("has changed meanwhile")
+    expect(page.locator("h1")).to_have_text("Person 1")
+    press(page, "Cancel")
+    console.store.hold(3, "case 7")
+    page.goto(f"{console.address}/#/people/3")
+    press(page, "Release…")
+    console.store.hold(3, "case 8")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("has changed meanwhile")
+    assert (console.store.person(1).tracks, len(console.store.holds()[3])) == (8, 2)
+
+
 def test_a_store_made_from_embeddings_says_that_it_has_no_pictures(page, tmp_path):
     table, embeddings = tables.write(tmp_path, tables.walks())
     crosscam.run(table, tmp_path / "store", embeddings=embeddings)

@@ -12,7 +12,9 @@ import pytest
 from crosscam import messages
 from crosscam.client import Store
 from crosscam.errors import InputError
+from crosscam.matcher.erasure_plan import plan_erasure
 from crosscam.messages import Command, TrackBatch, stable_id
+from crosscam.store.packing import pack
 from tests.support import crowd
 from tests.support.stores import as_live, emptied, matcher_of
 
@@ -76,11 +78,15 @@ def damaged(message, chance):
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CROSSCAM_FUZZ_ROUNDS", "12"))))
-def test_a_damaged_message_is_refused_or_leaves_a_sound_store(servers, seed):
+def test_a_damaged_message_is_refused_or_leaves_a_sound_store(servers, seed, monkeypatch):
+    monkeypatch.setattr("crosscam.matcher.commands.is_abandoned", lambda *_: False)
     chance, store = random.Random(seed), emptied(servers)
     history = store.history
     with matcher_of(store) as matcher:
-        for data in (damaged(message, chance) for message in chance.choice(sound_messages())):
+        for sound in chance.choice(sound_messages()):
+            if isinstance(sound, Command) and sound.action == "forget":
+                sound = msgspec.structs.replace(sound, plan=pack(plan_erasure(history, 1)))
+            data = damaged(sound, chance)
             with contextlib.suppress(InputError):
                 if isinstance(message := messages.decode(data), TrackBatch):
                     matcher.handle(message)

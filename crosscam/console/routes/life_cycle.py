@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, BinaryIO
 
-from fastapi import APIRouter, Body, Depends, Response
+from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 
 from crosscam.console.routes.common import Managing, Number, Paging, Slot, sends
@@ -15,6 +15,7 @@ from crosscam.store.records import AuditEntry, Hold
 router = APIRouter(tags=["Life cycle"])
 
 CHUNK_BYTES = 1 << 20
+ETAG = "The `etag` of the person as they were shown. The request is refused if they have changed since."
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,20 @@ def hold(store: Managing, identity: Number, reason: Annotated[str, Body(embed=Tr
 
 
 @router.post("/identities/{identity}/release")
-def release(store: Managing, identity: Number, reason: Annotated[str, Body(embed=True)] = "") -> Held:
+def release(
+    store: Managing,
+    identity: Number,
+    reason: Annotated[str, Body()] = "",
+    etag: Annotated[str | None, Body(description=ETAG)] = None,
+) -> Held:
     """Lifts a person's holds. What is past its retention is then erased."""
-    return Held(store.release(identity, reason), [])
+    return Held(store.release(identity, reason, etag=etag), [])
 
 
 @router.delete("/identities/{identity}")
-def forget(store: Managing, identity: Number) -> Forgotten:
+def forget(store: Managing, identity: Number, etag: Annotated[str | None, Query(description=ETAG)] = None) -> Forgotten:
     """Erases a person, and all identities merged into them, for good, and says what remains elsewhere."""
-    return store.forget(identity)
+    return store.forget(identity, etag=etag)
 
 
 @router.get("/holds")

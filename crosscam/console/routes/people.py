@@ -14,6 +14,7 @@ router = APIRouter(tags=["People"])
 @dataclass(frozen=True)
 class Person(Identity):
     holds: list[Hold]
+    etag: str
 
 
 @router.get("/identities")
@@ -25,8 +26,8 @@ def identities(store: Viewing, filters: Filters, paging: Paging) -> Page[Identit
 @router.get("/identities/{identity}")
 def person(store: Viewing, identity: Number) -> Person:
     """Returns one person. Here and elsewhere, a number that was merged into another stands for that other."""
-    found = store.person(identity)
-    return Person(**vars(found), holds=store.holds(found.identity).get(found.identity, []))
+    etag, found = store.etag(identity), store.person(identity)
+    return Person(**vars(found), holds=store.holds(found.identity).get(found.identity, []), etag=etag)
 
 
 @router.get("/identities/{identity}/sightings")

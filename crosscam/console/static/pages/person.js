@@ -17,10 +17,16 @@ function askToMerge({ identity }) {
   dialog(`Merge person ${identity}`, content, { action: "Merge", work: ({ other }) => merge(identity, Number(other)) });
 }
 
-function askForReason({ identity }, action, text) {
+/** After a refusal the page is drawn afresh, so that the next attempt is about the person as they now are. */
+function showAfresh(error) {
+  refresh();
+  throw error;
+}
+
+function askForReason({ identity, etag }, action, text) {
   const input = html("input", { name: "reason", required: action === "Hold", maxlength: 1000 });
   const work = async ({ reason }) => {
-    await post(`identities/${identity}/${action.toLowerCase()}`, { reason });
+    await post(`identities/${identity}/${action.toLowerCase()}`, { reason, etag }).catch(showAfresh);
     refresh();
   };
   dialog(`${action} person ${identity}`, [html("p", {}, text), field("Reason, for the audit log", input)], {
@@ -31,7 +37,7 @@ function askForReason({ identity }, action, text) {
 
 const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
 
-function askToErase({ identity, tracks }) {
+function askToErase({ identity, tracks, etag }) {
   const list = (lines) =>
     html(
       "ul",
@@ -39,7 +45,7 @@ function askToErase({ identity, tracks }) {
       lines.map((line) => html("li", {}, withCode(line))),
     );
   const work = async () => {
-    const done = await get(`identities/${identity}`, {}, { method: "DELETE" });
+    const done = await get(`identities/${identity}`, { etag }, { method: "DELETE" }).catch(showAfresh);
     go("people");
     const summary = html("p", {}, [`Erased with ${counted(done.tracks, "sighting")}.`, ...done.disks].join(" "));
     dialog(`Person ${done.identity} is erased`, [
@@ -147,7 +153,8 @@ function journey(person, first, filters, signal) {
 export async function personPage({ id, query, signal, watch }) {
   const address = `identities/${encodeURIComponent(id)}`;
   const filters = filterQuery(query);
-  const [person, first] = await Promise.all([get(address), getFiltered(`${address}/sightings`, filters)]);
+  const person = await get(address); // First, so that its etag is no newer than anything else on the page.
+  const first = await getFiltered(`${address}/sightings`, filters);
   const { identity, cameras, holds } = person;
   watch((event) => event.identity === identity || event.previous === identity);
   const facts = `${counted(person.tracks, "sighting")} in ${counted(cameras.length, "camera")}`;
