@@ -218,7 +218,7 @@ def test_a_stale_matchers_upsert_does_not_bring_back_what_its_successor_erased(s
     with pytest.raises(BusyError), gallery_of(store) as (stale, gallery):
         commit(stale, gallery, dict(enumerate(EMBEDDINGS[:2])))
         assert upserts.begun.wait(PATIENCE)
-        stale._release()  # As if its lease had run out.
+        stale._lease.close()  # As if its lease had run out.
         with Writer(store.history) as successor:
             successor.commit(MODEL, Changes(erasure=Erasure([record(0)])))
         upserts.go.set()
