@@ -6,13 +6,13 @@ ARG TORCH_INDEX=""
 ENV PIP_NO_CACHE_DIR=1 XDG_CACHE_HOME=/opt/cache
 
 WORKDIR /opt/source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml constraints.txt README.md ./
 COPY crosscam crosscam
 # hadolint ignore=DL3013
-RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
-    && pip install ".[all]" \
+RUN pip install --constraint constraints.txt --no-deps ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
+    && pip install --constraint constraints.txt ".[all]" \
     && useradd --uid 10001 --create-home crosscam \
-    && install -d -o crosscam /opt/cache /data
+    && install -d -o crosscam /opt/cache /cache /data
 
 USER 10001
 WORKDIR /data

@@ -12,11 +12,14 @@ x-stage: &stage
   security_opt: ["no-new-privileges:true"]
   stop_grace_period: 30s
   env_file: .env
+  environment:  # The weights stay in the image. The volume has only what is built from them, or fetched later.
+    CROSSCAM_MODELS: /opt/cache/crosscam/models
+    XDG_CACHE_HOME: /cache
   networks: [stores]
   volumes:
     - ./site.yaml:/etc/crosscam/site.yaml:ro
     - crosscam:/data
-    - cache:/opt/cache
+    - cache:/cache
   logging: &logging
     driver: local
   healthcheck:
@@ -102,16 +105,23 @@ services:
       - ""
 
   milvus:
-    image: milvusdb/milvus:v2.5.10
+    image: milvusdb/milvus:v2.5.27
     restart: unless-stopped
     networks: [stores]
-    volumes: ["milvus:/var/lib/milvus"]
+    volumes:
+      - milvus:/var/lib/milvus
+      - ./milvus-etcd.yaml:/milvus/configs/crosscam-etcd.yaml:ro
     logging: *logging
     command: [milvus, run, standalone]
     environment:
       DEPLOY_MODE: STANDALONE
       ETCD_USE_EMBED: "true"
       ETCD_DATA_DIR: /var/lib/milvus/etcd
+      ETCD_CONFIG_PATH: /milvus/configs/crosscam-etcd.yaml
+      # The message log holds every vector, erased or not. Only full pages expire, so they are small.
+      ROCKSMQ_RETENTIONTIMEINMINUTES: 60
+      ROCKSMQ_ROCKSMQPAGESIZE: 1048576
+      ROCKSMQ_COMPACTIONINTERVAL: 3600
       COMMON_STORAGETYPE: local
       COMMON_SECURITY_AUTHORIZATIONENABLED: "true"
       COMMON_SECURITY_DEFAULTROOTPASSWORD: ${MILVUS_PASSWORD:?run ./make-env first}

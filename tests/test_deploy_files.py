@@ -60,6 +60,31 @@ def test_the_compose_stack_publishes_only_the_console_and_its_passwords_match(st
     assert f"root:{root}@" in site.stores.milvus.get_secret_value()
 
 
+@pytest.mark.parametrize("name", ["Dockerfile", "Dockerfile.gpu"])
+def test_an_image_installs_the_tested_versions(name):
+    lines = (DEPLOY / name).read_text().splitlines()
+    assert {"--constraint constraints.txt" in line for line in lines if "pip install" in line} == {True}
+    copied = {word for line in lines if line.startswith("COPY") for word in line.split()[1:-1]}
+    assert "constraints.txt" in copied
+    assert {f"!{each}" for each in copied} <= set((DEPLOY.parent / ".dockerignore").read_text().split())
+
+
+def test_no_volume_hides_the_models_of_the_image(stack):
+    for stage in STAGES:
+        service = stack["services"][stage]
+        targets = [volume["target"] for volume in service["volumes"]]
+        assert service["environment"]["XDG_CACHE_HOME"] in targets
+        assert not any(Path(service["environment"]["CROSSCAM_MODELS"]).is_relative_to(each) for each in targets)
+
+
+def test_milvus_compacts_its_etcd_and_soon_drops_its_message_log(stack):
+    milvus = stack["services"]["milvus"]
+    settings, mounts = milvus["environment"], {volume["target"]: volume["source"] for volume in milvus["volumes"]}
+    assert yaml.safe_load(Path(mounts[settings["ETCD_CONFIG_PATH"]]).read_text())["auto-compaction-retention"]
+    assert int(settings["ROCKSMQ_RETENTIONTIMEINMINUTES"]) <= 60
+    assert tuple(map(int, milvus["image"].partition(":v")[2].split("."))) >= (2, 5, 27), "CVE-2026-26190"
+
+
 def test_the_trainer_and_the_gpu_can_be_added(stack, tmp_path):
     folder = tmp_path / "deploy"
     files = ["-f", "compose.yaml", "-f", "compose.gpu.yaml", "--profile", "trainer"]
@@ -107,8 +132,8 @@ def test_the_containers_commands_run_as_plain_processes(
     command = [program("redis-server"), *options, "--bind", "127.0.0.1", "--port", port, "--dir", tmp_path]
     running(Process(command, tmp_path / "redis.log", port)).listening()
     environment = stack["services"]["matcher"]["environment"]
-    for name, value in environment.items():
-        monkeypatch.setenv(name, value)
+    for name in environment.keys() - {"CROSSCAM_MODELS", "XDG_CACHE_HOME"}:  # Those are paths in the container.
+        monkeypatch.setenv(name, environment[name])
     site = yaml.safe_load((DEPLOY / "site.yaml").read_text())
     site |= {
         "name": f"deploy_{port}",
