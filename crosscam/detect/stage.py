@@ -28,6 +28,8 @@ CHECKPOINT_SECONDS = 5.0
 REPEATED_SECONDS = 2 * CHECKPOINT_SECONDS
 """This much video after a checkpoint may have been processed before a restart, and must give the same tracks again."""
 HANDOVER_SECONDS = 5.0
+BLIND_SECONDS, BLIND_PACKETS = 5.0, 16
+"""A live camera is reported after this much video without a picture. A sound decoder holds back fewer packets."""
 PREVIEW_SECONDS = 2.0
 PREVIEW_SIDE, PREVIEW_QUALITY = 640, 75
 
@@ -125,6 +127,7 @@ class _Camera:
         self._decoder: Decoder | None = None
         self._preview_time: float | None = None
         self._previewed_at = self.unthinned_until = -math.inf
+        self._blind_since, self._blind_packets, self._reported_blind = 0.0, 0, False
 
     def handle(self, chunk: VideoChunk, lookahead: int) -> Iterator[TrackBatch]:
         if self._decoder is None or self._decoder.source.id != chunk.source.id:
@@ -132,13 +135,36 @@ class _Camera:
         assert self._decoder
         self.chunk = chunk
         metrics.FRAMES.labels(chunk.source.camera).inc(len(chunk.packets))
+        decoded = False
         for index, packet in enumerate(chunk.packets):
-            self._queue(self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None))
+            frames = self._decoder.decode(packet, chunk.number if chunk.keyframe and index == 0 else None)
+            decoded = decoded or any(not frame.repeats for frame in frames)
+            self._queue(frames)
             yield from self.track(lookahead)
+        if chunk.source.kind == "live":
+            self._report_blindness(chunk, decoded)
         if chunk.last or chunk.pause_until is not None:
             self._queue(self._decoder.drain())
             yield from self.track(0)
             yield self._finish(chunk)
+
+    def _report_blindness(self, chunk: VideoChunk, decoded: bool) -> None:
+        """Says when a camera's video stops giving pictures, and when it gives them again. Ingest sees neither."""
+        camera = f"{chunk.source.camera} ({chunk.source.location})"
+        if decoded:
+            if self._reported_blind:
+                log.info("%s: its frames can be decoded again", camera)
+            self._blind_packets, self._reported_blind = 0, False
+            return
+        self._blind_since = self._blind_since if self._blind_packets else chunk.time
+        self._blind_packets += len(chunk.packets)
+        blind = self._blind_packets > BLIND_PACKETS and chunk.time - self._blind_since >= BLIND_SECONDS
+        if blind and not self._reported_blind:
+            self._reported_blind = True
+            advice = "turn off any encryption of the stream, or choose another codec in the camera"
+            log.warning(
+                "%s: none of its %s frames can be decoded, so nobody is seen; %s", camera, chunk.codec.name, advice
+            )
 
     def _open(self, chunk: VideoChunk) -> None:
         resume = chunk.resume

@@ -132,3 +132,21 @@ def test_frames_whose_colours_cannot_be_converted_are_skipped(models, tmp_path, 
     usual = {"adjust": lambda stream: setattr(stream.codec_context, "colorspace", BT601)}
     stream = packets(pictures[:8], **usual) + odd + packets(pictures[10:], **usual)
     assert_skips(Codec("h264", 1 / film.FPS), stream, 2, caplog)
+
+
+@pytest.mark.parametrize("codec", ["mjpeg", "h264"])
+def test_a_camera_that_gives_no_picture_is_reported_once_while_it_is_connected(models, videos, caplog, codec):
+    caplog.set_level("INFO")
+    source, noise = crowd.source("door", "live"), [Packet(b"\0\0\1\x65 noise", None)] * film.FPS
+    chunks = [
+        VideoChunk(LIVE_RUN, source, second, second, Codec(codec, 0.1), noise, True, False) for second in range(12)
+    ]
+    tracked(chunks[:4])
+    tracked(live_chunks(videos[0]))
+    assert "can be decoded" not in caplog.text
+    tracked(chunks[:6])
+    assert f"none of its {codec} frames can be decoded" in caplog.text
+    caplog.clear()
+    jpeg = Packet(cv2.imencode(".jpg", np.zeros((64, 64, 3), np.uint8))[1].tobytes(), None)
+    tracked([*chunks[:-1], replace(chunks[-1], packets=[jpeg])])
+    assert (caplog.text.count("none of its"), "decoded again" in caplog.text) == (1, codec == "mjpeg")
