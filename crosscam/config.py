@@ -95,6 +95,7 @@ AnySection = typing.TypeVar("AnySection", bound=Section)
 
 class Camera(Section):
     source: Secret | None = Field(None, description="What to read when the command names no source.")
+    ca_file: Text | None = Field(None, description="The authority that signed a live camera's certificate.")
     start: str | None = Field(None, description="When its first frame was taken.")
     fps: float | None = Field(None, gt=0, le=1000, description="The true frame rate, if the file's is wrong.")
     masks: tuple[Polygon, ...] = Field((), description="Areas to blank, as fractions of the width and height.")

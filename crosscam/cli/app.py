@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from crosscam.cli import adapting, console, decisions, demo, queries, render, run, services, setup, training
+from crosscam.cli import adapting, console, decisions, demo, queries, render, run, services, setup, training, trust
 from crosscam.cli.printing import say
 
 TASKS: dict[str, tuple[Callable[..., None], ...]] = {
@@ -16,7 +16,7 @@ TASKS: dict[str, tuple[Callable[..., None], ...]] = {
     "Correct identities": (decisions.merge, decisions.split, decisions.confirm, decisions.undo, decisions.relink),
     "Erase and hold": (decisions.forget, decisions.hold, decisions.release, decisions.holds, decisions.audit),
     "Give others access": (console.serve, console.grant, console.credentials, console.revoke, queries.keep_open),
-    "Set up and check": (setup.init, setup.doctor, setup.models, setup.compile),
+    "Set up and check": (setup.init, setup.doctor, setup.models, setup.compile, trust.trust),
     "Run as services": (services.ingest, services.detect, services.reid_worker, services.matcher, adapting.trainer),
     "Adapt a store's model": (adapting.adapt, training.versions, training.promote, training.rollback),
     "Train and evaluate models": (training.train, training.evaluate, render.render),

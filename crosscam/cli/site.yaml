@@ -18,6 +18,9 @@ retention: 72h
 cameras:
 #  gate:
 #    source: rtsp://viewer:${GATE_PASSWORD}@gate.example/stream
+#  yard:
+#    source: rtsps://viewer:${YARD_PASSWORD}@yard.example/stream
+#    ca_file: authority.pem  # without it, the first certificate that the camera shows is trusted
 #  door:
 #    source: recordings/door.mp4
 #    start: 2027-01-31T09:30:00

@@ -24,7 +24,7 @@ def examine(site_file: Path | None, store: Path) -> Findings:
         check_models(findings, site, in_use)
     if site.kafka.servers:
         check_broker(findings, site, site.kafka.servers)
-    check_cameras(findings, site)
+    check_cameras(findings, site, store.expanduser())
     return findings
 
 

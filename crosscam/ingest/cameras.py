@@ -10,7 +10,12 @@ from crosscam.errors import InputError
 from crosscam.ingest.limits import check_camera_count
 from crosscam.messages import Mask
 
-SCHEMES = ("rtsp", "rtsps", "http", "https")
+SCHEMES = {"rtsp": 554, "rtsps": 322, "http": 80, "https": 443}
+"""Each scheme, with its usual port."""
+
+
+class CameraError(Exception):
+    """A live camera cannot be used just now. The message says why, and is safe to show."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,27 @@ class LiveCamera:
     location: str
     """The scheme, host and port alone. These are safe to show, whereas a path or query may hold a password."""
     masks: tuple[Mask, ...] = ()
+    ca_file: str | None = None
+
+    @property
+    def encrypted(self) -> bool:
+        return urlsplit(self.address).scheme in ("rtsps", "https")
+
+    @property
+    def host_and_port(self) -> tuple[str, int]:
+        parts = urlsplit(self.address)
+        return parts.hostname or "", parts.port or SCHEMES[parts.scheme]
+
+    @property
+    def server(self) -> str:
+        """HOST:PORT, which a certificate is remembered under. A recorder's channels share it."""
+        host, port = self.host_and_port
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    @property
+    def path(self) -> str:
+        """All of the address after the port. It may hold a password."""
+        return re.sub(r"^[^/]*//[^/?#]*", "", self.address)
 
 
 def is_address(source: str) -> bool:
@@ -39,7 +65,10 @@ def live_cameras(sources: Sequence[str], site: Site) -> list[LiveCamera]:
         name = given or names.get(address) or _default_name(address, location)
         if name in cameras:
             raise InputError(f"two cameras would be called {name}; write NAME=ADDRESS for each")
-        cameras[name] = LiveCamera(name, address, location, site.camera(name).masks)
+        settings = site.camera(name)
+        cameras[name] = LiveCamera(name, address, location, settings.masks, site.file(settings.ca_file))
+        if settings.ca_file and not cameras[name].encrypted:
+            raise InputError(f"camera {name} has a ca_file, so its address must start with rtsps:// or https://")
     if cameras:
         check_camera_count(len(cameras))
         retention_of(site)

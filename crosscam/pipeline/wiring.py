@@ -11,6 +11,8 @@ from crosscam.config import Site
 from crosscam.errors import BusError, InputError
 from crosscam.extras import extra
 from crosscam.ingest.cameras import LiveCamera
+from crosscam.ingest.connecting import Connector
+from crosscam.ingest.trust import Trust
 from crosscam.matcher.stage import MatcherStage
 from crosscam.messages import TrackBatch
 from crosscam.pipeline.supervisor import Supervisor, Worker
@@ -21,6 +23,7 @@ from crosscam.pipeline.workers.priority import Priority
 from crosscam.pipeline.workers.reid_worker import serve_reid
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.embedder import Embedder
+from crosscam.store.certificates import Certificates
 from crosscam.store.site_store import SiteStore
 from crosscam.store.writer import Writer
 
@@ -62,9 +65,17 @@ class Pipeline:
         self.supervisor, self.bus, self._open_store = supervisor, bus, open_store
 
     def start_ingest(self, cameras: Sequence[LiveCamera], *, share: bool = False) -> None:
+        """Ingest opens the store only for a camera that is trusted by its first certificate."""
+
+        def trust_if_first(server: str, fingerprint: str) -> str | None:
+            (store := self._open_store()).revive()
+            return Certificates(store.history).trust_if_first(server, fingerprint)
+
+        connector = Connector(Trust(trust_if_first))
+
         def attempt(worker: Worker) -> None:
             self.bus.create_topics()
-            serve_cameras(worker, self.bus, cameras, share=share)
+            serve_cameras(worker, self.bus, cameras, connector, share=share)
 
         self.supervisor.start("ingest", attempt)
 

@@ -12,10 +12,13 @@ import crosscam
 from crosscam import metrics
 from crosscam.config import load_site
 from crosscam.ingest.cameras import LiveCamera
+from crosscam.ingest.connecting import Connector
 from crosscam.ingest.live import LiveIngest
+from crosscam.ingest.trust import Trust
 from crosscam.media.video import Decoder
 from crosscam.store.site_store import SiteStore
 from tests.support import film, servers
+from tests.support.cameras import Certificate, ScriptedCamera
 from tests.support.servers import Service, wait_for
 from tests.support.services import PASSWORD, clip, write_site
 
@@ -37,7 +40,7 @@ class Watcher:
     def __init__(self, running, **addresses):
         self._chunks, self._decoders = queue.Queue(), {}
         self.frames, self.ended = [], []
-        ingest = running(LiveIngest(lambda chunk: self._chunks.put(chunk) or True))
+        ingest = running(LiveIngest(lambda chunk: self._chunks.put(chunk) or True, Connector(Trust({}.setdefault))))
         ingest.follow(LiveCamera(name, each, "somewhere") for name, each in addresses.items())
 
     def until(self, condition, what):
@@ -154,3 +157,22 @@ def test_services_link_people_while_the_streams_run(shared, models, kafka, media
     assert picture.image not in messages + stored
     assert PASSWORD.encode() not in "".join(seen).encode() + messages + stored
     assert [service.terminate() for service in services if service is not second] == [0] * 4
+
+
+@pytest.mark.parametrize("command", ["run", "ingest"])
+def test_a_cameras_first_certificate_outlasts_a_restart(models, running, tmp_path, request, command):
+    first, second = Certificate(tmp_path, "first"), Certificate(tmp_path, "second")
+    camera, store = running(ScriptedCamera(first)), tmp_path / "store"
+    kafka = {"servers": request.getfixturevalue("kafka"), "partitions": 1} if command == "ingest" else {}
+    site = write_site(tmp_path, cameras={"door": {"source": camera.source("https")}}, kafka=kafka)
+    process = running(servers.Process(film.command(command, "--site", site, "--store", store), tmp_path / "log"))
+    process.wait_until(lambda: camera.sign_ins, "a connection")
+    assert process.terminate() == 0
+    camera.certificate, camera.requests = second, []
+    process.start()
+    process.wait_until(lambda: f"crosscam trust {camera.server} {second.fingerprint}" in process.log.read_text(), "it")
+    assert not camera.requests
+    assert film.cli("trust", camera.server, second.fingerprint, "--store", store).returncode == 0
+    process.wait_until(lambda: camera.sign_ins, "a connection with the new certificate")
+    assert process.terminate() == 0
+    assert PASSWORD not in process.log.read_text()

@@ -6,6 +6,7 @@ from contextlib import closing, nullcontext
 from crosscam.bus.protocol import Bus
 from crosscam.errors import BusError
 from crosscam.ingest.cameras import LiveCamera
+from crosscam.ingest.connecting import Connector
 from crosscam.ingest.live import LiveIngest
 from crosscam.messages import VideoChunk
 from crosscam.pipeline.supervisor import Worker
@@ -13,7 +14,9 @@ from crosscam.pipeline.supervisor import Worker
 ROUND_SECONDS = 0.5
 
 
-def serve_cameras(worker: Worker, bus: Bus, cameras: Sequence[LiveCamera], *, share: bool) -> None:
+def serve_cameras(
+    worker: Worker, bus: Bus, cameras: Sequence[LiveCamera], connector: Connector, *, share: bool
+) -> None:
     """Reads all the cameras, or with `share` those that fall to this copy of ingest."""
     topics, generation = bus.topics, 0
 
@@ -29,7 +32,7 @@ def serve_cameras(worker: Worker, bus: Bus, cameras: Sequence[LiveCamera], *, sh
     with (
         closing(bus.producer()) as producer,
         closing(bus.consumer([topics.cameras], "ingest")) if share else nullcontext() as group,
-        LiveIngest(offer) as ingest,
+        LiveIngest(offer, connector) as ingest,
     ):
         ingest.follow(() if share else cameras)
         while worker.heartbeat(
