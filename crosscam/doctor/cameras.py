@@ -28,7 +28,7 @@ ADVICE = {
     "crosscam trust": "If nobody reset or replaced the camera, someone may be in between: do not accept it.",
     "without the store": "Mend the store first.",
     "certificate": "Correct its ca_file, or give the camera a certificate for the host that its source names.",
-    "digest": "Change that in the camera's security settings. The password was not tried.",
+    "digest": "Run `pip install 'av>=19.1'`, or change the camera's security settings. No password was tried.",
     "redirects": "Correct its source in the site file.",
     "401": "Correct the user and the password in its source, with / ? # @ percent-encoded.",
     "403": "Give its user the right to watch this stream.",

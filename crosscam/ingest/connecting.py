@@ -16,6 +16,7 @@ from crosscam.ingest.cameras import CameraError, LiveCamera
 from crosscam.ingest.trust import Trust
 from crosscam.ingest.tunnel import Tunnel
 from crosscam.media import video
+from crosscam.media.decoding import ANY_METADATA
 
 OPEN_SECONDS = 10.0
 SILENT_SECONDS = 4.0
@@ -24,6 +25,8 @@ MOST_REFUSALS, LOCKOUT_SECONDS = 3, 1800.0
 """A refused password is tried at most this often in this time. Hikvision and Dahua lock a user out after about five."""
 PROVEN_SECONDS = 5.0
 """A password that worked is taken as right for this long. A sign-in that takes longer is unlikely to be refused."""
+KNOWS_SHA_DIGESTS = av.library_versions["libavformat"] >= (63, 16)
+"""FFmpeg 9.1, in PyAV 19.1, answers them. Earlier versions answer only the last digest offered, and only MD5."""
 OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
@@ -92,7 +95,7 @@ class Connector:
 
     def _open(self, camera: LiveCamera, address: str, options: dict[str, str]) -> av.container.InputContainer:
         try:
-            return av.open(address, options=options, timeout=(OPEN_SECONDS, SILENT_SECONDS), metadata_errors="ignore")
+            return av.open(address, options=options, timeout=(OPEN_SECONDS, SILENT_SECONDS), **ANY_METADATA)
         except av.HTTPUnauthorizedError:
             raise RefusedError(self._why_refused(camera)) from None
         except av.ArgumentError:  # This is all that FFmpeg says of a protocol outside the whitelist.
@@ -101,10 +104,10 @@ class Connector:
     def _why_refused(self, camera: LiveCamera) -> str:
         if not urlsplit(camera.address).username:
             return "it asks for a user and a password (401)"
-        # FFmpeg answers only the last digest that is offered, and only if that is MD5.
-        digests = [each for each in self._challenges(camera) if each.lower().startswith("digest")]
+        offers = [] if KNOWS_SHA_DIGESTS else self._challenges(camera)
+        digests = [each for each in offers if each.lower().startswith("digest")]
         if digests and (other := re.search(r'algorithm="?(SHA[\w-]{1,16})', digests[-1], re.IGNORECASE)):
-            return f"it asks for a {other[1]} digest, which FFmpeg cannot give; set the camera's digest to MD5 alone"
+            return f"it asks for a {other[1]} digest, which needs PyAV 19.1; install that, or set the camera to MD5"
         return "it refuses the user or the password (401)"
 
     def _challenges(self, camera: LiveCamera) -> list[str]:

@@ -161,7 +161,7 @@ def _usable_stream(container: av.container.InputContainer) -> av.VideoStream:
         raise CameraError("it has no video that FFmpeg decodes")
     if container.duration or container.format.name == "image2":
         raise CameraError("it serves a file, not a live stream; download that and name the file")
-    if cause := video.oversize(stream.width, stream.height):
+    if cause := video.oversize(stream.codec_context.width, stream.codec_context.height):
         raise CameraError(cause)
     return stream
 

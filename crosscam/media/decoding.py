@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import cv2
@@ -17,6 +18,8 @@ MAX_FRAME_PIXELS = 8192 * 4320
 MAX_STRETCH = 3
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 MAX_PACKETS_IN_FLIGHT = 256
+ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
+"""Arguments with which `av.open` accepts a title that is not UTF-8. From version 19 it always does, and has none."""
 
 LONGEST_SKIP_SECONDS = 0.21
 """A sparse decoder skips no frames where that could leave a longer gap than this between decoded ones."""

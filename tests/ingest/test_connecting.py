@@ -198,6 +198,7 @@ def test_a_recorders_channels_share_their_attempts_until_the_lockout_has_passed(
 @pytest.mark.parametrize(("offers", "tried"), [([SHA256], False), ([MD5, SHA256], False), ([SHA256, MD5], True)])
 def test_a_digest_that_ffmpeg_cannot_give_is_not_blamed_on_the_password(first, running, scheme, offers, tried):
     camera = running(ScriptedCamera(first if scheme.endswith("s") else None, 401, offers))
+    tried = tried or connecting.KNOWS_SHA_DIGESTS
     with pytest.raises(CameraError, match="refuses the user" if tried else "asks for a SHA-256 digest"):
         read(camera.source(scheme))
     assert camera.sign_ins == tried

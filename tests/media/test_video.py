@@ -221,3 +221,12 @@ def test_too_many_cameras_are_refused_before_any_file_is_opened(tmp_path):
         (tmp_path / f"{number}.mp4").touch()
     with pytest.raises(InputError, match="2,001 cameras are over the limit"):
         discover.discover([str(tmp_path)], Site())
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path = film.write_video(
+        tmp_path / "a.mp4", PICTURES, adjust=lambda stream: stream.metadata.update(handler_name="Tuer")
+    )
+    assert b"Tuer" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Tuer", b"T\xfcr!"))
+    assert video.probe(path).size == (film.HEIGHT, film.WIDTH)
