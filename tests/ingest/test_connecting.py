@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from crosscam.cli.app import app
-from crosscam.config import Site
+from crosscam.config import Site, Stores
 from crosscam.doctor.cameras import check_cameras
 from crosscam.doctor.findings import Findings
 from crosscam.errors import InputError, NotFoundError, StoreError
@@ -162,8 +162,9 @@ def test_the_doctor_checks_certificates_and_stores_none(store, first, second, ru
     assert not certificates.trust_if_first(camera.server, first.fingerprint)
     assert [each.state for each in doctor(site, store.folder)] == ["ok"]
     camera.certificate, camera.requests = second, []
-    (refused,) = doctor(site, store.folder)
-    assert f"crosscam trust {camera.server} {second.fingerprint}" in refused.detail
+    outside = Stores(redis=f"unix://{store.history.redis.get_connection_kwargs()['path']}")
+    for (refused,) in (doctor(site, store.folder), doctor(site.model_copy(update={"stores": outside}))):
+        assert f"crosscam trust {camera.server} {second.fingerprint}" in refused.detail
     assert not camera.requests
 
 
