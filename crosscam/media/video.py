@@ -14,7 +14,7 @@ import av
 import numpy as np
 
 from crosscam.errors import InputError
-from crosscam.media.decoding import MAX_FRAME_PIXELS, PICTURE_CODEC, Decoder, Frame
+from crosscam.media.decoding import ANY_METADATA, MAX_FRAME_PIXELS, PICTURE_CODEC, Decoder, Frame
 from crosscam.media.pictures import PICTURE_SUFFIXES, picture_size, read_picture
 from crosscam.messages import Codec, Packet, Source, stable_id
 
@@ -60,7 +60,7 @@ def fingerprint(path: Path) -> str:
 
 def open_video(path: Path) -> av.container.InputContainer:
     # A file that is really a playlist must not make FFmpeg reach the network.
-    return av.open(f"file:{path}", options={"protocol_whitelist": "file", **PROBING}, metadata_errors="ignore")
+    return av.open(f"file:{path}", options={"protocol_whitelist": "file", **PROBING}, **ANY_METADATA)
 
 
 def video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
@@ -151,7 +151,7 @@ def _probe_video(path: Path, container: av.container.InputContainer) -> tuple[Co
         raise InputError(f"{path}: a picture, not a video; to read numbered frames, name their folder")
     if stream.codec_context is None:
         raise InputError(f"{path}: its video codec is not one that FFmpeg decodes")
-    if cause := oversize(stream.width, stream.height):
+    if cause := oversize(stream.codec_context.width, stream.codec_context.height):
         raise InputError(f"{path}: {cause}")
     stream.codec_context.options = dict(PROBING)
     stream.codec_context.thread_count = 1
