@@ -157,11 +157,12 @@ class MatcherStage:
 
     def tick(self) -> bool:
         """Does the work that goes by the wall clock, and returns whether a commit is due. Call it after every read."""
-        hurried = False
         if self._live_news:
             self._linker.agenda.clocks.current = LIVE_CLOCK
             hurried, self._least_delay = self._least_delay > BEHIND_SECONDS, math.inf
             self._linker.step(hurried=hurried)
+            if hurried and time.monotonic() - self._committed < HURRIED_COMMIT_SECONDS:
+                return False  # The rest would wait for Redis, which may still be applying the last commit.
         self._confirm()
         if self._live_news:
             self._live_news = False
@@ -178,8 +179,6 @@ class MatcherStage:
             self.close_silent(SILENT_SECONDS)
             # With more to expire, the next page follows at the next tick.
             self._expired = self._expired if self.expire() else now
-        if hurried:
-            return now - self._committed >= HURRIED_COMMIT_SECONDS
         announced = self._heard and self._linker.changes.events
         soonest = min(COMMIT_SECONDS, max(NEWS_COMMIT_SECONDS, WORK_BETWEEN_COMMITS * self._commit_seconds))
         return now - self._committed >= (soonest if announced else COMMIT_SECONDS)
