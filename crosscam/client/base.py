@@ -116,9 +116,9 @@ class Base:
         try:
             with store_errors():
                 yield
-        except StoreError:
+        except StoreError as error:
             with store_errors():
-                self._store.check_room()  # A full disk is the more useful cause to name.
+                self._store.raise_cause(error)
             raise
 
     def _log(self, action: Action, identities: Iterable[int | None] = (), detail: str = "") -> None:

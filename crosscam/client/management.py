@@ -33,6 +33,7 @@ class Management(Base):
     def revoke(self, name: str) -> None:
         """Removes the named credential. It stops working at once, even in a console that is running."""
         name = _credential_name(name)
+        self._store.check_writable()
         if not Credentials(self._history).remove(name):
             raise NotFoundError(f"there is no credential called {name}; `crosscam credentials` lists them")
         self._log("revoke", detail=name)

@@ -1,5 +1,6 @@
 """Finds the stored identities that look like the person in a picture."""
 
+import logging
 import os
 import threading
 from collections.abc import Sequence
@@ -7,14 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from crosscam.errors import InputError
+from crosscam.errors import InputError, StoreError
+from crosscam.matcher.long_term import rebuild_vectors
 from crosscam.media import boxes
 from crosscam.media.pictures import cut, read_picture
 from crosscam.results import Rectangle, as_rectangle
 from crosscam.runtime.detector import Detector
 from crosscam.runtime.site_models import SiteModels
 from crosscam.store.records import TrackRecord
-from crosscam.store.site_store import SiteStore
+from crosscam.store.site_store import ReadOnlyError, SiteStore, store_errors
+from crosscam.store.writer import BusyError, Writer
+
+log = logging.getLogger(__name__)
 
 CROP_ASPECT = 1.5
 CROP_PIXELS = 640
@@ -76,7 +81,22 @@ class Searcher:
         with self._networks:
             embedder = self._models.follow(self._store)
             query = embedder.embed(cut(picture, (x, y, x + width, y + height)))
+            self._complete_vectors(embedder.card.name)
         return nearest_identities(self._store, embedder.card.name, query, limit, cameras, period)
+
+    def _complete_vectors(self, model: str) -> None:
+        """Makes lost or damaged vectors again, because a search would otherwise miss people without saying so."""
+        store = self._store
+        if store.vectors.is_sound(model) and store.history.fact("indexed"):
+            return
+        try:
+            with store_errors(), Writer(store.history) as writer:
+                rebuild_vectors(store, writer, lambda: self._models.follow(store))
+        except (BusyError, ReadOnlyError) as error:
+            cure = "the running matcher makes them again" if isinstance(error, BusyError) else "it is read-only"
+            if not store.vectors.exists(model):
+                raise StoreError(f"the store has lost its vectors, and {cure}") from None
+            log.warning("This search may miss people: the store lacks some vectors, and %s", cure)
 
 
 def nearest_identities(

@@ -13,6 +13,7 @@ from crosscam.runtime.site_models import SiteModels, card_of
 from crosscam.store.expiry import Expiry
 from crosscam.store.site_store import SiteStore
 from crosscam.store.versions import Version, Versions
+from crosscam.store.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,9 @@ log = logging.getLogger(__name__)
 class Changeover:
     """A change of model in progress. The old model stays in use until the new one has embedded every track."""
 
-    def __init__(self, store: SiteStore, models: SiteModels, version: Version) -> None:
-        self._store, self.version = store, version
-        self.indexing = Indexing(store, lambda: models.load(card_of(store, version)))
+    def __init__(self, store: SiteStore, models: SiteModels, version: Version, writer: Writer) -> None:
+        self._store, self.version, self._writer = store, version, writer
+        self.indexing = Indexing(store, lambda: models.load(card_of(store, version)), writer.epoch)
         if count := store.history.count_tracks():
             log.info("Changing to %s, once it has embedded the %d stored tracks", version.reference, count)
 
@@ -41,7 +42,8 @@ class Changeover:
         embedder, tracks = self.indexing.embedder, [old.gallery.tracks[slot] for slot in old.gallery.slots()]
         vectors = self._store.vectors.get(self.version.model, [each.record.id for each in tracks])
         in_view = [each.record.id for each in tracks if each.record.open]
-        segments = dict(zip(in_view, embedder.embed_tracks(map(self.indexing.segments, in_view)), strict=True))
+        stored = map(self._store.readable_segments, in_view)
+        segments = dict(zip(in_view, embedder.embed_tracks(stored), strict=True))
         # Travel times and clocks depend on no model, so they carry over.
         linker = old.emptied(Appearance.unknown(embedder.dimensions), old.agenda)
         for track in tracks:
@@ -62,8 +64,10 @@ class Changeover:
     def _drop_stale_vectors(self, old_model: str, in_view: list[str]) -> None:
         """Drops earlier models' vectors. The old model's stay for a quick roll-back, except those of open tracks."""
         vectors, expiry = self._store.vectors, Expiry(self._store.history)
-        for model in set(expiry.models()) - {old_model, self.version.model}:
+        earlier = set(expiry.models()) - {old_model, self.version.model}
+        self._writer.check()  # So the list holds no model that a successor has added.
+        for model in earlier:
             vectors.drop(model)
             expiry.remove_model(model)
-        if in_view and vectors.exists(old_model):
+        if in_view and vectors.is_sound(old_model):
             vectors.delete(old_model, in_view)

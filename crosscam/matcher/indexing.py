@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from crosscam.matcher.assembly import weighted_mean
-from crosscam.messages import Segment
 from crosscam.store.backlog import Backlog, Rows
 from crosscam.store.expiry import Expiry
-from crosscam.store.files import DamagedError
 from crosscam.store.history import pages
 from crosscam.store.scrubbing import Scrubber
 from crosscam.store.site_store import SiteStore
+from crosscam.store.upserts import Upserts
 from crosscam.store.writer import TakenOverError, Writer
 
 if TYPE_CHECKING:
@@ -30,6 +29,17 @@ TRACKS_PER_CORE = 4
 REBUILD_STEP_SECONDS = 0.1
 
 
+def _embed_stored(store: SiteStore, embedder: "Embedder", tracks: Sequence[str]) -> dict[str, np.ndarray]:
+    embedded = embedder.embed_tracks([store.readable_segments(track) for track in tracks])
+    crops = ([crop for segment in segments for crop in segment.crops] for segments in embedded)
+    return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
+
+
+def _upsert(store: SiteStore, model: str, vectors: dict[str, np.ndarray], epoch: int) -> None:
+    """Writes the vectors of those tracks that are still in the history."""
+    Upserts(store).upsert(model, [(track, vectors[track.id]) for track in store.history.tracks(vectors)], epoch)
+
+
 class Indexing:
     """Fills a model's collection by embedding the stored tracks that it lacks, newest first.
 
@@ -37,8 +47,8 @@ class Indexing:
     tracks that it missed. Another thread embeds, but only the caller writes, so no erased track gets a vector.
     """
 
-    def __init__(self, store: SiteStore, load: Callable[[], "Embedder"]) -> None:
-        self._store = store
+    def __init__(self, store: SiteStore, load: Callable[[], "Embedder"], epoch: int) -> None:
+        self._store, self._epoch = store, epoch
         self.closed: deque[str] = deque()
         """The ids of tracks that have closed since indexing began. The caller adds them."""
         self._thread = ThreadPoolExecutor(1, "indexing")
@@ -72,15 +82,14 @@ class Indexing:
         self._upsert(self._embed(self._take_closed(len(self.closed))))
 
     def _upsert(self, vectors: dict[str, np.ndarray]) -> None:
-        tracks = self._store.history.tracks(vectors)
-        self._store.vectors.upsert(self.embedder.card.name, [(track, vectors[track.id]) for track in tracks])
+        _upsert(self._store, self.embedder.card.name, vectors, self._epoch)
 
     def _embed_missing(self) -> Iterator[dict[str, np.ndarray]]:
         from crosscam.engines.engine import CORES  # Imported late, because a correction from the shell needs no engine.
 
         store, model, at_once = self._store, self.embedder.card.name, TRACKS_PER_CORE * CORES
         Expiry(store.history).add_model(model)
-        if not store.vectors.exists(model):
+        if not store.vectors.is_sound(model):
             store.vectors.create(model, self.embedder.dimensions)
         tracks = (track.id for track in store.history.newest_tracks() if track.weight and not track.open)
         for page in pages(tracks, PAGE):
@@ -92,18 +101,7 @@ class Indexing:
         return [self.closed.pop() for _ in range(count)]
 
     def _embed(self, tracks: Sequence[str]) -> dict[str, np.ndarray]:
-        embedded = self.embedder.embed_tracks([self.segments(track) for track in tracks])
-        crops = ([crop for segment in segments for crop in segment.crops] for segments in embedded)
-        return {track: weighted_mean(own)[0] for track, own in zip(tracks, crops, strict=True) if own}
-
-    def segments(self, track: str) -> list[Segment]:
-        """Returns a track's segments, or none if it is erased or damaged. One bad file must not stop the indexing."""
-        try:
-            return self._store.segments(track)
-        except DamagedError as error:
-            if list(self._store.history.tracks([track])):
-                log.warning("%s, so searches will not find that track", error)
-            return []
+        return _embed_stored(self._store, self.embedder, tracks)
 
 
 class IndexSync:
@@ -121,16 +119,22 @@ class IndexSync:
         return self._rebuild is not None
 
     def inspect(self) -> None:
-        """Creates the collection if it is lost, and begins a rebuild if it is incomplete."""
+        """Creates the collection if it is lost or damaged, and begins a rebuild if it is incomplete."""
         history, vectors = self._store.history, self._store.vectors
         self._rebuild = None
-        if not vectors.exists(self._model):
+        if not vectors.is_sound(self._model):
             self._mark_indexed(False)
             Expiry(history).add_model(self._model)
             vectors.create(self._model, int(history.fact("dimensions") or 0))
         if self.embedder and not history.fact("indexed"):
             log.info("Milvus lacks vectors; embedding the %d stored tracks", history.count_tracks())
-            self._rebuild = Indexing(self._store, self.embedder)
+            self._rebuild = Indexing(self._store, self.embedder, self._writer.epoch)
+
+    def sweep(self) -> None:
+        """Undoes what replaced writers have written late: deletes erased tracks, and renews overwritten vectors."""
+        outdated = [track.id for track in Scrubber(self._store).sweep() if track.id not in self.backlog]
+        if outdated and self.embedder:
+            _upsert(self._store, self._model, _embed_stored(self._store, self.embedder(), outdated), self._writer.epoch)
 
     def rebuild_some(self) -> None:
         assert self._rebuild
@@ -145,14 +149,9 @@ class IndexSync:
 
     def write(self, rows: Rows, commit: int) -> None:
         """Applies rows that were the latest as of this commit, and takes them off the backlog."""
-        self._writer.check()
-        store = self._store
-        if added := [(row, np.frombuffer(row.vector, np.float32)) for row in rows.values() if row]:
-            store.vectors.upsert(self._model, added)
+        added = [(row, np.frombuffer(row.vector, np.float32)) for row in rows.values() if row]
+        Upserts(self._store).upsert(self._model, added, self._writer.epoch)
         if deleted := [track for track, row in rows.items() if not row]:
-            Scrubber(store).delete_vectors(deleted)
+            Scrubber(self._store).delete_vectors(deleted)
         if not self.backlog.clear(list(rows), commit, self._writer.epoch):
-            # The matcher that took over may have erased some of these tracks while the upsert was in flight.
-            if erased := rows.keys() - {track.id for track in store.history.tracks(rows)}:
-                store.vectors.delete(self._model, list(erased))
             raise TakenOverError

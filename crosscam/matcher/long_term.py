@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
@@ -30,6 +31,8 @@ MOST_WAITING_READS = 256
 """With more reads queued than this, a live site's new searches fail at once."""
 RETRY_SECONDS = 2.0
 LIVE_CLOSING_SECONDS = 10.0
+SWEEP_SECONDS = 300.0
+"""How often it looks for what a replaced writer has written late."""
 
 
 @dataclass(eq=False)
@@ -66,6 +69,7 @@ class LongTermGallery:
         # The thread starts on first use, because most corrections need no Milvus.
         self._thread = threading.Thread(target=self._run, name="long-term gallery", daemon=True)
         self._inspected = self._closed = False
+        self._next_sweep = 0.0
         self._outage: StoreError | None = None
         self._failure: BaseException | None = None
         writer.before_closing.append(self.close)
@@ -73,7 +77,7 @@ class LongTermGallery:
     def start(self, embedder: Callable[[], "Embedder"]) -> None:
         """Starts on the backlog that earlier matchers left. `embedder` gives the model for rebuilding lost vectors."""
         with self._changed:
-            self._index.embedder, self._inspected = embedder, False
+            self._index.embedder, self._inspected, self._next_sweep = embedder, False, 0.0
             self._wake()
 
     def add(self, changes: Changes, *, wait: bool = True) -> None:
@@ -215,6 +219,9 @@ class LongTermGallery:
         if not self._inspected:
             self._inspected = True
             self._index.inspect()
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + SWEEP_SECONDS
+            self._index.sweep()
         with self._changed:
             rebuilding = self._index.rebuilding
             job = self._current or next((each for each in self._jobs if not (rebuilding and each.reads)), None)
@@ -230,7 +237,9 @@ class LongTermGallery:
                 log.info("Milvus answers again")
             self._outage = None
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._jobs or self._closed or self._index.rebuilding or not self._inspected)
+            self._changed.wait_for(
+                lambda: self._jobs or self._closed or self._index.rebuilding or not self._inspected, SWEEP_SECONDS
+            )
 
     def _carry_out(self, job: _Write | _Call) -> None:
         if isinstance(job, _Call):
@@ -241,3 +250,10 @@ class LongTermGallery:
                 self._index.write(rows, job.commit)
         with self._changed:
             self._current = None
+
+
+def rebuild_vectors(store: SiteStore, writer: Writer, embedder: Callable[[], "Embedder"]) -> None:
+    """Returns when the collection of the store's model is complete again, if it was lost, damaged or marked so."""
+    gallery = LongTermGallery(store, writer, store.history.fact("model") or "")
+    gallery.start(embedder)
+    gallery.close()

@@ -28,6 +28,7 @@ from crosscam.store.expiry import Expiry
 from crosscam.store.records import CameraState, Changes, RunState
 from crosscam.store.scrubbing import Scrubber
 from crosscam.store.site_store import RESERVE_BYTES, SiteStore
+from crosscam.store.track_writer import TrackWriter
 from crosscam.store.versions import Versions
 from crosscam.store.writer import Writer
 
@@ -74,6 +75,7 @@ class MatcherStage:
         """
         self._live = live
         self._unconfirmed: Changes | None = None
+        self._files = TrackWriter(store, writer)
         self._ending: dict[str, Future[None]] = {}
         self._store, self._writer, self._links, self._models = store, writer, links, models
         self._restore()
@@ -175,7 +177,7 @@ class MatcherStage:
         from crosscam.matcher.changeover import Changeover  # A correction from the shell needs no model's libraries.
 
         if not self._changeover or self._changeover.version.model != wanted.model:
-            self._changeover = Changeover(self._store, self._models, wanted)
+            self._changeover = Changeover(self._store, self._models, wanted, self._writer)
         changeover = self._changeover
         if not (wait or changeover.ready()):
             return
@@ -248,8 +250,7 @@ class MatcherStage:
             self._check_room(changes)
         changes.offsets = dict(offsets or {})
         changes.runs |= {run: order.state for run, order in self.runs.items() if order.has_sender}
-        Expiry(self._store.history).add_tracks([track.id for track in changes.tracks.values() if track.live])
-        self._store.files.write(changes.closed_segments)
+        self._files.write(changes.closed_segments, [track.id for track in changes.tracks.values() if track.live])
         self._writer.commit(self.model, changes, wait=False)
         self._unconfirmed = changes
         if wait:
@@ -291,7 +292,8 @@ class MatcherStage:
             self.long_term.afterwards(functools.partial(scrubber.finish_tracks, tracks))
 
     def finish_erasing(self) -> None:
-        """Completes a `forget` that a crash cut short."""
+        """Completes a `forget` that a crash cut short, and removes the files that the last writer did not commit."""
+        self._files.take_over()
         scrubber = Scrubber(self._store)
         if scrubber.tracks_remain():
             self._erase_listed_tracks()

@@ -35,7 +35,7 @@ def load_matcher(store: SiteStore, writer: Writer, models: SiteModels, site: Sit
         models.use(embedder)
         matcher.long_term.start(models.current)
         return matcher
-    if live and history.fact("indexed") and store.vectors.exists(matcher.model):
+    if live and history.fact("indexed") and store.vectors.is_sound(matcher.model):
         with contextlib.suppress(ModelError):  # Without the old model there is nothing to go on with meanwhile.
             models.follow(store)
             matcher.long_term.start(models.current)

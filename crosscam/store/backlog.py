@@ -76,6 +76,9 @@ class Backlog(HistoryPart):
         for page in pages(entry for entry in entries if int(entry[1][:STAMP_DIGITS]) <= up_to_commit):
             yield {track.decode(): decode(entry[STAMP_DIGITS:]) for track, entry in page}
 
+    def __contains__(self, track: str) -> bool:
+        return bool(self._redis.hexists(self._key(KEY), track))
+
     def clear(self, tracks: Sequence[str], up_to_commit: int, epoch: int) -> bool:
         """Removes these tracks' rows, except those that a later commit has replaced."""
         return bool(self._redis.eval(CLEAR, 2, self._key("epoch"), self._key(KEY), epoch, up_to_commit, *tracks))

@@ -46,12 +46,7 @@ def _libc() -> ctypes.CDLL:
 
 def _write(path: str, content: bytes) -> None:
     """Writes a file with system calls, because Python's file objects cost more than the writing does."""
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
-    try:
-        descriptor = os.open(path, flags, 0o666)
-    except FileNotFoundError:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, flags, 0o666)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
     try:
         while content:
             content = content[os.write(descriptor, content) :]
@@ -59,18 +54,32 @@ def _write(path: str, content: bytes) -> None:
         os.close(descriptor)
 
 
-def write_durably(root: Path, files: Mapping[str, bytes]) -> None:
-    """Writes files named FOLDER/FILE under the root, and returns when they and their folders are on disk."""
+def make_folder(folder: Path) -> None:
+    """Makes a folder durably, but never its parent: a store that has been moved away must not be made anew."""
+    if not folder.is_dir():
+        folder.mkdir(exist_ok=True)
+        sync(folder.parent)
+
+
+def write_durably(root: Path, files: Mapping[str, bytes], drafts: Path | None = None) -> None:
+    """Writes files named FOLDER/FILE under the root, and returns when they and their folders are on disk.
+
+    Each is written in the folder `drafts`, by default the root, and then moved into place.
+    """
     if not files:
         return
-    if not root.is_dir():
-        root.mkdir(parents=True, exist_ok=True)
-        sync(root.parent)
+    make_folder(root)
     # Opened first, because `syncfs` reports the write errors since its descriptor was opened.
     descriptor = os.open(root, os.O_RDONLY)
     try:
         for name, content in files.items():
-            _write(f"{root}/{name}", content)
+            draft, path = f"{drafts or root}/{name.replace('/', '-')}", f"{root}/{name}"
+            _write(draft, content)
+            try:
+                os.replace(draft, path)  # noqa: PTH105 - a Path for each file is slow
+            except FileNotFoundError:
+                Path(path).parent.mkdir(exist_ok=True)
+                Path(draft).replace(path)
         if len(files) >= MANY_FILES and _syncs_as_a_whole(os.fstat(descriptor).st_dev):
             if _libc().syncfs(descriptor):
                 raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), str(root))

@@ -1,6 +1,7 @@
-"""Stops an embedded server after its last user has gone. Arguments: FOLDER NAME LINK CLAIM.
+"""Stops an embedded server after its last user has gone. Arguments: NAME SCRATCH CLAIM.
 
-`embedded.py` runs one beside each user. It waits for its input to close, which even `kill -9` of the user causes.
+`embedded.py` runs one beside each user, in the folder `run`. It waits for its input to close, which even `kill -9` of
+the user causes.
 """
 
 import fcntl
@@ -10,10 +11,17 @@ import signal
 import sys
 
 
-def main(folder: str, name: str, link_folder: str, claim: int) -> None:
-    sys.stdin.read()
-    shutil.rmtree(link_folder, ignore_errors=True)
-    with open(f"{folder}/{name}.turn") as turn, open(f"{folder}/{name}.pid") as alive:  # noqa: PTH123
+def main(name: str, scratch: str, claim: int) -> None:
+    try:
+        stop_when_unused(name, claim)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def stop_when_unused(name: str, claim: int) -> None:
+    # Opened first, so that the server is stopped even if the store is deleted meanwhile.
+    with open(f"{name}.turn") as turn, open(f"{name}.pid") as alive:  # noqa: PTH123
+        sys.stdin.read()
         fcntl.flock(turn, fcntl.LOCK_EX)
         fcntl.flock(claim, fcntl.LOCK_UN)
         if try_lock(claim) and not try_lock(alive.fileno()):
@@ -31,4 +39,4 @@ def try_lock(descriptor: int) -> bool:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]))

@@ -1,10 +1,12 @@
 """Serves Milvus Lite on a Unix socket. `embedded.py` runs it as a process: DATA_FOLDER SOCKET."""
 
+import functools
 import os
 import runpy
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,14 +39,47 @@ def compact(servicer: Any, request: Any, _: object) -> Any:
     return milvus_pb2.ManualCompactionResponse()
 
 
+def naming_damage(open_collection: Callable[..., Any]) -> Callable[..., Any]:
+    """Wraps Lite's opening of a collection, so that `vectors.py` can tell damaged files from any other failure."""
+    from milvus_lite.exceptions import CollectionNotFoundError, MilvusLiteError
+
+    @functools.wraps(open_collection)
+    def checked(database: Any, name: str, *more: Any, **named: Any) -> Any:
+        known = set(database._collections)
+        try:
+            collection = open_collection(database, name, *more, **named)
+            if database._collections.keys() - known:
+                check_files(collection)
+            return collection
+        except Exception as error:
+            for key in database._collections.keys() - known:
+                del database._collections[key]
+            # Arrow reports some damage as an OSError, but one that has no number.
+            if isinstance(error, CollectionNotFoundError | MemoryError) or getattr(error, "errno", None):
+                raise
+            raise MilvusLiteError(f"damaged collection: {' '.join(str(error).split()).rstrip('.')}.") from error
+
+    return checked
+
+
+def check_files(collection: Any) -> None:
+    """Raises if a file is missing, which Lite would pass over in silence."""
+    manifest, folder = collection._manifest, Path(collection.data_dir, "partitions")
+    for partition, files in (*manifest.get_all_data_files().items(), *manifest.get_all_delta_files().items()):
+        if missing := [file for file in files if not (folder / partition / file).exists()]:
+            raise ValueError(f"{missing[0]} is missing")
+
+
 if __name__ == "__main__":
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
 
     from milvus_lite.adapter.grpc.server import MilvusServicer, start_server_in_thread
+    from milvus_lite.db import MilvusLite
     from milvus_lite.engine import collection as engine
 
     MilvusServicer.ManualCompaction = compact
+    MilvusLite.get_collection = naming_damage(MilvusLite.get_collection)
     # The search is loaded by its path, because this process does not import the package.
     engine.execute_search_with_index = runpy.run_path(str(Path(__file__).with_name("milvus_lite_search.py")))["search"]
     # That search reads the segments themselves, so Lite's indexes would only be a second copy of every vector.

@@ -7,7 +7,9 @@ import redis
 
 from crosscam.errors import StoreError
 from crosscam.store.expiry import Expiry
+from crosscam.store.records import TrackRecord
 from crosscam.store.site_store import SiteStore
+from crosscam.store.upserts import Upserts
 
 REWRITE_SECONDS = 600
 POLL_SECONDS = 0.02
@@ -25,15 +27,31 @@ class Scrubber:
         self.delete_vectors(tracks)
 
     def delete_vectors(self, tracks: Sequence[str]) -> None:
-        for model in self._models():
+        for model in self.models():
             self._store.vectors.delete(model, tracks)
 
     def compact_vectors(self) -> None:
-        for model in self._models():
+        for model in self.models():
             self._store.vectors.compact(model)
 
-    def _models(self) -> list[str]:
-        return [model for model in Expiry(self._store.history).models() if self._store.vectors.exists(model)]
+    def sweep(self) -> list[TrackRecord]:
+        """Deletes what replaced writers have written late. Returns the tracks whose vector in use is outdated.
+
+        It looks only at what they had under way, so its cost does not grow with the history.
+        """
+        self._store.files.sweep()
+        upserts = Upserts(self._store)
+        if not upserts.any_noted():
+            return []
+        outdated = {model: upserts.sweep(model) for model in self.models()}
+        upserts.drop_old_notes()
+        return outdated.get(self._store.history.fact("model") or "", [])
+
+    def models(self) -> list[str]:
+        """Returns the models that have a collection. A damaged one is dropped, as nothing can be deleted from it."""
+        history = self._store.history
+        listed = filter(None, {*Expiry(history).models(), history.fact("model")})
+        return [model for model in sorted(listed) if self._store.vectors.is_sound(model)]
 
     def tracks_remain(self) -> bool:
         return bool(self._redis.exists(self._key("erasing", "tracks")))
@@ -45,6 +63,7 @@ class Scrubber:
         """Deletes these tracks, or all that await deletion. Only the writer may call it, after their last upsert."""
         if tracks := tracks or self.listed_tracks():
             self.delete(tracks)
+            self.sweep()
             self.compact_vectors()
             Expiry(self._store.history).remove_tracks(tracks)
             self._redis.srem(self._key("erasing", "tracks"), *tracks)

@@ -1,6 +1,7 @@
 """Opens a store: its folder, and the connections to its history, vectors and files."""
 
 import fcntl
+import logging
 import os
 import shutil
 import threading
@@ -20,8 +21,8 @@ from crosscam.errors import StoreError, first_line
 from crosscam.extras import extra
 from crosscam.messages import Segment
 from crosscam.store.durability import sync
-from crosscam.store.embedded import START_SECONDS, EmbeddedServer
-from crosscam.store.files import TrackFiles
+from crosscam.store.embedded import START_SECONDS, EmbeddedServer, location
+from crosscam.store.files import DamagedError, TrackFiles
 from crosscam.store.history import History, check_format
 from crosscam.store.previews import PreviewReceiver
 from crosscam.store.records import STORE_FORMAT
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from crosscam.store.s3 import TrackObjects
     from crosscam.store.vectors import Vectors
 
+log = logging.getLogger(__name__)
 
 Part = TypeVar("Part")
 
@@ -59,7 +61,7 @@ class Manifest(Struct):
 
 
 class ReadOnlyError(StoreError):
-    """Redis lets this user read, but not write."""
+    """The store can be read, but not written."""
 
 
 @contextmanager
@@ -81,21 +83,43 @@ class SiteStore:
 
     Given a site, it creates the folder or updates it to match. Without one, the folder must be a store already. A site
     file can stand in for the folder when all three parts are outside servers.
+
+    A folder that is `read_only` can be queried. Its embedded servers then run on temporary copies of their data.
     """
 
     def __init__(self, folder: Path, site: "Site | None" = None) -> None:
-        self.folder = folder.expanduser().resolve()
+        self._folder = folder = folder.expanduser().resolve()
+        self._descriptor: int | None = None
         self._parts: dict[str, Any] = {}
         self._opening = threading.RLock()
+        self._reported: set[str] = set()
         with store_errors(), ExitStack() as opened:
-            self.manifest = (_site_file_manifest if self.folder.is_file() else _folder_manifest)(self.folder, site)
+            self.manifest = (_site_file_manifest if folder.is_file() else _folder_manifest)(folder, site)
             self.zone = ZoneInfo(self.manifest.timezone)
-            if not self.manifest.redis and not os.access(self.folder, os.W_OK):
-                raise StoreError(f"{self.folder} is read-only, and even a query writes to it; use a writable copy")
+            if folder.is_dir():
+                self._descriptor = os.open(folder, os.O_RDONLY)
+                opened.callback(self._release_folder, self._descriptor)
+            self.read_only = not self.manifest.redis and not os.access(folder, os.W_OK)
+            if site:
+                self.check_writable()
             self.check_room()
             self._opened = opened
             self.history = History(self._connect_redis(), self.manifest.site)
+            if self.read_only:
+                # A change to the copy would be lost, so Redis is to refuse all that queries and `serve` do not need.
+                credentials = f"(+@hash ~{self.history.key('credentials')})"
+                self.history.redis.execute_command("ACL", "SETUSER", "default", "-@write", "+xadd", credentials)
+                log.warning("%s is read-only, so it keeps no new audit entry or credential", folder)
             self._opened = opened.pop_all()
+
+    @property
+    def folder(self) -> Path:
+        """Where the store is now. It follows a folder that is renamed while it is open."""
+        return self._folder if self._descriptor is None else location(self._descriptor)
+
+    def _release_folder(self, descriptor: int) -> None:
+        self._folder, self._descriptor = self.folder, None
+        os.close(descriptor)
 
     def close(self) -> None:
         self._opened.close()
@@ -106,9 +130,19 @@ class SiteStore:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         try:
             if isinstance(error, redis.RedisError | StoreError):
-                self.check_room()  # A full disk kills the embedded servers, so report that cause.
+                self.raise_cause(error)
         finally:
             self.close()
+
+    def raise_cause(self, error: Exception) -> None:
+        """Raises a more useful error if this one comes from a read-only folder, or a full disk that killed a server."""
+        if isinstance(error, ReadOnlyError | redis.exceptions.NoPermissionError):
+            self.check_writable()
+        self.check_room()
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise ReadOnlyError(f"{self.folder} is read-only, so it can only be queried; change a writable copy")
 
     def check_room(self, needed: int = LEAST_ROOM_BYTES) -> None:
         """Raises StoreError if the store's disk has fewer than `needed` bytes free."""
@@ -136,11 +170,12 @@ class SiteStore:
 
     def _open_files(self) -> "TrackFiles | TrackObjects":
         if not self.manifest.s3:
-            return TrackFiles(self.folder)
+            return TrackFiles(lambda: self.folder, self.history)
         with extra("s3"):
             from crosscam.store.s3 import TrackObjects
 
-        objects = TrackObjects(self.manifest.s3, self.manifest.site, self.manifest.s3_region, self.manifest.ca_file)
+        manifest = self.manifest
+        objects = TrackObjects(self.manifest.s3, manifest.site, manifest.s3_region, manifest.ca_file, self.history)
         self._opened.callback(objects.close)
         return objects
 
@@ -148,8 +183,18 @@ class SiteStore:
         """Returns a track's segments: from Redis while it is open, and from its file afterwards."""
         return self.history.open_segments(track) or self.files.read(track)
 
+    def readable_segments(self, track: str) -> list[Segment]:
+        """Returns a track's segments, or none if it is erased or damaged, for work that one bad file must not stop."""
+        try:
+            return self.segments(track)
+        except DamagedError as error:
+            if track not in self._reported and list(self.history.tracks([track])):
+                self._reported.add(track)
+                log.warning("%s, so its boxes and crops are left out; see `crosscam doctor`", error)
+            return []
+
     def _embedded(self, name: str) -> EmbeddedServer:
-        server = EmbeddedServer(self.folder, name)
+        server = EmbeddedServer(self.folder, name, on_a_copy=self.read_only)
         self._opened.callback(server.close)
         return server
 

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from crosscam.errors import StoreError, first_line
 from crosscam.messages import stable_id
 from crosscam.store.backlog import Row
+from crosscam.store.files import DamagedError
 from crosscam.store.history import pages
 from crosscam.store.records import TrackRecord
 
@@ -26,6 +27,7 @@ import grpc
 from pymilvus import DataType, MilvusClient, MilvusException
 
 logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
+log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 120
 ROWS_PER_REQUEST = 2000
@@ -43,6 +45,8 @@ def _milvus_errors() -> Iterator[None]:
     try:
         yield
     except (MilvusException, grpc.RpcError) as error:
+        if damage := re.search(r"damaged collection: ([^\n]*?)\.$", getattr(error, "message", ""), re.MULTILINE):
+            raise DamagedError(f"the store's folder `milvus` is damaged ({damage[1]})") from None
         raise StoreError(f"Milvus failed: {first_line(error)}") from None
 
 
@@ -87,7 +91,17 @@ class Vectors:
         return self._request(method, model, **arguments)
 
     def exists(self, model: str) -> bool:
+        """Whether the collection exists. Lite opens it to tell, so this may raise DamagedError."""
         return self._request("has_collection", model)
+
+    def is_sound(self, model: str) -> bool:
+        """Whether the collection exists and opens. One that Lite finds damaged is dropped, to be made again."""
+        try:
+            return self.exists(model)
+        except DamagedError as error:
+            log.warning("%s, so its vectors will be made again from the crops", error)
+            self.drop(model)
+            return False
 
     def drop(self, model: str) -> None:
         self._loaded.discard(model)
@@ -150,6 +164,24 @@ class Vectors:
     def missing(self, model: str, tracks: Sequence[str]) -> list[str]:
         present = {row["track"] for row in self._rows(model, tracks, "track")}
         return [track for track in tracks if track not in present]
+
+    def ends_of(self, model: str, serials: Sequence[int]) -> dict[str, float]:
+        """Returns the tracks with these serials, each with its end at the time when its row was made."""
+        found = (
+            self._call("query", model, filter=f"serial in {page}", output_fields=["until"])
+            for page in pages(serials, ROWS_PER_REQUEST)
+        )
+        return {row["track"]: row["until"] for rows in found for row in rows}
+
+    def tracks(self, model: str) -> set[str]:
+        """Lists all of a collection's tracks."""
+        found: set[str] = set()
+        self._request("load_collection", model)
+        rows = self._request("query_iterator", model, batch_size=MOST_HITS, output_fields=["track"])
+        with _milvus_errors(), closing(rows):
+            while page := rows.next():
+                found.update(row["track"] for row in page)
+        return found
 
     def nearest(
         self, model: str, queries: np.ndarray, limit: int, up_to_serial: int, without: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """A store that cannot be used says why, and loses nothing."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -18,15 +19,18 @@ from tests.support.stores import matcher_of
 OWN_MOUNTS = ["unshare", "--mount", "--map-root-user"]
 
 
-def test_a_disk_that_is_full_or_read_only(tmp_path):
+def test_a_disk_that_is_full_or_read_only(tmp_path, tmp_path_factory):
     if not shutil.which("unshare") or subprocess.run([*OWN_MOUNTS, "true"], check=False).returncode:
         pytest.skip("needs the right to make a mount namespace")
     command = [*OWN_MOUNTS, sys.executable, "-m", "tests.support.small_disk", tmp_path]
-    said = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2], timeout=200))
+    env = {**os.environ, "TMPDIR": str(scratch := tmp_path_factory.mktemp("scratch"))}
+    said = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[2], env=env, timeout=200))
     assert all("is full" in said[moment] for moment in ("nearly full", "full", "opening"))
     assert said["after"] == said["before"] > said["readable"] > 0
     assert said["carried on"]
-    assert "is read-only" in said["read-only"]
+    assert all("is read-only" in line for line in said["read-only"].pop("refusals"))
+    assert said["read-only"] == {"crops": 6, "vectors": 12, "console": "console", "identities": 4}
+    assert not list(scratch.glob("crosscam-*")), "no copy of the history stays behind"
 
 
 def test_a_second_run_is_refused_and_the_first_goes_on(store, tmp_path):

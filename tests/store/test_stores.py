@@ -189,3 +189,24 @@ def test_an_outside_server_that_is_not_trusted_or_refuses_gives_one_line(part, f
             )()
     assert "\n" not in str(raised.value)
     assert PASSWORD not in str(raised.value)
+
+
+@pytest.mark.parametrize("servers", ["outside"], indirect=True)
+def test_a_missing_object_is_told_from_a_refusal_without_the_right_to_list(store, monkeypatch):
+    feed(store, crowd.in_order(crowd.batches(crowd.corridor(1))))
+    missing, kept, _ = (track.id for track in store.history.all_tracks())
+    store.files.delete([missing])
+    client, denied = store.files._client, {404}
+    request = client._make_request
+
+    def like_amazon(*arguments):
+        answer, parsed = request(*arguments)
+        if answer.status_code in denied:
+            answer.status_code, parsed = 403, {"Error": {"Code": "AccessDenied"}}
+        return answer, parsed
+
+    monkeypatch.setattr(client, "_make_request", like_amazon)
+    assert (store.readable_segments(missing), len(store.readable_segments(kept))) == ([], 2)
+    denied.add(200)
+    with pytest.raises(StoreError, match="s3:GetObject and s3:ListBucket"):
+        store.readable_segments(kept)

@@ -22,6 +22,24 @@ def refusal(work):
         return str(error)
 
 
+def on_read_only_media(folder):
+    with crosscam.open_store(folder) as api, SiteStore(folder) as store:
+        changes = (
+            lambda: api.forget(1),
+            lambda: api.merge(1, 2),
+            lambda: api.revoke("console"),
+            api.relink,
+            lambda: SiteStore(folder, Site()),
+        )
+        return {
+            "crops": sum(len(api.crops(each)) for each in api.history(1)),
+            "vectors": len(store.vectors.tracks(crowd.MODEL)),
+            "console": api.credential_for(api.grant("console")).name,
+            "refusals": list(map(refusal, changes)),
+            "identities": len(list(api.identities())),
+        }
+
+
 def main(disk):
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", disk], check=True)
     folder, filler, said = disk / "store", disk / "filler", {}
@@ -44,7 +62,7 @@ def main(disk):
         feed(store, batches)
         said["carried on"] = crowd.grouping(store.history.all_tracks()) == crowd.true_grouping(crowd.corridor(4))
     subprocess.run(["mount", "-o", "remount,ro,bind", disk], check=True)
-    said["read-only"] = refusal(lambda: crosscam.open_store(folder))
+    said["read-only"] = on_read_only_media(folder)
     sys.stdout.write(json.dumps(said))
 
 

@@ -48,7 +48,7 @@ class Part(NamedTuple):
 
 def parts_of(store: SiteStore, track: TrackRecord) -> list[Part]:
     """Returns a part for each available recording of a track. It has several if it runs on into the next file."""
-    filmed = [segment for segment in store.segments(track.id) if segment.trajectory]
+    filmed = [segment for segment in store.readable_segments(track.id) if segment.trajectory]
     sources = store.history.sources_of(segment.source for segment in filmed)
     return [
         Part(sources[source], trajectories.smoothed(np.concatenate([segment.rows() for segment in own])))

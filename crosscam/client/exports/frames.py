@@ -26,7 +26,8 @@ def filmed_sources(store: SiteStore) -> list[Source]:
 
 def stored_rows(store: SiteStore, track: TrackRecord, source: Source) -> list[np.ndarray]:
     """Returns the trajectory of each of the track's segments in one source."""
-    return [each.rows() for each in store.segments(track.id) if each.source == source.id and each.trajectory]
+    segments = store.readable_segments(track.id)
+    return [each.rows() for each in segments if each.source == source.id and each.trajectory]
 
 
 def boxes_of(store: SiteStore, source: Source) -> Iterator[Box]:

@@ -121,7 +121,7 @@ def _blurred(store: SiteStore, source: Source, tracks: list[TrackRecord]) -> Ite
 
 
 def _pictured_crops(store: SiteStore, track: TrackRecord) -> list[Crop]:
-    return [crop for segment in store.segments(track.id) for crop in segment.crops if crop.image]
+    return [crop for segment in store.readable_segments(track.id) for crop in segment.crops if crop.image]
 
 
 def _slides(store: SiteStore, tracks: list[TrackRecord]) -> Iterator[TimedPicture]:
