@@ -91,15 +91,18 @@ def doctor(
         Path | None, typer.Option(metavar="FILE", help="Check this site's servers, broker and cameras too.")
     ] = None,
     store: StoreOption = DEFAULT_STORE,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Repair the store first. It gives up what is damaged, so copy it before.")
+    ] = False,
     json: JsonOption = False,
 ) -> None:
     """Check the models, engines, stores, broker and cameras.
 
-    It says how to fix whatever fails, and changes nothing.
+    It says how to fix whatever fails, and changes nothing without --repair.
     """
     from crosscam.doctor import examine
 
-    findings = examine(site, store)
+    findings = examine(site, store, repair=repair)
     if json:
         print_json({"ok": not findings.failures, "checks": list(findings)})
     else:

@@ -1,4 +1,4 @@
-"""Checks all that a run needs. It downloads, builds and stores nothing."""
+"""Checks all that a run needs. It downloads, builds and stores nothing, unless it is asked to repair the store."""
 
 import tempfile
 from pathlib import Path
@@ -7,14 +7,15 @@ from crosscam.config import Site, load_site
 from crosscam.doctor.cameras import check_cameras
 from crosscam.doctor.findings import Findings
 from crosscam.doctor.models import check_models
+from crosscam.doctor.repairs import repair_store
 from crosscam.doctor.stores import check_stores
 from crosscam.extras import extra
 
 KAFKA_MEND = "Start the broker, or correct the section `kafka` of the site file."
 
 
-def examine(site_file: Path | None, store: Path) -> Findings:
-    findings, site = Findings(), Site()
+def examine(site_file: Path | None, store: Path, *, repair: bool = False) -> Findings:
+    findings, site = repair_store(store) if repair else Findings(), Site()
     if site_file:
         with findings.about("site file", "Correct it. `crosscam init` writes one that explains each key.") as found:
             site = load_site(site_file)

@@ -1,8 +1,6 @@
 """Checks that a store's history, vectors and crops can be reached, and hold what the history names."""
 
 import contextlib
-import itertools
-import math
 import os
 import shlex
 import shutil
@@ -11,13 +9,15 @@ from pathlib import Path
 from crosscam.config import Site
 from crosscam.doctor.findings import Check, Findings
 from crosscam.doctor.models import EMBEDDER_ADVICE, InUse
+from crosscam.doctor.survey import survey_files, survey_vectors
 from crosscam.runtime.site_models import SiteModels
 from crosscam.runtime.supplied import lacks_pictures
 from crosscam.store.files import DamagedError
-from crosscam.store.history import LATEST
+from crosscam.store.leases import holder
 from crosscam.store.site_store import RESERVE_BYTES, SiteStore
 
-SAMPLED_TRACKS = 100
+READING_SECONDS = 10.0
+REPAIR = "`crosscam doctor --repair`"
 OLDEST_REDIS = (6, 2)
 SUBJECTS = {"redis": "history", "milvus": "vectors", "s3": "crops"}
 """What the report calls each part of a store, by the part's key under `stores` in the site file."""
@@ -75,6 +75,8 @@ def _check_folder(found: Check, store: SiteStore) -> None:
     about = f"{store.folder} has format {store.manifest.format}"
     if store.folder.is_file():
         return found.ok(f"{store.folder} names outside servers")
+    if store.read_only:
+        return found.note(f"{about}, and is read-only", "It can be queried. Run or correct a writable copy.")
     _check_room(found, store.folder, about)
     if store.folder.stat().st_mode & 0o077:
         found.note("other users of this machine can enter its folder", f"chmod 700 {shlex.quote(str(store.folder))}")
@@ -94,7 +96,7 @@ def _check_part(found: Check, store: SiteStore, part: str, *, new: bool = False)
     elif part == "milvus":
         _check_vectors(found, store, new)
     else:
-        _check_crops(found, store)
+        _check_crops(found, store, new)
 
 
 def _check_history(found: Check, store: SiteStore) -> None:
@@ -112,37 +114,48 @@ def _check_history(found: Check, store: SiteStore) -> None:
 def _check_vectors(found: Check, store: SiteStore, new: bool) -> None:
     where, model = "the outside Milvus" if store.manifest.milvus else "Milvus Lite", store.history.fact("model")
     there = new or store.manifest.milvus or (store.folder / "milvus").is_dir()  # Starting Lite would make it.
-    if there and store.vectors.exists(model or "none") and model:
-        store.vectors.get(model, _latest_tracks(store))
-        found.ok(f"{where} has the vectors of {model}")
+    remake = f"{REPAIR} or any `crosscam run` on this store makes them again from the crops."
+    try:
+        exists = there and store.vectors.exists(model or "none")
+    except DamagedError as error:
+        return found.failed(str(error), remake)
+    if exists and model:
+        lacking, strays = survey_vectors(store, model)
+        if lacking:
+            found.failed(f"{where} lacks the vectors of {len(lacking):,} tracks", f"{REPAIR} makes them again.")
+        else:
+            found.ok(f"{where} has the vectors of {model}")
+        _check_strays(found, store, len(strays), "vectors")
     elif model:
-        found.failed(f"{where} lacks the vectors of {model}", "Any `crosscam run` on this store makes them again.")
+        found.failed(f"{where} lacks the vectors of {model}", remake)
     else:
         found.ok(f"{where} answers" if there else "there are none yet")
 
 
-def _check_crops(found: Check, store: SiteStore) -> None:
-    where, tracks, damaged = "S3" if store.manifest.s3 else "the folder `tracks`", _latest_tracks(store), []
-    for track in tracks:
-        try:
-            store.segments(track)
-        except DamagedError as error:
-            damaged.append(error)
-    if damaged:
-        mend = "Restore them from a backup, or erase those people with `crosscam forget`."
-        found.failed(f"{len(damaged)} of the latest {len(tracks)} tracks cannot be read: {damaged[0]}", mend)
-    elif tracks:
-        bare = "; those that came as embeddings alone have no pictures" if lacks_pictures(store.history) else ""
-        found.ok(f"{where} has the latest {len(tracks)} tracks{bare}")
-    else:
+def _check_crops(found: Check, store: SiteStore, new: bool) -> None:
+    if new:
         with contextlib.suppress(DamagedError):  # "Missing" shows that the server accepted the credentials.
             store.files.read("0" * 16)
-        found.ok("S3 answers" if store.manifest.s3 else "they will go into the store's folder")
+    where = "S3" if store.manifest.s3 else "the folder `tracks`"
+    files = None if new else survey_files(store, READING_SECONDS)
+    if not files or not (files.tracks or files.strays):
+        return found.ok("S3 answers" if store.manifest.s3 else "they will go into the store's folder")
+    if not store.history.fact("model"):
+        return found.failed(f"{where} has crops, but the history is empty", "Restore the history from a backup.")
+    if files.damaged:
+        first = next(iter(files.damaged.values()))
+        mend = f"Restore them from a backup. Otherwise {REPAIR} keeps those tracks without boxes and crops."
+        found.failed(f"{len(files.damaged):,} of {files.tracks:,} tracks cannot be read: {first}", mend)
+    else:
+        read = f", of which the latest {files.read:,} were read" if files.read < files.tracks else ""
+        bare = "; those that came as embeddings alone have no pictures" if lacks_pictures(store.history) else ""
+        found.ok(f"{where} has all {files.tracks:,} tracks{read}{bare}")
+    _check_strays(found, store, len(files.strays), "files")
 
 
-def _latest_tracks(store: SiteStore) -> list[str]:
-    places = store.history.places_before((), LATEST, -math.inf, SAMPLED_TRACKS)
-    return [track for _, track in itertools.islice(places, SAMPLED_TRACKS)]
+def _check_strays(found: Check, store: SiteStore, count: int, kind: str) -> None:
+    if count and holder(store.history, "writer") is None:  # A running matcher always has some on their way out.
+        found.failed(f"{count:,} {kind} are not in the history, so `forget` misses them", f"{REPAIR} deletes them.")
 
 
 def _note_models(findings: Findings, store: SiteStore, in_use: InUse, scratch: Path) -> None:

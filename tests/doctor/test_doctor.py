@@ -6,13 +6,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import pytest
+from msgspec.structs import replace
 
 from crosscam.config import Site
 from crosscam.doctor import check_broker, examine
 from crosscam.doctor.cameras import check_cameras
 from crosscam.doctor.findings import Findings
 from crosscam.doctor.models import InUse, check_models
+from crosscam.doctor.repairs import repair_store
 from crosscam.models import catalogue
+from crosscam.store.site_store import SiteStore
+from crosscam.store.writer import Writer
 from tests.fixtures import unpack_store
 from tests.support import film, servers
 
@@ -76,8 +80,42 @@ def test_lost_vectors_and_crops_are_found(tmp_path):
     found = by_subject(examine(None, store))
     assert [found[part].state for part in ("history", "vectors", "crops")] == ["ok", "failed", "failed"]
     assert "crosscam run" in found["vectors"].mend
-    assert found["crops"].detail.startswith("1 of the latest")
+    assert found["crops"].detail.startswith("1 of 10 tracks")
     assert not (store / "milvus").exists()
+
+
+def test_a_repair_mends_what_is_found_and_deletes_what_the_history_does_not_name(models, tmp_path):
+    folder = unpack_store(tmp_path)
+    with SiteStore(folder) as store:
+        model, (lost, cut, unindexed, *_) = store.history.fact("model"), store.history.all_tracks()
+        vector, stray = store.vectors.get(model, [lost.id])[lost.id], replace(lost, id="ab" * 8)
+        store.files.write({stray.id: store.segments(lost.id)})
+        store.vectors.upsert(model, [(stray, vector)])
+        store.vectors.delete(model, [unindexed.id])
+        store.files.delete([lost.id])
+        next(folder.glob(f"tracks/*/{cut.id}")).write_bytes(b"")
+        failed = [each for each in examine(None, folder) if each.state == "failed"]
+        starts = ["Milvus Lite lacks the vectors of 1 ", "1 vectors are not", "2 of 10 tracks", "1 files are not"]
+        assert all(each.detail.startswith(start) for each, start in zip(failed, starts, strict=True))
+        assert all("--repair" in each.mend for each in failed)
+        with Writer(store.history):
+            assert "another run is writing" in repair_store(folder)[0].detail
+
+        done = film.cli("doctor", "--repair", "--store", folder)
+        assert (done.returncode, done.stdout.count("ok      repair")) == (0, 4)
+        tracks = {track.id for track in store.history.all_tracks()}
+        assert {name[3:] for name in store.files.names()} == store.vectors.tracks(model) == tracks
+        assert (len(tracks), store.segments(lost.id)) == (10, [])
+
+
+@pytest.mark.parametrize("lost", ["history", "tracks"])
+def test_a_repair_changes_nothing_if_a_whole_part_is_away(tmp_path, lost):
+    folder = unpack_store(tmp_path)
+    with SiteStore(folder) as store:
+        store.history.redis.flushall() if lost == "history" else shutil.rmtree(folder / "tracks")
+        before = store.files.names()
+        assert [each.state for each in repair_store(folder)] == ["failed"]
+        assert store.files.names() == before
 
 
 def test_missing_and_damaged_weights_are_told_apart_and_nothing_is_fetched(tmp_path, monkeypatch):
