@@ -44,8 +44,8 @@ def store(servers):  # noqa: F811
 
 def replaced(writer):
     """Ends a writer's lease, as a freeze of its process would."""
-    writer._lease._closed.set()
-    writer._lease._renewing.join()
+    writer.lease._closed.set()
+    writer.lease._renewing.join()
     revoke(writer._history, "writer")
 
 
