@@ -1,13 +1,11 @@
 """`crosscam trust`, which accepts a camera's new certificate."""
 
-import re
 from typing import Annotated
 
 import typer
 
-from crosscam.cli.options import DEFAULT_STORE, StoreOption
+from crosscam.cli.options import DEFAULT_STORE, StoreOption, open_store
 from crosscam.cli.printing import say
-from crosscam.errors import InputError, NotFoundError
 
 
 def trust(
@@ -19,15 +17,5 @@ def trust(
 
     Running services use it within 30 seconds, and refuse the old one from then on.
     """
-    from crosscam.store.certificates import Certificates
-    from crosscam.store.site_store import SiteStore, store_errors
-
-    server, fingerprint = server.lower(), re.sub(r"[:\s]", "", fingerprint).lower()
-    if not re.fullmatch(r"[0-9a-f]{64}", fingerprint):
-        raise InputError("a certificate's SHA-256 fingerprint has 64 hexadecimal digits")
-    with store_errors(), SiteStore(store) as opened:
-        certificates = Certificates(opened.history)
-        if not certificates.trusted(server):
-            raise NotFoundError(f"{store} has no certificate for that HOST:PORT; copy it from the camera's warning")
-        certificates.trust(server, fingerprint)
-    say(f"{server} is now trusted by the certificate {fingerprint}.")
+    with open_store(store) as opened:
+        say(f"{server} is now trusted by the certificate {opened.trust(server, fingerprint)}.")

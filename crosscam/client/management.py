@@ -1,11 +1,13 @@
-"""The `Store` methods that manage the console's credentials and the store's embedding models."""
+"""The `Store` methods that manage the console's credentials, cameras' certificates and the store's models."""
 
 import os
+import re
 import unicodedata
 
 from crosscam.client.base import Base, storable
 from crosscam.errors import InputError, NotFoundError
 from crosscam.results import ModelVersion
+from crosscam.store.certificates import Certificates
 from crosscam.store.credentials import ROLES, Credential, Credentials, Role
 from crosscam.store.versions import Versions
 
@@ -45,6 +47,18 @@ class Management(Base):
     def credential_for(self, token: str) -> Credential | None:
         """Returns the credential that a token belongs to, or None if the token is unknown or revoked."""
         return Credentials(self._history).find(storable(token))
+
+    def trust(self, server: str, fingerprint: str) -> str:
+        """Trusts the camera at HOST:PORT by the certificate with this SHA-256 from now on, and returns that, tidied."""
+        server, fingerprint = storable(server).lower(), re.sub(r"[:\s]", "", fingerprint).lower()
+        if not re.fullmatch(r"[0-9a-f]{64}", fingerprint):
+            raise InputError("a certificate's SHA-256 fingerprint has 64 hexadecimal digits")
+        certificates = Certificates(self._history)
+        if not certificates.trusted(server):
+            raise NotFoundError("the store has no certificate for that HOST:PORT; copy it from the camera's warning")
+        certificates.trust(server, fingerprint)
+        self._log("trust", detail=f"{server}, by {fingerprint}")
+        return fingerprint
 
     def versions(self) -> list[ModelVersion]:
         """Returns the embedding models that the store has used or been offered, oldest first."""

@@ -65,7 +65,7 @@ def _share_a_crop(tracks: list[TrackRecord], moments: dict[str, Moments], rows: 
     comparisons = (
         _is_same_crop(crop, rows, row)
         for track in tracks
-        for segment in store.segments(track.id)
+        for segment in store.readable_segments(track.id)
         for crop in segment.crops
         for time, row in moments[track.label]
         if abs(time - crop.time) <= SAME_MOMENT_SECONDS

@@ -4,6 +4,7 @@ Each server has three lock files in the folder `run`. Its users share `.users`, 
 it lives, and `.turn` lets only one process at a time start or stop it.
 """
 
+import contextlib
 import fcntl
 import os
 import re
@@ -116,10 +117,12 @@ class EmbeddedServer:
         return location(self._run)
 
     def revive(self) -> None:
-        """Starts the server again if it has died."""
+        """Starts the server again if it has died, and waits until it listens. If it does not, its next use fails."""
         with self._file("turn").open("a") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             self._start_unless_running()
+        with contextlib.suppress(StoreError):
+            self.socket_path()
 
     def _start_unless_running(self) -> None:
         with self._file("pid").open("a") as alive:

@@ -16,7 +16,7 @@ SURE_PROBABILITY = 0.9
 EventType = Literal["new", "linked", "moved", "split", "merged", "expired", "erased"]
 CorrectionAction = Literal["merge", "split", "confirm"]
 CommandAction = Literal[CorrectionAction, "undo", "hold", "release", "forget", "relink"]
-Action = Literal["search", "view", "export", CommandAction, "drop", "grant", "revoke"]
+Action = Literal["search", "view", "export", CommandAction, "drop", "grant", "revoke", "trust"]
 
 
 class Reasons(Struct, kw_only=True, omit_defaults=True):

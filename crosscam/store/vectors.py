@@ -47,7 +47,9 @@ def _milvus_errors() -> Iterator[None]:
     except (MilvusException, grpc.RpcError) as error:
         if damage := re.search(r"damaged collection: ([^\n]*?)\.$", getattr(error, "message", ""), re.MULTILINE):
             raise DamagedError(f"the store's folder `milvus` is damaged ({damage[1]})") from None
-        raise StoreError(f"Milvus failed: {first_line(error)}") from None
+        # The text of a gRPC error starts with its class, and only its details name, say, a missing right.
+        cause = error.details() if isinstance(error, grpc.Call) else None
+        raise StoreError(f"Milvus failed: {first_line(StoreError(cause) if cause else error)}") from None
 
 
 class Hit(NamedTuple):
