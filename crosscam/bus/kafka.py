@@ -306,6 +306,8 @@ class KafkaConsumer:
                     self._assign(self._all_partitions())
                 else:
                     self._consumer.subscribe(list(names), listener=self._listener)
+                    # kafka-python could lead the group before it knows the partitions, and assign none for good.
+                    self._all_partitions()
         except BusError:
             self.close()
             raise

@@ -131,3 +131,13 @@ def test_a_queued_batch_that_holds_a_picture_is_read_without_it():
     fields = msgspec.to_builtins(batch) | {"snapshot": {"time": 0.0, "image": b"jpeg", "width": 9, "height": 9}}
     del fields["snapshot_time"]
     assert messages.decode(b"\x01" + msgspec.msgpack.encode(fields)) == batch
+
+
+def test_a_consumer_that_starts_a_group_always_gets_its_partitions(kafka, tmp_path):
+    bus = bus_of(tmp_path, kafka, kafka={"partitions": 2})
+    bus.create_topics()
+    for _ in range(40):  # Joining races with the first request for the topic's metadata.
+        with closing(bus.consumer([bus.topics.lanes[0].video], "test")) as consumer:
+            while not consumer.generation:
+                consumer.read(1, 0.02)
+            assert len(consumer.partitions) == 2
