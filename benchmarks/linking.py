@@ -24,7 +24,7 @@ from crosscam.ingest import plan
 from crosscam.ingest.discover import discover
 from crosscam.ingest.stage import read_recordings
 from crosscam.matcher.association.calibration import Calibration
-from crosscam.matcher.starting import start_matcher
+from crosscam.matcher.starting import load_matcher
 from crosscam.messages import Run, TrackBatch, VideoChunk
 from crosscam.models.catalogue import DEFAULT_EMBEDDER
 from crosscam.reid_worker.stage import ReidStage
@@ -63,7 +63,7 @@ def embedded_batches(scene: Path, embedder: Embedder) -> Iterator[TrackBatch]:
 
 def link_batches(batches: list[TrackBatch], models: SiteModels, folder: Path) -> None:
     with SiteStore(folder, Site()) as store, Writer(store.history) as writer, threadpool_limits(1):
-        matcher = start_matcher(store, writer, models, Site(), live=False)
+        matcher = load_matcher(store, writer, models, Site(), live=False)
         for batch in batches:
             matcher.handle(batch)
         matcher.commit()

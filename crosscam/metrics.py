@@ -1,5 +1,7 @@
 """The Prometheus metrics that the stages keep. docs/operations.md explains each one."""
 
+import functools
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 REGISTRY = CollectorRegistry()
@@ -46,4 +48,7 @@ SAMPLING.set(1)
 def observe_delay(stage: str, camera: str, seconds: float) -> None:
     """Records how long a live camera's video took to reach a stage."""
     DELAY.labels(camera, stage).set(seconds)
-    STAGE_DELAY.labels(stage).observe(seconds)
+    _stage_delay(stage).observe(seconds)
+
+
+_stage_delay = functools.cache(STAGE_DELAY.labels)  # A large site has two thousand batches a second.

@@ -22,6 +22,7 @@ CUT_ELSEWHERE = -4.0
 """A new crop cuts its track if its log-odds of being the same person are below these: at a switch candidate, or not."""
 POOR_CROP_ALLOWANCE = 3.0
 """Added to the log-odds of a partly hidden crop, which has to differ more before it cuts a track."""
+EARLY_CROPS = 3
 END_SEGMENTS = 4
 
 
@@ -185,10 +186,13 @@ class Assembler:
     def _embed(self, opened: OpenTrack) -> None:
         """Brings the track's embedding up to date with its crops."""
         track, linker = opened.track, self._linker
+        # A live track's first crops come within seconds, as often does its end, so Milvus need not hear of each.
+        postponed = track.record.live and track.record.weight and len(opened.crops) <= EARLY_CROPS
         vector, track.record.weight = weighted_mean(opened.crops)
         linker.set_vector(track, vector)
         linker.changes.tracks[track.record.id] = track.record
-        linker.changes.vectors[track.record.id] = vector.tobytes()
+        if not postponed:
+            linker.changes.vectors[track.record.id] = vector.tobytes()
         linker.reconsider(track)
 
     def _cut_period(self, opened: OpenTrack, segment: Segment) -> tuple[float, float] | None:

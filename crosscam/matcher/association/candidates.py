@@ -26,8 +26,8 @@ LIVE_ROWS = 30_000
 
 That is four minutes' people of 1,000 busy cameras. Those along its routes are always compared.
 """
-NEAREST_OF_LIVE_ROWS = 2
-"""Fewer are taken from such a share of the gallery, since the rest would nearly always be strangers."""
+STANDING_OUT_BITS = 8
+"""Of such a share, only those count that are this much nearer than the third nearest. The rest are look-alikes."""
 ALONG_ROUTES = 8
 """The number taken from the cameras that people come from and go to, by appearance and time."""
 BITS_PER_LOG_SECOND = 3.0
@@ -169,13 +169,17 @@ def _candidates(
     """Fills `found` with group keys, and with zeros where there are too few. `costs` is scratch space."""
     found[:], costs[:] = 0, np.inf
     routed, continuing = NEAREST, NEAREST + ALONG_ROUTES
-    nearest = NEAREST if rows[1] - rows[0] == len(index.keys) else NEAREST_OF_LIVE_ROWS
+    is_share = rows[1] - rows[0] < len(index.keys)
+    nearest = 3 if is_share else NEAREST
     own, worst = index.rows[slots[0]], BITS
     for row in range(rows[0], rows[1]):
         distance = _distance(index.codes, own, row)
         if distance <= worst and row != own and index.keys[row]:
             _offer(found[:nearest], costs[:nearest], index.keys[row], float(distance))
             worst = int(min(costs[nearest - 1], BITS))
+    for place in range(nearest if is_share else 0):
+        if costs[place] > costs[nearest - 1] - STANDING_OUT_BITS:
+            found[place] = 0
     for place in range(len(slots)):
         if columns[slots[place]].entry[2]:
             _offer_continuing(found[continuing:], costs[continuing:], slots[place], columns, index)
