@@ -125,7 +125,8 @@ def test_a_missing_extra_is_named_with_a_command_that_needs_no_checkout(installe
     assert (done.returncode, done.stderr.count("\n"), "onnx" in cause) == (2, 1, True)
     python, *words = shlex.split(command)
     assert Path(python).parent == installed.home / "env/bin"
-    assert words == ["-m", "pip", "install", *PROJECT["optional-dependencies"]["train"]]
+    assert words[:3] == ["-m", "pip", "install"]
+    assert list(map(Requirement, words[3:])) == list(map(Requirement, PROJECT["optional-dependencies"]["train"]))
 
 
 def test_the_demo_follows_its_six_people_through_three_cameras(demo):

@@ -185,7 +185,7 @@ def test_the_service_publishes_and_promotes_on_request_and_leaves_no_crop_behind
     site, versions = Site(trainer={"minutes": 0.1, "views": True, "promote": True}), Versions(store.history)
     with Supervisor(most_restarts=0) as supervisor:
         supervisor.start("trainer", TrainerWorker(site, store.folder, "cpu").serve)
-        wait_for(lambda: supervisor.duties[0].state == "running", "the trainer")
+        wait_for(lambda: supervisor.workers[0].state == "running", "the trainer")
         assert film.cli("adapt", "--request", "--store", store.folder).returncode == 0
         wait_for(lambda: supervisor.stop.is_set() or versions.in_use().number == 2, "the promotion", 600)
     listed = json.loads(film.cli("versions", "--store", store.folder, "--json").stdout)
