@@ -20,6 +20,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 import crosscam
@@ -131,10 +132,8 @@ def faults_in(store: SiteStore, expected: dict[str, tuple], operator: Operator) 
     erased = sum(int(each.detail.split()[0]) for each in entries if each.action == "forget")
     gone, model = expected.keys() - found.keys(), store.history.fact("model") or ""
     vectors = store.vectors.get(model, list(expected))
-    # Two passes of the film can give the very same crop, and so the same vector.
-    kept = b"".join([*(b"".join(each[-1]) for each in found.values()), *(each.tobytes() for each in vectors.values())])
     marks = {track.encode() for track in gone} | {operator.vectors[each] for each in gone & operator.vectors.keys()}
-    marks |= {crop[-MARK_BYTES:] for track in gone for crop in expected[track][-1]}
+    marks |= {crop[len(crop) // 2 :][:MARK_BYTES] for track in gone for crop in expected[track][-1]}
     disk = b"".join(path.read_bytes() for path in store.folder.rglob("*") if path.is_file() and "run" not in path.parts)
     print(f"{len(expected)} tracks in the undisturbed run, {erased} erased, {len(marks)} marks of them searched for")
     return {
@@ -142,16 +141,21 @@ def faults_in(store: SiteStore, expected: dict[str, tuple], operator: Operator) 
         "Tracks doubled or changed": sum(expected.get(track) != facts for track, facts in found.items()),
         "Erased tracks brought back": len(operator.erased & found.keys()),
         "Vectors missing or left over": len({track for track, each in found.items() if each[-1]} ^ vectors.keys()),
-        "Marks of erased tracks on disk": sum(mark in disk for mark in marks if mark not in kept),
+        "Marks of erased tracks on disk": sum(mark in disk for mark in marks),
     }
 
 
 def run(folder: Path, faults: int, seed: int, stack: ExitStack) -> dict[str, int]:
     seconds, choices = SECONDS_PER_FAULT * faults + 10, random.Random(seed)
-    videos = []
+    videos, grain = [], np.random.default_rng(seed)
+
+    def grainy(picture: np.ndarray) -> np.ndarray:
+        """Makes every crop and vector unlike all others, so that its bytes can be searched for."""
+        return (picture + grain.normal(0, 3, picture.shape)).clip(0, 255).astype(np.uint8)
+
     for camera, delay in (("door", 0), ("hall", 1.5)):
         passes = [(("light", "dark")[n % 2], PASS_SECONDS * n + delay) for n in range(int(seconds / PASS_SECONDS) - 1)]
-        videos.append(film.write_video(folder / f"{camera}.mp4", film.frames(passes, seconds)))
+        videos.append(film.write_video(folder / f"{camera}.mp4", map(grainy, film.frames(passes, seconds))))
     crosscam.run(videos, folder / "undisturbed")
     with SiteStore(folder / "undisturbed") as undisturbed:
         expected = tracks_of(undisturbed)

@@ -10,6 +10,9 @@ from crosscam.bus.protocol import Delivery, Offsets, Partition, earliest, report
 from crosscam.bus.topics import Topics
 from crosscam.messages import StageMessage
 
+GATHER_SECONDS = 0.03
+"""How long the matcher lets messages gather. Waking it for each would make the threads fight for the interpreter."""
+
 
 class _Log:
     """One partition. It keeps what was read until that is committed, for a consumer that has to start again."""
@@ -49,7 +52,7 @@ class LocalBus:
         self, topics: Sequence[str], group: str, *, partition: int = 0, alone: bool = False
     ) -> "LocalConsumer":
         (topic,) = topics
-        return LocalConsumer(self, Partition(topic, partition))
+        return LocalConsumer(self, Partition(topic, partition), gathers=alone)
 
 
 class LocalProducer:
@@ -67,7 +70,8 @@ class LocalProducer:
         with log.changed:
             log.unread.append(Delivery(partition, log.end, message))
             log.end += 1
-            log.changed.notify_all()
+            if len(log.unread) in (1, self._bus.capacity):
+                log.changed.notify_all()
         if len(log.unread) > len(self._fullest.unread):
             self._fullest = log
 
@@ -88,14 +92,16 @@ class LocalConsumer:
 
     generation = 1
 
-    def __init__(self, bus: LocalBus, partition: Partition) -> None:
+    def __init__(self, bus: LocalBus, partition: Partition, *, gathers: bool) -> None:
+        self._gathers = gathers
         self._bus, self._log, self.partitions = bus, bus.logs[partition], [partition]
         self.rewind()
 
     def read(self, most: int, seconds: float) -> list[Delivery]:
         log = self._log
         with log.changed:
-            log.changed.wait_for(lambda: log.unread, seconds)
+            if log.changed.wait_for(lambda: log.unread, seconds) and self._gathers:
+                log.changed.wait_for(lambda: len(log.unread) >= self._bus.capacity, GATHER_SECONDS)
             deliveries = [log.unread.popleft() for _ in range(min(most, len(log.unread)))]
             log.uncommitted += deliveries
             log.changed.notify_all()
