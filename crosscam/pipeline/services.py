@@ -34,7 +34,7 @@ def service(site: Site, listen: str | None) -> Iterator[Supervisor]:
 
 @contextmanager
 def stage_service(bus: Bus, folder: Path, listen: str | None) -> Iterator[Pipeline]:
-    """The same for a stage. Its workers open the store, so that it may start before the store's servers do."""
+    """A stage's service. Its workers open the store, so that it may start before the store's servers do."""
     site = bus.topics.site
     with ExitStack() as opened, service(site, listen) as supervisor:
         yield Pipeline(supervisor, bus, functools.cache(lambda: opened.enter_context(SiteStore(folder, site))))

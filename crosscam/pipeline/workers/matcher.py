@@ -61,7 +61,7 @@ class MatcherWorker:
         """Messages that were linked together when that failed. They are taken one by one, to find the one at fault."""
 
     def serve(self, worker: Worker, matcher: MatcherStage, history: History) -> None:
-        """The writer's lease already keeps other matchers out, so it joins no group and needs no rebalance."""
+        """Feeds the matcher until the worker stops. It joins no group, since the writer's lease keeps others out."""
         topics = self._bus.topics
         names = [lane.embeddings for lane in topics.lanes]
         if any(lane.live for lane in topics.lanes):
@@ -79,8 +79,9 @@ class MatcherWorker:
             metrics.MATCHER_ACTIVE.set(1)
             try:
                 for deliveries in self._inbox.rounds(BATCHES_PER_READ):
-                    groups = [[each] for each in deliveries] if self._suspects and deliveries else [deliveries]
-                    if [self._link(group) for group in groups][-1]:
+                    while self._suspects and len(deliveries) > 1:
+                        self._link([deliveries.pop(0)])
+                    if self._link(deliveries):
                         matcher.serve_commands()
                         self._commit()
                 if not topics.shared:
